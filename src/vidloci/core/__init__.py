@@ -1,0 +1,1 @@
+"""Value types, settings, errors and the cache."""

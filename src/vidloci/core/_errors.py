@@ -1,0 +1,15 @@
+"""The errors that a user can act on."""
+
+
+class VidlociError(Exception):
+    """Bad input or a bad setting. The message is one line that names it and the cause."""
+
+
+class ModelCallError(VidlociError):
+    """A call to a model failed, so there is no reply: neither a right nor a wrong one."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__

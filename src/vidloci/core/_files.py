@@ -1,0 +1,72 @@
+"""Read users' files, and write ours so that a kill never leaves half of one."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from vidloci.core._errors import VidlociError
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+
+
+def read_text(path: Path) -> str:
+    """The file's text, without a byte-order mark and with plain line ends."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise VidlociError(f"{path}: {error.strerror}") from error
+    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
+    if decoded is None:
+        raise VidlociError(f"{path}: not text in a known encoding; save it as UTF-8")
+    return str(decoded).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise VidlociError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+
+
+def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
+    """One of our own JSON files, refused if this release does not know its format."""
+    content = read_json(path)
+    found = content.get("format_version") if isinstance(content, dict) else None
+    if found != version:
+        raise VidlociError(f"{path}: format_version is {found}, and this vidloci reads version {version}")
+    return content
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` once the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def shipped(folder: str) -> Path:
+    """`configs` or `checkpoints`: inside the package in a wheel, beside `src` in a checkout."""
+    package = Path(__file__).resolve().parent.parent
+    return package / folder if (package / folder).is_dir() else package.parent.parent / folder

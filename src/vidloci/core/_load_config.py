@@ -1,0 +1,120 @@
+"""Turn a YAML file and `key=value` overrides into checked settings."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, asdict, fields, is_dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, cast, get_origin
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from vidloci.core._config import Config
+from vidloci.core._errors import VidlociError, first_line
+from vidloci.core._files import read_text, shipped
+
+_ROLES = ("grounder",)  # each defaults to the reader's settings
+
+
+def load_config(*overrides: str, file: str | PathLike[str] | None = None) -> Config:
+    """The defaults, changed by a YAML file (a path, or a shipped config's name) and then by overrides."""
+    changes = _read_file(Path(file)) if file else {}
+    return config_from(changes | dict(map(_parse_override, overrides)))
+
+
+def config_from(changes: Mapping[str, Any]) -> Config:
+    """The defaults, changed by nested or dotted keys."""
+    flat = dict(_flatten(changes))
+    for key, value in list(flat.items()):
+        for role in _ROLES if key.startswith("reader.") else ():
+            flat.setdefault(key.replace("reader", role, 1), value)
+    merged = OmegaConf.structured(Config)
+    for key, value in flat.items():
+        setting = _find(key)
+        # Text stays text: OmegaConf would otherwise expand ${...}.
+        value = value.replace("${", "\\${") if isinstance(value, str) else value
+        try:
+            change = OmegaConf.create()
+            OmegaConf.update(change, key, value)
+            merged = OmegaConf.merge(merged, change)
+        except OmegaConfBaseException as error:
+            raise VidlociError(f"{key}={value}: {first_line(error)}") from error
+        _check_range(key, setting, OmegaConf.select(merged, key))
+    return cast(Config, OmegaConf.to_object(merged))
+
+
+def to_yaml(config: Config) -> str:
+    return yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True)
+
+
+def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """The dotted keys whose values differ between two nested dictionaries."""
+    old, new = dict(_flatten(before)), dict(_flatten(after))
+    return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+
+
+def _settings(schema: Any = Config, prefix: str = "") -> Iterator[tuple[str, Field]]:
+    for each in fields(schema):
+        if is_dataclass(each.type):
+            yield from _settings(each.type, f"{prefix}{each.name}.")
+        else:
+            yield prefix + each.name, each
+
+
+def _find(key: str) -> Field:
+    known = dict(_settings())
+    for name, setting in known.items():
+        if key == name or (key.startswith(f"{name}.") and get_origin(setting.type) is dict):
+            return setting
+    same_end = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+    inside = [name for name in known if name.startswith(f"{key}.")]
+    guesses = inside or difflib.get_close_matches(key.lower(), known, cutoff=0.75) or same_end
+    hint = f"did you mean {guesses[0]}?" if guesses else "docs/settings.md lists them"
+    raise VidlociError(f"there is no setting '{key}'; {hint}")
+
+
+def _check_range(key: str, setting: Field, value: Any) -> None:
+    if value is not None and "range" in setting.metadata:
+        least, most = setting.metadata["range"]
+        if not least <= value <= most or value == float("inf"):
+            allowed = f"at least {least}" if most == float("inf") else f"from {least} to {most}"
+            raise VidlociError(f"{key}={value}: must be {allowed}")
+
+
+def _flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise VidlociError(f"'{override}' is not a key=value setting; put quotes around text with spaces")
+    kind = _find(key).type
+    if text != "null" and (kind in (str, str | None) or get_origin(kind) is Literal):
+        return key, text
+    try:
+        return key, yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise VidlociError(f"{override}: {first_line(error)}") from error
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists() and (named := shipped("configs") / f"{path.stem}.yaml").is_file():
+        path = named if path.parent in (Path(), Path("configs")) else path
+    try:
+        content = yaml.safe_load(read_text(path)) or {}
+    except yaml.YAMLError as error:
+        raise VidlociError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
+    if not isinstance(content, dict):
+        raise VidlociError(f"{path}: expected settings, such as 'search: {{k: 4}}'")
+    try:
+        config_from(content)
+    except VidlociError as error:
+        raise VidlociError(f"{path}: {error}") from error
+    return dict(_flatten(content))

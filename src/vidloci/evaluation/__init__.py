@@ -1,0 +1,1 @@
+"""Run a question file and score it."""

@@ -1,0 +1,1 @@
+"""What is computed once per video: embeddings and shot boundaries."""

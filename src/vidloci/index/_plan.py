@@ -1,0 +1,38 @@
+"""Choose which frames to index, and which lie between them for a search to zoom in on."""
+
+import numpy as np
+
+from vidloci.core._config import IndexConfig
+from vidloci.core._types import Floats
+from vidloci.video._video import Footage
+
+_ZOOM_STEP_S = 1.25
+
+
+def index_step_s(duration_s: float, config: IndexConfig, effort: float) -> float:
+    """Short videos are indexed densely and long ones sparsely, so that the first wait stays bounded."""
+    return min(max(duration_s / config.frames, config.min_step_s), config.max_step_s) / effort
+
+
+def plan_index(footage: Footage, step_s: float) -> Floats:
+    """Times about `step_s` apart: keyframes where the file has them, since they decode alone."""
+    keys_s, chosen_s = footage.keyframe_times_s, [0.0]
+    while len(later_s := keys_s[np.searchsorted(keys_s, chosen_s[-1] + step_s / 2, side="right") :]):
+        wanted_s = chosen_s[-1] + step_s
+        after = int(np.searchsorted(later_s, wanted_s))
+        nearby_s = later_s[max(after - 1, 0) : after + 1]
+        chosen_s.append(float(nearby_s[np.abs(nearby_s - wanted_s).argmin()]))
+    return _subdivide(footage, np.array(chosen_s), step_s)
+
+
+def plan_zoom(footage: Footage, indexed_s: Floats, k: int) -> Floats:
+    """The indexed times and those between them: at least `k`, if the video has that many frames."""
+    times_s = _subdivide(footage, indexed_s, _ZOOM_STEP_S)
+    return times_s if len(times_s) >= k else np.union1d(times_s, footage.spread(k))
+
+
+def _subdivide(footage: Footage, times_s: Floats, step_s: float) -> Floats:
+    ends_s = np.append(times_s[1:], footage.duration_s)
+    parts = np.maximum(1, np.round((ends_s - times_s) / step_s)).astype(int)
+    filled = [np.linspace(*gap, endpoint=False) for gap in zip(times_s, ends_s, parts, strict=True)]
+    return np.unique(footage.snap(np.concatenate(filled)))

@@ -1,0 +1,1 @@
+"""Encoders, detectors and readers, each a small protocol with real back ends."""

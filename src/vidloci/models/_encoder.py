@@ -1,0 +1,72 @@
+"""Embed pictures and text in one space, with SigLIP or CLIP, on the fastest back end at hand."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from vidloci.core._cache import digest
+from vidloci.core._config import EncoderConfig
+from vidloci.core._errors import VidlociError
+from vidloci.core._hardware import cpu_flags, pick_device, pick_precision
+from vidloci.core._types import Floats, Pixels
+from vidloci.models._encoder_inputs import EncoderInputs, Tower
+from vidloci.models._hub import model_identity
+
+# With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
+_FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
+
+
+class Runner(Protocol):
+    name: str
+    inputs: EncoderInputs
+
+    def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
+        """One raw vector for each prepared picture or row of token ids, in order."""
+
+
+class Encoder:
+    """Vectors have unit length. Nothing is loaded until it is needed."""
+
+    def __init__(self, config: EncoderConfig, device: str) -> None:
+        self._config, self._device = config, device
+        self.model = model_identity(config.model)
+
+    @property
+    def identity(self) -> str:
+        """Differs whenever the vectors would."""
+        return digest(self.model, self._runner.name)
+
+    @property
+    def inputs(self) -> EncoderInputs:
+        return self._runner.inputs
+
+    def embed_pictures(self, pictures: Iterable[Pixels], merge_tokens: bool = False) -> Iterator[Floats]:
+        """With `merge_tokens`, SigLIP does half the work and gives a rougher vector."""
+        tower: Tower = "merged" if merge_tokens and self.inputs.can_merge else "vision"
+        return map(_unit, self._runner.run(tower, map(self.inputs.picture, pictures)))
+
+    def embed_texts(self, texts: Sequence[str]) -> Iterator[Floats]:
+        return map(_unit, self._runner.run("text", map(self.inputs.text, texts)))
+
+    @cached_property
+    def _runner(self) -> Runner:
+        model, backend, precision = self._config.model, self._config.backend, self._config.precision
+        device = "cpu" if backend == "openvino" else pick_device(self._device)
+        if backend == "openvino" or (backend == "auto" and device == "cpu"):
+            from vidloci.models._encoder_openvino import open_converted
+
+            best = "int8" if cpu_flags() & _FAST_INT8_FLAGS else "float32"
+            if runner := open_converted(model, best if precision == "auto" else precision):
+                return runner
+            precision = "auto"
+        if precision == "int8":
+            raise VidlociError("encoder.precision=int8 needs encoder.backend=openvino")
+        from vidloci.models._encoder_torch import TorchRunner
+
+        return TorchRunner(model, device, pick_precision(device) if precision == "auto" else precision)
+
+
+def _unit(vector: Floats) -> Floats:
+    return (vector / np.linalg.norm(vector)).astype(np.float32)

@@ -1,0 +1,49 @@
+"""What every reader does: look at pictures and text, then choose an option or write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from PIL import Image
+
+from vidloci.core._config import ReaderConfig
+from vidloci.core._types import Pixels
+
+Prompt: TypeAlias = Sequence[str | Pixels]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    model: str
+    """The model that really answered, as a server names it."""
+    prompt_tokens: int
+    choice: int | None = None
+    """None when text was asked for, or when the reply names no single option."""
+    probabilities: tuple[float, ...] | None = None
+
+
+class Reader(Protocol):
+    concurrency: int
+    """How many calls are worth making at once."""
+
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
+        """Pick among options that the prompt has listed by letter."""
+
+    def write(self, prompt: Prompt, max_tokens: int | None = None) -> Reply: ...
+
+
+def open_reader(config: ReaderConfig, device: str) -> Reader:
+    if config.backend == "openai":
+        from vidloci.models._reader_openai import OpenAiReader
+
+        return OpenAiReader(config)
+    from vidloci.models._reader_local import LocalReader
+
+    return LocalReader(config, device)
+
+
+def shrink(pixels: Pixels, max_side: int) -> Image.Image:
+    image = Image.fromarray(pixels)
+    image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
+    return image

@@ -1,0 +1,103 @@
+"""A reader that is any transformers vision-language model, run in this process."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from vidloci.core._config import ReaderConfig
+from vidloci.core._errors import ModelCallError, VidlociError
+from vidloci.core._hardware import pick_device, pick_precision, torch_dtype
+from vidloci.core._types import Floats, Pixels
+from vidloci.models._hub import load_pretrained, model_identity
+from vidloci.models._reader import Prompt, Reply, shrink
+from vidloci.models._replies import LETTERS
+from vidloci.models._smolvlm import SmolVlmShortcuts
+
+
+class LocalReader:
+    concurrency = 1
+
+    def __init__(self, config: ReaderConfig, device: str) -> None:
+        self._config, device = config, pick_device(device)
+        precision = pick_precision(device)
+        if device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
+            precision = "bfloat16"  # language models can overflow float16
+        self._processor = load_pretrained(AutoProcessor.from_pretrained, config.model)
+        load = AutoModelForImageTextToText.from_pretrained
+        self._model = load_pretrained(load, config.model, dtype=torch_dtype(precision)).to(device).eval()
+        self._shortcuts = None
+        if self._model.config.model_type in ("smolvlm", "idefics3"):
+            identity = f"{model_identity(config.model)} {precision}"
+            self._shortcuts = SmolVlmShortcuts(self._model, self._processor, identity, config.max_side)
+
+    @torch.inference_mode()
+    def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
+        inputs = self._inputs(prompt, reply_start=" Answer:")
+        if self._shortcuts:
+            logits = self._shortcuts.next_logits(inputs)
+        else:
+            logits = self._model(**inputs, logits_to_keep=1).logits[0, -1]
+        by_letter = [logits[self._spellings(letter)].float().logsumexp(0) for letter in LETTERS[: len(options)]]
+        probabilities = torch.stack(by_letter).softmax(0)
+        if not probabilities.isfinite().all():
+            raise ModelCallError(f"{self._config.model} computed NaN on {self._model.device}; try device=cpu")
+        choice, tokens = int(probabilities.argmax()), inputs["input_ids"].shape[1]
+        return Reply(LETTERS[choice], self._config.model, tokens, choice, tuple(probabilities.tolist()))
+
+    @torch.inference_mode()
+    def write(self, prompt: Prompt, max_tokens: int | None = None) -> Reply:
+        inputs = self._inputs(prompt)
+        length, limit = inputs["input_ids"].shape[1], max_tokens or self._config.max_tokens
+        if self._shortcuts:
+            inputs = self._shortcuts.with_cached_pictures(inputs)
+        tokens = self._model.generate(**inputs, max_new_tokens=limit, do_sample=False)[0, length:]
+        return Reply(self._processor.decode(tokens, skip_special_tokens=True).strip(), self._config.model, length)
+
+    @torch.inference_mode()
+    def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
+        """How much the text's tokens attend to each part of the picture, as a square of sums."""
+        depth = self._model.config.get_text_config().num_hidden_layers
+        if not -depth <= layer < depth:
+            raise VidlociError(f"search.attention_layer={layer}: {self._config.model} has layers 0 to {depth - 1}")
+        inputs = self._inputs([picture, text])
+        places = (inputs["input_ids"][0] == self._model.config.image_token_id).nonzero()[:, 0]
+        side = round(len(places) ** 0.5)
+        if side * side != len(places):
+            raise VidlociError(f"search.scorer=attention: {self._config.model} does not see a picture as one square")
+        previous = self._model.config.get_text_config()._attn_implementation
+        self._model.set_attn_implementation({"text_config": "eager"})  # the fast kernels return no weights
+        try:
+            weights = self._model(**inputs, output_attentions=True, logits_to_keep=1).attentions[layer][0]
+        finally:
+            self._model.set_attn_implementation({"text_config": previous})
+        first, count = int(places[-1]) + 1, len(self._processor.tokenizer.tokenize(text))
+        attention = weights[:, first : first + count + 1][:, :, places].float().mean((0, 1))
+        return np.asarray(attention.reshape(side, side).cpu())
+
+    def _inputs(self, prompt: Prompt, reply_start: str = "") -> Any:
+        content = [{"type": "text", "text": self._defuse(p)} if isinstance(p, str) else {"type": "image"} for p in prompt]
+        text = self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        text += reply_start.lstrip() if text[-1].isspace() else reply_start
+        images = [shrink(part, self._config.max_side) for part in prompt if not isinstance(part, str)]
+        options = self._shortcuts.processor_options if self._shortcuts else {}
+        inputs = self._processor(text=text, images=images or None, return_tensors="pt", **options)
+        limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if limit and (length := inputs["input_ids"].shape[1]) > limit:
+            raise ModelCallError(
+                f"{self._config.model} reads {limit} tokens and was given {length}; lower search.k or reader.max_side"
+            )
+        return inputs.to(self._model.device, dtype=self._model.dtype)
+
+    def _defuse(self, text: str) -> str:
+        """Break up control tokens, so that a question about "<image>" stays text."""
+        for token in self._processor.tokenizer.added_tokens_decoder.values():
+            if token.special and len(token.content) > 1:
+                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+        return text
+
+    def _spellings(self, letter: str) -> list[int]:
+        encode = self._processor.tokenizer.encode
+        return list({encode(form, add_special_tokens=False)[-1] for form in (letter, f" {letter}")})

@@ -1,0 +1,1 @@
+"""T*: find the few frames that matter."""

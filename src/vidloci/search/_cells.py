@@ -1,0 +1,53 @@
+"""The frames drawn in one round, alone or tiled into a grid."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from PIL import Image
+
+from vidloci.core._types import Cost, Floats, Pixels
+from vidloci.index._index import Index
+from vidloci.video._video import Footage
+
+_GRID_SIDE = 1536
+_LARGEST_CELL = 768
+
+
+class Cells:
+    """What a scorer is given. Nothing is decoded unless the scorer asks for it."""
+
+    def __init__(self, footage: Footage, times_s: Floats, index: Callable[[], Index], cost: Cost) -> None:
+        self.times_s = times_s
+        self.side = grid_side(len(times_s))
+        self._footage, self._index, self._cost = footage, index, cost
+
+    @cached_property
+    def pictures(self) -> list[Pixels]:
+        """One picture for each time."""
+        max_side = min(_GRID_SIDE // self.side, _LARGEST_CELL)
+        return [frame.pixels for frame in self._footage.frames_at(self.times_s, max_side, self._cost)]
+
+    @cached_property
+    def grid(self) -> Pixels:
+        """The pictures in `side` rows and columns, row by row."""
+        return tile(self.pictures)
+
+
+def index_and_embeddings(cells: Cells) -> tuple[Index, Floats]:
+    index = cells._index()
+    return index, index.look_closely(cells.times_s, cells._cost)
+
+
+def grid_side(count: int) -> int:
+    return math.ceil(math.sqrt(count))
+
+
+def tile(pictures: Sequence[Pixels]) -> Pixels:
+    """Cells keep the video's shape. Spare ones are black."""
+    side, (height, width) = grid_side(len(pictures)), pictures[0].shape[:2]
+    grid = np.zeros((side, height, side, width, 3), np.uint8)
+    for place, picture in enumerate(pictures):
+        grid[place // side, :, place % side] = Image.fromarray(picture).resize((width, height))
+    return grid.reshape(side * height, side * width, 3)

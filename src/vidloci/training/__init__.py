@@ -1,0 +1,1 @@
+"""Shards, rewards, the Lightning module and export."""

@@ -1,0 +1,1 @@
+"""Frames by time. The only package that knows about codecs and frame numbers."""

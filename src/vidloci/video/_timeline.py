@@ -1,0 +1,127 @@
+"""When each frame is on show, read from the packets, since headers miscount frames and durations.
+
+A packet's *number* is its place in the file. Decoding labels each packet with its number, and the
+decoder copies the label to the frame, so a frame is recognised even where timestamps mislead.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from vidloci.core._errors import VidlociError
+from vidloci.core._types import Floats, Indices
+from vidloci.video._container import decode, open_container, packets, picture_stream
+
+PACKET = np.dtype(
+    [("time_s", "f8"), ("length_s", "f4"), ("stamp", "i8"), ("place", "i8"), ("size", "i4"), ("key", "?")]
+)
+"""`time_s` is NaN for a packet that is never shown. `stamp` seeks to it; `place` and `size` identify it."""
+
+_RESTARTING_FORMATS = {"mpegts", "mpeg"}  # joined recordings restart their clocks
+_LONGEST_STEP_S = 10.0
+_FALLBACK_FPS = 25  # FFmpeg's own, for raw streams with no timing at all
+_TOLERANCE_S = 1e-6
+
+
+class Timeline:
+    def __init__(self, table: NDArray[np.void]) -> None:
+        self.packets = table
+        shown = np.count_nonzero(~np.isnan(table["time_s"]))
+        self.shown: Indices = np.argsort(table["time_s"], kind="stable")[:shown].astype(np.int32)
+        """Packet numbers in display order."""
+        self.times_s: Floats = table["time_s"][self.shown]
+        self.duration_s = round(float(self.times_s[-1] + table["length_s"][self.shown[-1]]), 6)
+
+    def on_show(self, times_s: Floats) -> Indices:
+        """The number of the packet on show at each time."""
+        return self.shown[np.searchsorted(self.times_s, times_s + _TOLERANCE_S, side="right") - 1]
+
+    @cached_property
+    def _keys(self) -> Indices:
+        return np.union1d([0], np.flatnonzero(self.packets["key"]))
+
+    def key_before(self, number: int, skip: int = 0) -> int:
+        """The keyframe from which a packet decodes, or the one `skip` keyframes earlier."""
+        place = int(np.searchsorted(self._keys, number, side="right")) - 1
+        # In an open group of pictures, frames shown before their keyframe need the previous group.
+        place -= bool(self.packets["time_s"][self._keys[place]] > self.packets["time_s"][number])
+        return int(self._keys[max(place - skip, 0)])
+
+    def number_of(self, packet: av.Packet) -> int | None:
+        same = np.flatnonzero(self.packets["place"] == _place(packet))
+        same = same[self.packets["size"][same] == packet.size]
+        return int(same[0]) if len(same) == 1 else None
+
+
+def scan(path: Path) -> NDArray[np.void]:
+    """The packet table of a file."""
+    with open_container(path) as container:
+        stream = picture_stream(container, path)
+        frame_s = 1 / float(stream.guessed_rate or stream.average_rate or _FALLBACK_FPS)
+        table = np.fromiter(_rows(container, stream, frame_s), PACKET)
+        reorders, codec = stream.codec_context.has_b_frames, stream.codec_context.name
+        hidden = table["length_s"] < 0
+        table["length_s"] = np.abs(table["length_s"])
+        # AVI stamps frames in decoding order.
+        stamped = not np.isnan(table["time_s"]).any() and container.format.name != "avi"
+
+    order = _decoding_order(path)
+    if (first := next(order, None)) is None:
+        raise VidlociError(f"{path}: no frame of its {codec} video can be decoded")
+    if not stamped:
+        numbers = np.fromiter(chain([first], order), int) if reorders else np.arange(first, len(table))
+        _fill_times(table, numbers, reorders)
+    order.close()  # type: ignore[attr-defined]
+    table["time_s"] = (table["time_s"] - table["time_s"][first]).round(9)
+    table["time_s"][hidden | (table["time_s"] < 0)] = np.nan
+    return table
+
+
+def _place(packet: av.Packet) -> int:
+    return packet.pos if packet.pos is not None else -1 - abs(packet.pts or 0)
+
+
+def _rows(container: av.container.InputContainer, stream: av.VideoStream, frame_s: float) -> Iterator[tuple]:
+    """One row a packet. A negative length marks the hidden lead-in of a cut made without re-encoding."""
+    tick_s = float(stream.time_base or frame_s)
+    may_restart = container.format.name in _RESTARTING_FORMATS
+    offset_s, previous_s = 0.0, None
+    for packet in packets(container, stream):
+        length_s = packet.duration * tick_s if packet.duration and packet.duration > 0 else frame_s
+        if may_restart and packet.dts is not None:
+            clock_s = packet.dts * tick_s
+            if previous_s is not None and not 0 <= clock_s - previous_s <= _LONGEST_STEP_S:
+                offset_s += previous_s + length_s - clock_s
+            previous_s = clock_s
+        time_s = np.nan if packet.pts is None else packet.pts * tick_s + offset_s
+        stamp = packet.pts if packet.pts is not None else packet.dts or 0
+        length_s = -length_s if packet.is_discard else length_s
+        yield time_s, length_s, stamp, _place(packet), packet.size, packet.is_keyframe
+
+
+def _decoding_order(path: Path) -> Iterator[int]:
+    """Packet numbers in the order that the decoder shows them."""
+    with open_container(path) as container:
+        stream = picture_stream(container, path)
+        for number, packet in enumerate(chain(packets(container, stream), [None])):
+            if packet is not None:
+                packet.pts = packet.dts = number
+            yield from (frame.pts for frame in decode(stream, packet) or [] if frame.pts is not None)
+
+
+def _fill_times(table: NDArray[np.void], numbers: Indices, reorders: bool) -> None:
+    """Time the frames in display order, where some stamps are missing or in the wrong order."""
+    times_s = table["time_s"][numbers]
+    if reorders and not np.isnan(times_s).any():
+        times_s = np.sort(times_s)
+    times_s[0] = np.nan_to_num(times_s[0])
+    for place in range(1, len(numbers)):
+        if not times_s[place] > times_s[place - 1]:
+            times_s[place] = times_s[place - 1] + table["length_s"][numbers[place - 1]]
+    table["time_s"] = np.nan
+    table["time_s"][numbers] = times_s

@@ -1,0 +1,50 @@
+"""Write videos: from pictures, or by joining other videos."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from vidloci.core._files import atomic_path
+from vidloci.core._types import Pixels, Span
+from vidloci.video._video import Footage
+
+_SPLICE_SIZE = (640, 360)
+_SPLICE_FPS = 2
+# Keyframes at a fixed interval, so that they do not give the joins away.
+_X264 = {"preset": "ultrafast", "crf": "25", "sc_threshold": "0"}
+_KEYFRAME_EVERY_S = 5
+
+
+def write_video(path: Path, pictures: Iterable[Pixels], fps: int, size: tuple[int, int]) -> None:
+    """H.264 in MP4. Pictures of another shape are fitted inside `size` (width, height) on black."""
+    with atomic_path(path) as partial, av.open(str(partial.absolute()), "w", format="mp4") as container:
+        stream = container.add_stream("libx264", fps, {**_X264, "g": str(fps * _KEYFRAME_EVERY_S)})
+        (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
+        for picture in pictures:
+            fitted = ImageOps.pad(Image.fromarray(picture), size, Image.Resampling.BILINEAR)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(fitted), format="rgb24")))
+        container.mux(stream.encode())
+
+
+def splice_spans(clips: Sequence[Footage]) -> list[Span]:
+    """The first and last instant at which `splice` shows each clip."""
+    edges_s = np.cumsum([0, *map(_frame_count, clips)]) / _SPLICE_FPS
+    return [(float(start), float(end) - 0.001) for start, end in pairwise(edges_s)]
+
+
+def splice(clips: Iterable[Footage], path: Path) -> None:
+    write_video(path, (picture for clip in clips for picture in _resample(clip)), _SPLICE_FPS, _SPLICE_SIZE)
+
+
+def _frame_count(clip: Footage) -> int:
+    return max(1, round(clip.duration_s * _SPLICE_FPS))
+
+
+def _resample(clip: Footage) -> Iterator[Pixels]:
+    times_s, repeats = np.unique(clip.snap(np.arange(_frame_count(clip)) / _SPLICE_FPS), return_counts=True)
+    for frame, count in zip(clip.stream(times_s, max(_SPLICE_SIZE)), repeats, strict=True):
+        yield from [frame.pixels] * count
