@@ -57,7 +57,7 @@ class SearchConfig:
 @dataclass(frozen=True)
 class QaConfig:
     method: Literal["auto", "frames", "blind"] = "auto"
-    show_all: bool = False
+    least_odds: float = _within(0.4, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,6 @@ class DataConfig:
     episode_s: float = _within(0.0, 0)
     validation_share: float = _within(0.2, 0, 0.9)
     features: Literal["index", "detector", "both"] = "index"
-    cells: int = _within(8, 2, 1024)
     job: int = _within(0, 0)
     jobs: int = _within(1, 1)
 

@@ -50,8 +50,12 @@ def to_yaml(config: Config) -> str:
 
 
 def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-    """The dotted keys whose values differ between two nested dictionaries."""
-    old, new = dict(_flatten(before)), dict(_flatten(after))
+    """The dotted keys whose values differ between two nested dictionaries.
+
+    A missing setting has its default, so a file written before the setting existed still compares equal.
+    """
+    defaults = dict(_flatten(asdict(Config())))
+    old, new = defaults | dict(_flatten(before)), defaults | dict(_flatten(after))
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 

@@ -19,7 +19,9 @@ def read_captions(path: Path, config: DataConfig) -> list[Question]:
     """Each caption as a question with no options."""
     rows = read_table(path, "video", "caption")
     if config.split is None and len(splits := {row.get("split", "").lower() for _, row in rows}) > 1:
-        raise VidlociError(f"{path}: it has the splits {', '.join(sorted(splits))}; choose one with data.split")
+        raise VidlociError(
+            f"{path}: it has the splits {', '.join(sorted(splits))}; choose one with data.split"
+        )
     clips = []
     for number, (place, row) in enumerate(rows_in_split(path, rows, config.split)):
         if not (row["video"] and row["caption"]):

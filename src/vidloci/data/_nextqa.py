@@ -14,7 +14,9 @@ _VIDEO_FOLDERS = ["NExTVideo", "videos", "."]
 
 
 def read_nextqa(path: Path, config: DataConfig) -> list[Question]:
-    rows = rows_in_split(path, read_table(path, "video", "question", "answer", "qid", *_OPTIONS), config.split)
+    rows = rows_in_split(
+        path, read_table(path, "video", "question", "answer", "qid", *_OPTIONS), config.split
+    )
     id_map = Path(config.id_map or path.with_name(_ID_MAP))
     nested = read_json(id_map) if config.id_map or id_map.exists() else {}
     if not isinstance(nested, dict):
@@ -30,7 +32,9 @@ def read_nextqa(path: Path, config: DataConfig) -> list[Question]:
     for place, row in rows:
         video, answer = _whole(row["video"]), _whole(row["answer"])
         if "E+" in video.upper():
-            raise VidlociError(f"{place}: a spreadsheet has rounded the video id to {video}; keep that column as text")
+            raise VidlociError(
+                f"{place}: a spreadsheet has rounded the video id to {video}; keep that column as text"
+            )
         if answer not in ("", *map(str, range(len(_OPTIONS)))):
             raise VidlociError(f"{place}: the answer is '{answer}'; it must be an index from 0 to 4")
         if empty := [column for column in ("video", "qid", "question", *_OPTIONS) if not row[column]]:

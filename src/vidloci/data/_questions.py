@@ -30,7 +30,9 @@ def write_questions(path: Path, questions: Iterable[Question]) -> None:
     def relative(file: Path) -> str:
         return Path(os.path.relpath(file, path.parent)).as_posix()
 
-    records = ({key: value for key, value in asdict(each).items() if value not in (None, ())} for each in questions)
+    records = (
+        {key: value for key, value in asdict(each).items() if value not in (None, ())} for each in questions
+    )
     write_text(path, "".join(json.dumps(record, default=relative) + "\n" for record in records))
 
 

@@ -12,8 +12,14 @@ from vidloci.core._types import Subtitle
 
 def read_subtitles(path: Path, duration_s: float, offset_s: float = 0.0) -> list[Subtitle]:
     """The cues that fall inside the video once `offset_s` is subtracted, in time order."""
-    cues = _read_json_cues(path, duration_s + offset_s) if path.suffix.lower() == ".json" else _read_text_cues(path)
-    shifted = [Subtitle(cue.start_s - offset_s, cue.end_s - offset_s, " ".join(cue.text.split())) for cue in cues]
+    cues = (
+        _read_json_cues(path, duration_s + offset_s)
+        if path.suffix.lower() == ".json"
+        else _read_text_cues(path)
+    )
+    shifted = [
+        Subtitle(cue.start_s - offset_s, cue.end_s - offset_s, " ".join(cue.text.split())) for cue in cues
+    ]
     inside = [cue for cue in shifted if cue.text and cue.end_s >= 0 and cue.start_s <= duration_s]
     return sorted(inside, key=lambda cue: cue.start_s)
 
@@ -31,7 +37,9 @@ def _read_text_cues(path: Path) -> list[Subtitle]:
     except (pysubs2.Pysubs2Error, ValueError) as error:
         raise VidlociError(f"{path}: not SRT, VTT or ASS subtitles ({first_line(error)})") from error
     return [
-        Subtitle(event.start / 1000, event.end / 1000, html.unescape(re.sub(r"<\d[\d:.]*>", "", event.plaintext)))
+        Subtitle(
+            event.start / 1000, event.end / 1000, html.unescape(re.sub(r"<\d[\d:.]*>", "", event.plaintext))
+        )
         for event in events
         if not event.is_comment
     ]
@@ -53,9 +61,13 @@ def _read_json_cues(path: Path, last_s: float) -> list[Subtitle]:
 def _json_cue(entry: Any, last_s: float) -> Subtitle:
     if "timestamp" in entry:
         start, end = entry["timestamp"]
-        return Subtitle(float(start), float(end) if isinstance(end, int | float) else last_s, entry["text"].strip())
+        return Subtitle(
+            float(start), float(end) if isinstance(end, int | float) else last_s, entry["text"].strip()
+        )
     return Subtitle(_clock_s(entry["start"]), _clock_s(entry["end"]), entry["line"].strip())
 
 
 def _clock_s(clock: str) -> float:
-    return sum(float(part) * 60**power for power, part in enumerate(reversed(clock.replace(",", ".").split(":"))))
+    return sum(
+        float(part) * 60**power for power, part in enumerate(reversed(clock.replace(",", ".").split(":")))
+    )

@@ -12,7 +12,7 @@ from vidloci.core._cache import Store, digest
 from vidloci.core._config import IndexConfig
 from vidloci.core._progress import track
 from vidloci.core._types import Cost, Floats, Indices, Pixels
-from vidloci.index._plan import index_step_s, plan_index
+from vidloci.index._plan import index_step_s, plan_index, plan_keyframes, plan_zoom
 from vidloci.models._encoder import Encoder
 from vidloci.video._video import Footage
 
@@ -21,31 +21,33 @@ _DECODE_SIDE = 640
 _THUMBNAIL = (32, 18)
 # Of 255, in any one cell of the thumbnail. An average would miss a small thing entering a still scene.
 _DUPLICATE_DIFFERENCE = 12
-_SHOT_COSINE = 0.8
+_SHOT_COSINE = 0.65
 
 
 class Index:
     """Embeddings of frames a few seconds apart. Building resumes from whatever the cache holds."""
 
-    def __init__(self, footage: Footage, encoder: Encoder, config: IndexConfig, effort: float, cost: Cost) -> None:
+    def __init__(
+        self, footage: Footage, encoder: Encoder, config: IndexConfig, effort: float, cost: Cost
+    ) -> None:
         self.footage, self.encoder, self._config = footage, encoder, config
         self._store = Store("index", digest(footage.fingerprint, encoder.identity), label=str(footage.path))
         step_s = index_step_s(footage.duration_s, config, effort)
-        planned_s = footage.keyframe_times_s if config.keyframes_only else plan_index(footage, step_s)
-        rows = self._load_or_build(planned_s if len(planned_s) else np.zeros(1), cost)
+        planned_s = plan_keyframes(footage) if config.keyframes_only else plan_index(footage, step_s)
+        rows = self._load_or_build(planned_s, cost)
         # In a damaged stretch, several planned times come back as one earlier frame.
         self.times_s, distinct = np.unique(rows["time_s"], return_index=True)
         self.embeddings: Floats = rows["embedding"][distinct].astype(np.float32)
 
     @cached_property
-    def likeness_to_next(self) -> Floats:
-        """The cosine between each indexed frame and the one after it."""
-        return np.einsum("nd,nd->n", self.embeddings[:-1], self.embeddings[1:])
+    def zoom_times_s(self) -> Floats:
+        return plan_zoom(self.footage, self.times_s)
 
     @cached_property
     def shot_starts(self) -> Indices:
         """The indexed frames that open a shot: the first, and each that is unlike the one before."""
-        return np.flatnonzero(np.append(True, self.likeness_to_next < _SHOT_COSINE))
+        likeness = np.einsum("nd,nd->n", self.embeddings[:-1], self.embeddings[1:])
+        return np.flatnonzero(np.append(True, likeness < _SHOT_COSINE))
 
     def look_closely(self, times_s: Floats, cost: Cost) -> Floats:
         """Embeddings of any frames, with no tokens merged. They are cached, but never join the index,
@@ -83,7 +85,9 @@ class Index:
         def novel_pictures() -> Iterator[Pixels]:
             last = None
             for count, frame in enumerate(self.footage.stream(times_s, _DECODE_SIDE, cost)):
-                thumbnail = np.asarray(Image.fromarray(frame.pixels).resize(_THUMBNAIL, Image.Resampling.BOX), int)
+                thumbnail = np.asarray(
+                    Image.fromarray(frame.pixels).resize(_THUMBNAIL, Image.Resampling.BOX), int
+                )
                 # Chunks start afresh, so that a resumed index equals one built in one go.
                 comparable = self._config.skip_duplicates and count % _CHUNK
                 if comparable and np.abs(thumbnail - last).max() <= _DUPLICATE_DIFFERENCE:

@@ -25,10 +25,15 @@ def plan_index(footage: Footage, step_s: float) -> Floats:
     return _subdivide(footage, np.array(chosen_s), step_s)
 
 
-def plan_zoom(footage: Footage, indexed_s: Floats, k: int) -> Floats:
-    """The indexed times and those between them: at least `k`, if the video has that many frames."""
-    times_s = _subdivide(footage, indexed_s, _ZOOM_STEP_S)
-    return times_s if len(times_s) >= k else np.union1d(times_s, footage.spread(k))
+def plan_keyframes(footage: Footage) -> Floats:
+    """The file's keyframes, at most one in each second."""
+    keys_s = footage.keyframe_times_s
+    return keys_s[np.unique(keys_s.astype(int), return_index=True)[1]] if len(keys_s) else np.zeros(1)
+
+
+def plan_zoom(footage: Footage, indexed_s: Floats) -> Floats:
+    """The indexed times and those between them."""
+    return np.union1d(indexed_s, _subdivide(footage, indexed_s, _ZOOM_STEP_S))
 
 
 def _subdivide(footage: Footage, times_s: Floats, step_s: float) -> Floats:

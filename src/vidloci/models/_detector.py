@@ -1,11 +1,12 @@
 """What every open-vocabulary detector does: find named things in one picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from vidloci.core._config import DetectorConfig
-from vidloci.core._types import Pixels
+from vidloci.core._errors import VidlociError
+from vidloci.core._types import Floats, Pixels
 
 if TYPE_CHECKING:
     import torch
@@ -50,3 +51,11 @@ def add_adapter(detector: Detector, rank: int) -> "dict[str, torch.nn.Parameter]
     lora = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=detector.adapter_targets)
     peft.inject_adapter_in_model(lora, detector.network)
     return {name: weight for name, weight in detector.network.named_parameters() if "lora_" in name}
+
+
+def load_adapter(detector: Detector, rank: int, weights: Mapping[str, Floats]) -> None:
+    added = add_adapter(detector, rank)
+    if {name: tuple(each.shape) for name, each in added.items()} != {n: w.shape for n, w in weights.items()}:
+        raise VidlociError("search.checkpoint: its adapter does not fit detector.model")
+    for name, parameter in added.items():
+        parameter.requires_grad_(False).copy_(parameter.new_tensor(weights[name]))

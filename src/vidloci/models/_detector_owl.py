@@ -23,7 +23,9 @@ class OwlDetector:
         device = pick_device(device)
         dtype = torch_dtype(pick_precision(device))
         load = AutoModelForZeroShotObjectDetection.from_pretrained
-        self.network = load_pretrained(load, config.model, dtype=dtype).to(device).eval().requires_grad_(False)
+        self.network = (
+            load_pretrained(load, config.model, dtype=dtype).to(device).eval().requires_grad_(False)
+        )
         if self.network.config.model_type not in ("owlvit", "owlv2"):
             raise VidlociError(f"detector.model={config.model}: not an OWL-ViT or OWLv2 model")
         self._processor = load_pretrained(AutoProcessor.from_pretrained, config.model)

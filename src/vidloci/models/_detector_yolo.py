@@ -48,7 +48,10 @@ class YoloWorldDetector:
         decoded, raw = self.network.predict(pixels.to(self._device), txt_feats=texts[None].to(self._device))
         # The neck's three maps, whose channels differ in number, pooled to the same number.
         channels = min(level.shape[1] for level in raw["feats"])
-        features = [functional.avg_pool1d(f[0].flatten(1).T, f.shape[1] // channels)[:, :channels] for f in raw["feats"]]
+        features = [
+            functional.avg_pool1d(f[0].flatten(1).T, f.shape[1] // channels)[:, :channels]
+            for f in raw["feats"]
+        ]
         centres = decoded[0, :2].T / decoded.new_tensor([width, height])
         return Detections(centres, raw["scores"][0].T, torch.cat(features))
 
@@ -65,7 +68,9 @@ def _load(weights: Path) -> Any:
         with redirect_stdout(sys.stderr):
             from ultralytics.nn.tasks import WorldModel, load_checkpoint
     except ImportError as error:
-        raise VidlociError("detector.backend=yolo_world needs the 'yolo' extra: pip install '.[yolo]'") from error
+        raise VidlociError(
+            "detector.backend=yolo_world needs the 'yolo' extra: pip install '.[yolo]'"
+        ) from error
     try:
         network = load_checkpoint(str(weights))[0]
     except Exception as error:  # it raises many kinds

@@ -1,7 +1,7 @@
 """Embed pictures and text in one space, with SigLIP or CLIP, on the fastest back end at hand."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from vidloci.models._hub import model_identity
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
 _FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
+_REMEMBERED_QUERIES = 1024
 
 
 class Runner(Protocol):
@@ -32,6 +33,7 @@ class Encoder:
     def __init__(self, config: EncoderConfig, device: str) -> None:
         self._config, self._device = config, device
         self.model = model_identity(config.model)
+        self.embed_query = lru_cache(_REMEMBERED_QUERIES)(lambda text: next(self.embed_texts([text])))
 
     @property
     def identity(self) -> str:

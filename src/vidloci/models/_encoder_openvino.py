@@ -30,7 +30,12 @@ _LEAST_COSINE = {"text": 0.98, "vision": 0.98, "merged": 0.85}
 _MOST_STREAMS = 8
 _SAMPLE_PHOTOGRAPHS = ["astronaut", "cat", "coffee", "rocket"], ["camera", "coins"]
 _SAMPLE_TEXTS = (
-    ["a red door", "two children feed ducks beside a pond in the rain", "where did I leave the keys?", "snow"],
+    [
+        "a red door",
+        "two children feed ducks beside a pond in the rain",
+        "where did I leave the keys?",
+        "snow",
+    ],
     ["a cyclist waits at a crossing", "which shelf holds the blue bowl?"],
 )
 
@@ -73,8 +78,12 @@ class OpenVinoRunner:
 
 def open_converted(model: str, precision: str) -> OpenVinoRunner | None:
     """The converted model, or None if it computes wrongly on this machine."""
-    key = digest(model_identity(model), _RECIPE, openvino.__version__, platform.machine(), sorted(cpu_flags()))
-    folder = cache_folder("models") / f"{re.sub(r'[^A-Za-z0-9]+', '-', Path(model).name)}-{precision}-{key[:12]}"
+    key = digest(
+        model_identity(model), _RECIPE, openvino.__version__, platform.machine(), sorted(cpu_flags())
+    )
+    folder = (
+        cache_folder("models") / f"{re.sub(r'[^A-Za-z0-9]+', '-', Path(model).name)}-{precision}-{key[:12]}"
+    )
     verdict_path = folder / "verdict.json"  # written last, so it also marks a finished conversion
     if not verdict_path.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -83,7 +92,9 @@ def open_converted(model: str, precision: str) -> OpenVinoRunner | None:
                 write_json(verdict_path, _convert(model, precision, folder))
     verdict = read_json(verdict_path)
     if verdict["inputs"] is None:
-        log.warning("OpenVINO disagrees with torch on this machine (cosines %s); using torch", verdict["cosines"])
+        log.warning(
+            "OpenVINO disagrees with torch on this machine (cosines %s); using torch", verdict["cosines"]
+        )
         return None
     return OpenVinoRunner(folder, precision, EncoderInputs(**verdict["inputs"]))
 

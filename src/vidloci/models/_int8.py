@@ -24,7 +24,9 @@ class Int8Linear(torch.nn.Module):
         # The floor keeps a channel that was quiet in the samples from being blown up elsewhere.
         spread = spread + spread.median() + 1e-6
         # Move part of each channel's range from the inputs into the weights, as SmoothQuant does.
-        smoothing = spread**_SMOOTHING / linear.weight.square().mean(0).sqrt().clamp(min=1e-6) ** (1 - _SMOOTHING)
+        smoothing = spread**_SMOOTHING / linear.weight.square().mean(0).sqrt().clamp(min=1e-6) ** (
+            1 - _SMOOTHING
+        )
         weight = linear.weight * smoothing
         step = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / _WEIGHT_LIMIT
         self.register_buffer("centre", centre)

@@ -24,4 +24,6 @@ class Models:
     @cached_property
     def grounder(self) -> Reader:
         config = self._config
-        return self.reader if config.grounder == config.reader else open_reader(config.grounder, config.device)
+        return (
+            self.reader if config.grounder == config.reader else open_reader(config.grounder, config.device)
+        )

@@ -40,7 +40,9 @@ class LocalReader:
             logits = self._shortcuts.next_logits(inputs)
         else:
             logits = self._model(**inputs, logits_to_keep=1).logits[0, -1]
-        by_letter = [logits[self._spellings(letter)].float().logsumexp(0) for letter in LETTERS[: len(options)]]
+        by_letter = [
+            logits[self._spellings(letter)].float().logsumexp(0) for letter in LETTERS[: len(options)]
+        ]
         probabilities = torch.stack(by_letter).softmax(0)
         if not probabilities.isfinite().all():
             raise ModelCallError(f"{self._config.model} computed NaN on {self._model.device}; try device=cpu")
@@ -54,19 +56,25 @@ class LocalReader:
         if self._shortcuts:
             inputs = self._shortcuts.with_cached_pictures(inputs)
         tokens = self._model.generate(**inputs, max_new_tokens=limit, do_sample=False)[0, length:]
-        return Reply(self._processor.decode(tokens, skip_special_tokens=True).strip(), self._config.model, length)
+        return Reply(
+            self._processor.decode(tokens, skip_special_tokens=True).strip(), self._config.model, length
+        )
 
     @torch.inference_mode()
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
         """How much the text's tokens attend to each part of the picture, as a square of sums."""
         depth = self._model.config.get_text_config().num_hidden_layers
         if not -depth <= layer < depth:
-            raise VidlociError(f"search.attention_layer={layer}: {self._config.model} has layers 0 to {depth - 1}")
+            raise VidlociError(
+                f"search.attention_layer={layer}: {self._config.model} has layers 0 to {depth - 1}"
+            )
         inputs = self._inputs([picture, text])
         places = (inputs["input_ids"][0] == self._model.config.image_token_id).nonzero()[:, 0]
         side = round(len(places) ** 0.5)
         if side * side != len(places):
-            raise VidlociError(f"search.scorer=attention: {self._config.model} does not see a picture as one square")
+            raise VidlociError(
+                f"search.scorer=attention: {self._config.model} does not see a picture as one square"
+            )
         previous = self._model.config.get_text_config()._attn_implementation
         self._model.set_attn_implementation({"text_config": "eager"})  # the fast kernels return no weights
         try:
@@ -78,8 +86,13 @@ class LocalReader:
         return np.asarray(attention.reshape(side, side).cpu())
 
     def _inputs(self, prompt: Prompt, reply_start: str = "") -> Any:
-        content = [{"type": "text", "text": self._defuse(p)} if isinstance(p, str) else {"type": "image"} for p in prompt]
-        text = self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
+        content = [
+            {"type": "text", "text": self._defuse(p)} if isinstance(p, str) else {"type": "image"}
+            for p in prompt
+        ]
+        text = self._processor.apply_chat_template(
+            [{"role": "user", "content": content}], add_generation_prompt=True
+        )
         text += reply_start.lstrip() if text[-1].isspace() else reply_start
         images = [shrink(part, self._config.max_side) for part in prompt if not isinstance(part, str)]
         options = self._shortcuts.processor_options if self._shortcuts else {}

@@ -34,7 +34,9 @@ class OpenAiReader:
         # The user's OpenAI key goes to another server only if they name its variable.
         variable = config.api_key_env or (None if config.base_url else "OPENAI_API_KEY")
         if variable and not os.environ.get(variable):
-            raise VidlociError(f"reader.backend=openai: set {variable}, or reader.base_url for a server of your own")
+            raise VidlociError(
+                f"reader.backend=openai: set {variable}, or reader.base_url for a server of your own"
+            )
         self._client = openai.OpenAI(
             base_url=config.base_url,
             api_key=os.environ[variable] if variable else "unused",
@@ -48,7 +50,12 @@ class OpenAiReader:
         choice = parse_choice(reply.text, options)
         probabilities = _letter_probabilities(first_token, len(options))
         # The first token says nothing of the choice in a reply such as "A cat is there, so C".
-        if probabilities and choice is not None and probabilities[choice] > 0 and first_token.token.strip() == LETTERS[choice]:
+        if (
+            probabilities
+            and choice is not None
+            and probabilities[choice] > 0
+            and first_token.token.strip() == LETTERS[choice]
+        ):
             return replace(reply, choice=probabilities.index(max(probabilities)), probabilities=probabilities)
         return replace(reply, choice=choice)
 
@@ -72,7 +79,9 @@ class OpenAiReader:
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{config.model} at {self._client.base_url}: {_explain(error)}") from error
         if not getattr(response, "choices", None) or response.choices[0].message is None:
-            raise ModelCallError(f"{config.model} at {self._client.base_url}: the response is not a chat completion")
+            raise ModelCallError(
+                f"{config.model} at {self._client.base_url}: the response is not a chat completion"
+            )
 
         first = response.choices[0]
         used = (response.usage and response.usage.prompt_tokens) or 0
@@ -109,7 +118,9 @@ def _explain(error: Exception) -> str:
     if not isinstance(error, openai.APIStatusError):
         return first_line(error)
     body = error.body
-    cause = " ".join(str(body.get("message") or body.get("detail") or body if isinstance(body, dict) else body).split())
+    cause = " ".join(
+        str(body.get("message") or body.get("detail") or body if isinstance(body, dict) else body).split()
+    )
     advice = [hint for words, hint in _ADVICE.items() if re.search(words, cause, re.I)]
     rejected = error.status_code in (400, 413, 422)
     return f"HTTP {error.status_code}: {cause[:300]}" + (f"; {advice[0]}" if advice and rejected else "")

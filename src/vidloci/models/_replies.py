@@ -43,7 +43,9 @@ def parse_choice(reply: str, options: Sequence[str]) -> int | None:
         if stated := list(statement.finditer(text)):
             last = stated[-1]  # models correct themselves
             return None if _ALTERNATIVE.match(text, last.end()) else _index(last[1], offered)
-    if len(labels := set(re.findall(r"^\(?([A-Z])[.):]", text, re.M))) == 1 and re.match(r"\(?[A-Z][.):]", text):
+    if len(labels := set(re.findall(r"^\(?([A-Z])[.):]", text, re.M))) == 1 and re.match(
+        r"\(?[A-Z][.):]", text
+    ):
         return None if _ALTERNATIVE.match(text, 1 + text.startswith("(")) else _index(labels.pop(), offered)
     if mentioned := set(re.findall(_LETTER, text)) & set(offered):
         return _index(mentioned.pop(), offered) if len(mentioned) == 1 else None

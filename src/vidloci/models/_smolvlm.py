@@ -35,7 +35,9 @@ class SmolVlmShortcuts:
         ids = inputs["input_ids"][0]
         embedded = self._model.get_input_embeddings()(ids)
         if "pixel_values" in inputs:
-            embedded[ids == self._model.config.image_token_id] = self._picture_features(inputs["pixel_values"][0])
+            embedded[ids == self._model.config.image_token_id] = self._picture_features(
+                inputs["pixel_values"][0]
+            )
         shared, past = 0, None
         if self._last:
             (before, past), self._last = self._last, None
@@ -45,7 +47,7 @@ class SmolVlmShortcuts:
                 past.crop(-surplus)
         output = self._model(
             inputs_embeds=embedded[None, shared:],
-            past_key_values=past if shared else None,
+            cache=past if shared else None,
             use_cache=True,
             logits_to_keep=1,
         )
@@ -62,4 +64,6 @@ class SmolVlmShortcuts:
                 self._features.put({key: saved})
             rows.append(np.frombuffer(saved, np.float32))
         width = self._model.config.text_config.hidden_size
-        return torch.from_numpy(np.concatenate(rows)).view(-1, width).to(self._model.device, self._model.dtype)
+        return (
+            torch.from_numpy(np.concatenate(rows)).view(-1, width).to(self._model.device, self._model.dtype)
+        )

@@ -25,7 +25,9 @@ class MergingTower(torch.nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         tokens = self.vision.embeddings(pixels)
         sizes = torch.ones_like(tokens[..., :1])  # the patches that each token stands for
-        for layer, before, after in zip(self.vision.encoder.layers, self.counts, self.counts[1:], strict=False):
+        for layer, before, after in zip(
+            self.vision.encoder.layers, self.counts, self.counts[1:], strict=False
+        ):
             attended, keys = _attend(layer.self_attn, layer.layer_norm1(tokens), sizes)
             tokens = tokens + attended
             if after < before:
@@ -40,7 +42,9 @@ def _attend(attention: Any, tokens: Tensor, sizes: Tensor) -> tuple[Tensor, Tens
         for project in (attention.q_proj, attention.k_proj, attention.v_proj)
     )
     # A merged token draws as much attention as its patches would have together.
-    mixed = functional.scaled_dot_product_attention(queries, keys, values, sizes.log().transpose(1, 2)[:, None])
+    mixed = functional.scaled_dot_product_attention(
+        queries, keys, values, sizes.log().transpose(1, 2)[:, None]
+    )
     return attention.out_proj(mixed.transpose(1, 2).flatten(2)), keys
 
 
@@ -62,5 +66,7 @@ def _merge(tokens: Tensor, sizes: Tensor, keys: Tensor, count: int, fewer: int) 
 
 def _pool(head: Any, tokens: Tensor, sizes: Tensor) -> Tensor:
     probe = head.probe.expand(tokens.shape[0], -1, -1)
-    pooled, _ = head.attention(probe, tokens, tokens, key_padding_mask=sizes.log()[..., 0], need_weights=False)
+    pooled, _ = head.attention(
+        probe, tokens, tokens, key_padding_mask=sizes.log()[..., 0], need_weights=False
+    )
     return (pooled + head.mlp(head.layernorm(pooled)))[:, 0]

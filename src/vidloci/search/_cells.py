@@ -26,8 +26,8 @@ class Cells:
     @cached_property
     def pictures(self) -> list[Pixels]:
         """One picture for each time."""
-        max_side = min(_GRID_SIDE // self.side, _LARGEST_CELL)
-        return [frame.pixels for frame in self._footage.frames_at(self.times_s, max_side, self._cost)]
+        frames = self._footage.frames_at(self.times_s, _cell_side(self.side), self._cost)
+        return [frame.pixels for frame in frames]
 
     @cached_property
     def grid(self) -> Pixels:
@@ -46,8 +46,13 @@ def grid_side(count: int) -> int:
 
 def tile(pictures: Sequence[Pixels]) -> Pixels:
     """Cells keep the video's shape. Spare ones are black."""
-    side, (height, width) = grid_side(len(pictures)), pictures[0].shape[:2]
+    side, shape = grid_side(len(pictures)), pictures[0].shape[:2]
+    height, width = (max(1, round(length * min(1, _cell_side(side) / max(shape)))) for length in shape)
     grid = np.zeros((side, height, side, width, 3), np.uint8)
     for place, picture in enumerate(pictures):
         grid[place // side, :, place % side] = Image.fromarray(picture).resize((width, height))
     return grid.reshape(side * height, side * width, 3)
+
+
+def _cell_side(side: int) -> int:
+    return min(_GRID_SIDE // side, _LARGEST_CELL)

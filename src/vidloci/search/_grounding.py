@@ -29,16 +29,22 @@ _ABSTRACT_WORDS = frozenset(
 )
 _ORDINALS = {
     word: number
-    for number, word in enumerate("first second third fourth fifth sixth seventh eighth ninth tenth".split(), 1)  # noqa: SIM905
+    for number, word in enumerate(
+        "first second third fourth fifth sixth seventh eighth ninth tenth".split(), 1
+    )  # noqa: SIM905
 } | {"last": -1, "final": -1, "second to last": -2, "second last": -2}
 _ORDINAL = "|".join([*sorted(_ORDINALS, key=len, reverse=True), r"[1-9]\d*(?:st|nd|rd|th)"])
-_NTH_TIME = re.compile(rf"\b(?:for )?(?:the )?({_ORDINAL}) (?:time|appearance|occurrence|sighting)\b(?: of| that)?", re.I)
+_NTH_TIME = re.compile(
+    rf"\b(?:for )?(?:the )?({_ORDINAL}) (?:time|appearance|occurrence|sighting)\b(?: of| that)?", re.I
+)
 # As an adverb only: "where did I last see it", "what did I wipe first?", but not "the first shelf".
 _NTH_ADVERB = re.compile(
     r"\b(?:I|we|he|she|they|it|you)\s+(first|last)\b(?!-)|\b(first|last)(?=\s+(?:seen|appear|shown|used)|\s*\?|$)",
     re.I,
 )
-_BEFORE_OR_AFTER = re.compile(r"(?:\b(?:just|right|immediately|shortly)\s+)?\b(before|after)\s+([^,?]+)", re.I)
+_BEFORE_OR_AFTER = re.compile(
+    r"(?:\b(?:just|right|immediately|shortly)\s+)?\b(before|after)\s+([^,?]+)", re.I
+)
 _IDIOMS = re.compile(r"\b(?:(?:look|chas|run|ran|nam)\w* after|before and after|one after)\b", re.I)
 _WHOLE_VIDEO = re.compile(
     r"\b(?:summari[sz]e|summary of|overall|throughout|main (?:topic|theme|activity|goal|purpose)"
@@ -51,12 +57,15 @@ _OPENER = re.compile(
     re.I,
 )
 
-_TARGETS_PROMPT = "Someone asks about this video: {question}\nName the objects one must see to answer, with commas."
+_TARGETS_PROMPT = (
+    "Someone asks about this video: {question}\nName the objects one must see to answer, with commas."
+)
 _CUES_PROMPT = "Name up to three things usually found near: {targets}. Use commas."
 
 
-def ground_from_text(question: str) -> Grounding:
-    question = " ".join(question.split())
+def ground_from_text(question: str, with_relations: bool = True) -> Grounding:
+    if not with_relations:
+        return Grounding(describe(question))
     if _WHOLE_VIDEO.search(question):
         return Grounding(describe(question), "whole")
     first_word = question.split()[0].lower()
@@ -74,7 +83,9 @@ def ground_from_text(question: str) -> Grounding:
     return Grounding(describe(question))
 
 
-def ground_with_vlm(question: str, pictures: Sequence[Pixels], reader: Reader, cost: Cost) -> Grounding:
+def ground_with_vlm(
+    grounding: Grounding, question: str, pictures: Sequence[Pixels], reader: Reader, cost: Cost
+) -> Grounding:
     """The paper's grounding. Small models answer in prose, so objects are picked out of whatever is written."""
 
     def ask(*prompt: str | Pixels) -> tuple[str, ...]:
@@ -83,7 +94,6 @@ def ground_with_vlm(question: str, pictures: Sequence[Pixels], reader: Reader, c
         cost.prompt_tokens += reply.prompt_tokens
         return object_phrases(re.sub(r"(?m)^[^:\n]*:|\d+[.)]", ",", reply.text))
 
-    grounding = ground_from_text(question)
     named = ask(*pictures, _TARGETS_PROMPT.format(question=question))
     if not named:
         log.warning("The grounder named no objects; using the question's own words")
@@ -131,4 +141,6 @@ def _take_ordinal(question: str, asks: bool) -> tuple[str, int]:
         word, (start, end) = found[found.lastindex], found.span(found.lastindex)
     else:
         return question, 0
-    return " ".join((question[:start] + question[end:]).split()), _ORDINALS.get(word.lower()) or int(word[:-2])
+    return " ".join((question[:start] + question[end:]).split()), _ORDINALS.get(word.lower()) or int(
+        word[:-2]
+    )

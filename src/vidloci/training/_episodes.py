@@ -34,7 +34,9 @@ class Episode:
         for question in self.sources:
             start, end = spans[question.video]
             inside = tuple((start + max(first, 0), min(start + last, end)) for first, last in question.spans)
-            moved.append(replace(question, video=self.target, spans=inside or ((start, end),), subtitles=None))
+            moved.append(
+                replace(question, video=self.target, spans=inside or ((start, end),), subtitles=None)
+            )
         return moved
 
     def ensure_video(self) -> Path:
@@ -58,11 +60,11 @@ def read_source(path: Path, config: DataConfig) -> list[Question]:
     return questions
 
 
-def plan_episodes(config: DataConfig, folder: Path, seed: int) -> tuple[list[Episode], list[Episode]]:
+def plan_episodes(config: DataConfig, folder: Path) -> tuple[list[Episode], list[Episode]]:
     """Training and validation episodes, which share no video. Every job computes the same plan."""
     assert config.source is not None
     training = _by_video(read_source(Path(config.source), config))
-    random.Random(seed).shuffle(training)
+    random.Random(0).shuffle(training)  # not `seed`, so that runs with different seeds share shards
     if config.validation:
         validation = _by_video(read_source(Path(config.validation), replace(config, split=None)))
         held_out = {questions[0].video.resolve() for questions in validation}
@@ -71,7 +73,9 @@ def plan_episodes(config: DataConfig, folder: Path, seed: int) -> tuple[list[Epi
     else:
         count = max(1, round(len(training) * config.validation_share)) if config.validation_share else 0
         if count >= len(training):
-            raise VidlociError(f"{config.source}: too few videos to hold any out; set data.validation_share=0")
+            raise VidlociError(
+                f"{config.source}: too few videos to hold any out; set data.validation_share=0"
+            )
         training, validation = training[count:], training[:count]
     return _group(training, "train", config, folder), _group(validation, "validation", config, folder)
 
@@ -90,6 +94,9 @@ def _group(videos: list[list[Question]], split: str, config: DataConfig, folder:
     count = min(len(videos), max(1, round(total_s / config.episode_s)))
     episodes = []
     for number in range(count):
-        name, sources = f"{split}-{number:06}", [each for questions in videos[number::count] for each in questions]
+        name, sources = (
+            f"{split}-{number:06}",
+            [each for questions in videos[number::count] for each in questions],
+        )
         episodes.append(Episode(name, tuple(sources), folder / "episodes" / f"{name}.mp4"))
     return episodes

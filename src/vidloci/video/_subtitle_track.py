@@ -13,7 +13,9 @@ from vidloci.video._container import open_container, picture_stream
 def embedded_subtitles(path: Path) -> list[Subtitle]:
     """The first text track, timed from the first frame. Tracks made of pictures are left out."""
     with open_container(path) as container:
-        tracks = [s for s in container.streams.subtitles if s.codec_context and s.codec_context.codec.text_sub]
+        tracks = [
+            s for s in container.streams.subtitles if s.codec_context and s.codec_context.codec.text_sub
+        ]
         if not tracks:
             return []
         pictures = picture_stream(container, path)

@@ -62,7 +62,9 @@ class Footage:
             raise VidlociError(f"{self.path}: times must be a list of seconds ({error})") from error
         outside = ~((times_s >= 0) & (times_s <= self.duration_s + 1e-6))
         if outside.any():
-            raise VidlociError(f"{self.path}: no frame at {times_s[outside][0]} s; it lasts {self.duration_s} s")
+            raise VidlociError(
+                f"{self.path}: no frame at {times_s[outside][0]} s; it lasts {self.duration_s} s"
+            )
         return self._timeline.packets["time_s"][self._timeline.on_show(times_s)]
 
     def spread(self, count: int) -> Floats:

@@ -1,0 +1,4 @@
+from vidloci.cli._main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""The commands that show and empty the cache."""
+
+from typing import Annotated
+
+from typer import Argument, Typer
+
+import vidloci
+from vidloci.cli._printing import size
+
+app = Typer(help="Show or empty the cache.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_entries() -> None:
+    """Show what the cache holds."""
+    entries = vidloci.list_cache()
+    for entry in entries:
+        print(f"{entry.kind:8}{size(entry.size_bytes):>12}  {entry.label}")
+    print(f"{'total':8}{size(sum(entry.size_bytes for entry in entries)):>12}")
+
+
+@app.command()
+def clear(kind: Annotated[str | None, Argument(help="index, models, reader or videos.")] = None) -> None:
+    """Delete one kind of entry, or all of them."""
+    print(f"Freed {size(vidloci.clear_cache(kind))}")

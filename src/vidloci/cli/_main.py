@@ -1,0 +1,45 @@
+"""The `vidloci` command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from typer import Typer
+
+from vidloci.cli import _asking, _cache, _training
+from vidloci.core._errors import VidlociError
+from vidloci.core._progress import log
+
+app = Typer(
+    help="Answer questions about hours of video, and show the evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(_asking.app)
+app.add_typer(_training.app)
+app.add_typer(_cache.app, name="cache")
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, since a progress bar swaps it to keep lines above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+def main(command: Sequence[str] = ()) -> None:
+    """Run the command line. A script passes the words that it stands for."""
+    log.handlers, log.propagate = [_StandardError()], False
+    log.setLevel(logging.INFO)
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # a console may lack a question's characters
+    try:
+        app([*command, *sys.argv[1:]], prog_name="vidloci")
+    except (VidlociError, OSError) as error:
+        cause = (
+            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        )
+        print("error:", *str(cause).splitlines(), file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,58 @@
+"""The commands that make a head: shards, train, export and the demo."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Typer
+
+import vidloci
+from vidloci.cli._arguments import ConfigFile, Overrides, settings
+from vidloci.cli._printing import print_answer
+
+app = Typer()
+train = Typer(help="Train a model.", no_args_is_help=True)
+app.add_typer(train, name="train")
+
+
+@app.command()
+def shards(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Write training shards from data.source to data.shards."""
+    print(vidloci.make_shards(settings(overrides, config)))
+
+
+@train.command()
+def tstar(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Train the search's head. With no data named, it trains on the demo's."""
+    chosen = settings(overrides, config)
+    if config is None and not (chosen.data.source or chosen.data.shards):
+        from vidloci.training._demo import with_demo_data
+
+        chosen = with_demo_data(settings(overrides, Path("demo")))
+    print(vidloci.train_tstar(chosen))
+
+
+@app.command()
+def export(
+    checkpoint: Annotated[
+        Path, Argument(metavar="CHECKPOINT", help="A .ckpt file, or a training run's folder.")
+    ],
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    overrides: Overrides = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write a trained head as safetensors, with its config and model card."""
+    settings(overrides, config)  # checked like any command's, though the checkpoint holds all that is used
+    print(vidloci.export_head(checkpoint, folder))
+
+
+@app.command()
+def demo(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Make a small data set, train a head on it, and answer a question with that head."""
+    from vidloci.training._demo import CAVEAT, prepare_demo
+
+    trained, question = prepare_demo(settings(overrides, config or Path("demo")))
+    answer = vidloci.Engine(trained).ask(question.video, question.question, question.options)
+    print(f"Video: {question.video}\nHead: {trained.search.checkpoint}\nQuestion: {question.question}")
+    print_answer(answer)
+    (start_s, end_s), right = question.spans[0], question.options[int(question.answer or 0)]
+    print(f"The truth: {right}, on show from {start_s:.0f} s to {end_s:.0f} s.\n{CAVEAT}")

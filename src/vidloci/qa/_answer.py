@@ -1,0 +1,31 @@
+"""What asking gives back."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from vidloci.core._types import Cost
+from vidloci.search._result import SearchResult
+
+
+@dataclass(frozen=True)
+class Answer:
+    answer: str
+    """The chosen option's text, or else what the reader wrote."""
+    choice: int | None
+    """An index from 0. None for an open question, and for a reply that names no single option."""
+    status: str
+    """ok, or unparsed."""
+    shown: tuple[float, ...]
+    """The times of the frames that the reader saw, in order."""
+    search: SearchResult
+    reply: str
+    model: str
+    probabilities: tuple[float, ...] | None
+
+    @property
+    def cost(self) -> Cost:
+        return self.search.cost
+
+    def to_json(self) -> dict[str, Any]:
+        own = {key: value for key, value in asdict(self).items() if key != "search"}
+        return own | self.search.to_json()

@@ -1,0 +1,46 @@
+"""One video, with what searches of it share."""
+
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from vidloci.core._config import Config, IndexConfig
+from vidloci.core._types import Cost, Question, Subtitle
+from vidloci.data._subtitles import read_subtitles
+from vidloci.index._index import Index
+from vidloci.models._encoder import Encoder
+from vidloci.video._subtitle_track import embedded_subtitles
+from vidloci.video._video import Footage, Video
+
+
+class Source:
+    def __init__(self, path: Path, config: Config, index_config: IndexConfig, encoder: Encoder) -> None:
+        self.footage = Footage(Video(path, config.video.backend))
+        self._config, self._index_config, self._encoder = config, index_config, encoder
+        self._index: Index | None = None
+        self._read_subtitles = lru_cache(maxsize=1)(
+            lambda file, _: read_subtitles(file, self.footage.duration_s)
+        )
+
+    def index(self, cost: Cost) -> Index:
+        if self._index is None:
+            self._index = Index(
+                self.footage, self._encoder, self._index_config, self._config.search.effort, cost
+            )
+        return self._index
+
+    def subtitles(self, question: Question) -> list[Subtitle]:
+        """From the question's file, or else from the video's own track."""
+        if not self._config.search.subtitles:
+            return []
+        if question.subtitles is None:
+            return self._embedded
+        return self._read_subtitles(question.subtitles, file_stamp(question.subtitles))
+
+    @cached_property
+    def _embedded(self) -> list[Subtitle]:
+        return embedded_subtitles(self.footage.path)
+
+
+def file_stamp(path: Path) -> tuple[int, int] | None:
+    """Changes when the file does, so that what is held in memory about it is dropped."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None

@@ -1,0 +1,102 @@
+"""Write the shards that a configuration describes. Finished episodes are skipped, so it resumes."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+
+from vidloci.core._cache import digest
+from vidloci.core._config import Config
+from vidloci.core._errors import VidlociError
+from vidloci.core._load_config import changed_settings
+from vidloci.core._progress import log, track
+from vidloci.data._questions import write_questions
+from vidloci.data._shards import Manifest, Sample, read_manifest, write_manifest, write_shard
+from vidloci.models._models import Models
+from vidloci.search._features import CellFeatures, feature_settings
+from vidloci.search._searcher import Searcher
+from vidloci.training._caption_questions import CaptionQuiz
+from vidloci.training._episodes import Episode, plan_episodes
+from vidloci.training._samples import record_samples
+
+
+def shards_folder(config: Config) -> Path:
+    return Path(config.data.shards or Path(config.train.out) / "shards")
+
+
+def head_search_config(config: Config) -> Config:
+    """The settings of the loop in which a head is recorded and validated."""
+    return replace(config, search=replace(config.search, scorer="trained", checkpoint=None))
+
+
+def make_shards(config: Config) -> Path:
+    """Shard `data.source`, or this job's share of it. Returns the shards' folder."""
+    data, folder = config.data, shards_folder(config)
+    if data.source is None:
+        raise VidlociError("data.source is not set; name a question file, NExT-QA's CSV or a CSV of captions")
+    if data.job >= data.jobs:
+        raise VidlociError(f"data.job={data.job}: must be below data.jobs={data.jobs}")
+    models = Models(config)
+    searcher = Searcher(head_search_config(config), models)
+    if searcher.plan.rounds == 0 or searcher.plan.grid == 1:
+        raise VidlociError(
+            "shards hold a search's grids, so search.rounds must be 1 or more and search.grid 2"
+        )
+    training, validation = plan_episodes(data, folder)
+    _claim(folder, config, searcher, training, validation)
+    features = CellFeatures(data.features, models.encoder, lambda: models.detector)
+
+    @cache
+    def quiz() -> CaptionQuiz:
+        return CaptionQuiz(
+            [each for episode in training + validation for each in episode.sources], models.encoder
+        )
+
+    def samples(episode: Episode) -> Iterator[Sample]:
+        for question in track(episode.questions, f"Sharding {episode.name}", len(episode.questions)):
+            posed = question if question.options else quiz().question(question, episode.questions)
+            yield from record_samples(question, posed, searcher, features, config)
+
+    share = (training + validation)[data.job :: data.jobs]
+    waiting = [episode for episode in share if not (folder / f"{episode.name}.jsonl").exists()]
+    for number, episode in enumerate(waiting, start=1):
+        log.info("Episode %d of %d: %s", number, len(waiting), episode.name)
+        episode.ensure_video()
+        if episode in training:
+            write_shard(folder / f"{episode.name}.tar", samples(episode))
+        write_questions(
+            folder / f"{episode.name}.jsonl", episode.questions
+        )  # last: it marks the episode done
+    return folder
+
+
+def _claim(
+    folder: Path, config: Config, searcher: Searcher, training: list[Episode], validation: list[Episode]
+) -> None:
+    """Write the manifest, unless the folder holds shards made in another way."""
+    sources = [
+        [(each.video.name, each.question, each.options, each.answer, each.spans) for each in episode.sources]
+        for episode in training + validation
+    ]
+    trained_on = feature_settings(config.data.features, config)
+    plan = asdict(searcher.plan)
+    settings = trained_on | {
+        "data.source": digest(sources, config.data.episode_s, len(validation)),
+        "data.features": config.data.features,
+        "search": {"method": config.search.method, "rounds": plan["rounds"], "grid": plan["grid"]},
+        "index": plan["index"],
+        "reader.max_side": config.reader.max_side,
+        "train.picks": config.train.picks,
+    }
+    before = read_manifest(folder)
+    if before and any(folder.glob("*.jsonl")):
+        if changed := changed_settings(before.settings, settings):
+            raise VidlociError(
+                f"{folder} holds shards with a different {', '.join(changed)}; set data.shards"
+            )
+        return
+    if before and changed_settings(before.settings, settings):
+        for stale in folder.glob("episodes/*.mp4"):
+            stale.unlink()
+    names = [[episode.name for episode in split] for split in (training, validation)]
+    write_manifest(folder, Manifest(settings, trained_on, *names))

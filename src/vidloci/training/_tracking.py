@@ -1,0 +1,58 @@
+"""Show a training run: in W&B, and as a progress bar."""
+
+import netrc
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlparse
+
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.loggers import WandbLogger
+
+from vidloci.core._config import Config
+from vidloci.core._progress import track
+
+
+def wandb_logger(config: Config) -> WandbLogger:
+    out, mode = Path(config.train.out), str(config.train.wandb)
+    if mode == "auto":
+        mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
+    out.mkdir(parents=True, exist_ok=True)
+    return WandbLogger(
+        name=out.name,
+        project=os.environ.get("WANDB_PROJECT", "vidloci"),
+        save_dir=out,
+        config=asdict(config),
+        mode=mode,
+        settings={"quiet": True, "console": "off"},
+    )
+
+
+def _is_logged_in() -> bool:
+    """Decided from local files alone: asking W&B would contact it."""
+    if os.environ.get("WANDB_API_KEY"):
+        return True
+    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    for file in filter(None, (os.environ.get("NETRC"), Path.home() / ".netrc", Path.home() / "_netrc")):
+        try:
+            return host in netrc.netrc(file).hosts
+        except (OSError, netrc.NetrcParseError):
+            continue
+    return False
+
+
+class Progress(Callback):
+    """Lightning's own bars write to standard output."""
+
+    _steps: Iterator[int] = iter(())
+
+    def on_train_start(self, trainer: Trainer, _: Any) -> None:
+        if trainer.is_global_zero:
+            left = trainer.max_steps - trainer.global_step
+            self._steps = track(range(left), "Training", left)
+            next(self._steps, None)
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        next(self._steps, None)

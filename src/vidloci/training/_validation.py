@@ -1,0 +1,119 @@
+"""Judge a head by the whole search loop on held-out videos, and calibrate it on the way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback, Trainer
+
+from vidloci.core._config import Config
+from vidloci.core._errors import ModelCallError
+from vidloci.core._progress import log, track
+from vidloci.core._types import Question
+from vidloci.data._shards import Sample
+from vidloci.evaluation._metrics import hit_rate
+from vidloci.models._models import Models
+from vidloci.qa._prompt import build_prompt
+from vidloci.search._features import CellFeatures
+from vidloci.search._head import Head
+from vidloci.search._head_scorer import head_scorer
+from vidloci.search._searcher import Searcher
+from vidloci.training._calibration import calibrate_cells, fit_logistic
+from vidloci.training._make_shards import head_search_config
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    id: str
+    times_s: list[float]
+    right: bool | None
+    present: tuple[float, ...]
+    absent: tuple[float, ...]
+    """The search's signs that the video has the answer: in its own video, and in another."""
+
+
+class Validation(Callback):
+    def __init__(
+        self,
+        config: Config,
+        models: Models,
+        questions: Sequence[Question],
+        videos: Sequence[Path],
+        examples: Sequence[Sample],
+        current_head: Callable[[], Head],
+    ) -> None:
+        self._config, self._models, self._current_head = config, models, current_head
+        self._questions, self._videos, self._examples = questions, videos, examples
+        self._searcher = Searcher(head_search_config(config), models)
+        self._features = CellFeatures(config.data.features, models.encoder, lambda: models.detector)
+        self._latest: dict[str, Any] = {"metrics": {}, "confidence": None, "step": 0}
+
+    def calibrated_head(self) -> Head:
+        head = self._current_head()
+        head = replace(head, calibration=calibrate_cells(head, self._examples))
+        return replace(head, confidence=self._latest["confidence"] if head.calibration else None)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._latest
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._latest = state_dict
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        step, train = trainer.global_step, self._config.train
+        if self._questions and (step % train.validate_every == 0 or step == train.steps):
+            self._latest = self._validate(trainer) | {"step": step}
+            metrics = self._latest["metrics"]
+            if trainer.is_global_zero:
+                log.info(
+                    "Step %d: %s", step, ", ".join(f"{name} {value:.1f}" for name, value in metrics.items())
+                )
+                trainer.logger.log_metrics(
+                    {f"validation/{name}": value for name, value in metrics.items()}, step
+                )
+
+    @torch.no_grad()
+    def _validate(self, trainer: Trainer) -> dict[str, Any]:
+        head, share = self.calibrated_head(), self._questions[trainer.global_rank :: trainer.world_size]
+        outcomes = [self._try(question, head) for question in track(share, "Validating", len(share))]
+        if trainer.world_size > 1:
+            shares: list[Any] = [None] * trainer.world_size
+            torch.distributed.all_gather_object(shares, outcomes)
+            outcomes = [outcome for each in shares for outcome in each]
+        times_s = {each.id: each.times_s for each in outcomes}
+        metrics = {f"hit@{k}": hit_rate(self._questions, times_s, k) for k in (1, self._config.search.k)}
+        if graded := [each.right for each in outcomes if each.right is not None]:
+            metrics["accuracy"] = 100 * fmean(graded)
+        signs = [each for outcome in outcomes if outcome.absent for each in (outcome.present, outcome.absent)]
+        return {
+            "metrics": {name: value for name, value in metrics.items() if value is not None}
+            | {"questions": len(outcomes)},
+            "confidence": fit_logistic(np.array(signs), [True, False] * (len(signs) // 2)),
+        }
+
+    def _try(self, question: Question, head: Head) -> _Outcome:
+        scorer = head_scorer(head, self._features)
+        found = self._searcher.search(question, scorer)
+        times_s, absent = [frame.time_s for frame in found.frames], tuple[float, ...]()
+        if found._signs and head.calibration and len(self._videos) > 1:
+            elsewhere = self._videos[self._videos.index(question.video) - 1]
+            absent = self._searcher.search(replace(question, video=elsewhere), scorer)._signs
+        right = None if question.spans else self._is_answered(question, times_s)
+        return _Outcome(question.id, times_s, right, found._signs, absent)
+
+    def _is_answered(self, question: Question, times_s: list[float]) -> bool | None:
+        """Without spans, only the reader can say whether the frames were good."""
+        if not question.options:
+            return None
+        reader = self._config.reader
+        frames = self._searcher.source(question.video).footage.frames_at(sorted(times_s), reader.max_side)
+        prompt = build_prompt(question.question, question.options, frames, template=reader.prompt)
+        try:
+            return self._models.reader.choose(prompt, question.options).choice == question.answer
+        except ModelCallError as error:
+            log.warning("Validation question %s failed, and counts as a miss: %s", question.id, error)
+            return False
