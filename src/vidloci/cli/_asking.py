@@ -22,9 +22,8 @@ def index(
     if as_json:
         print_json(asdict(summary))
     else:
-        print(
-            f"{video}: {summary.frames} frames, {len(summary.shot_starts_s)} shots, {summary.cost.seconds:.1f} s"
-        )
+        shots = len(summary.shot_starts_s)
+        print(f"{video}: {summary.frames} frames, {shots} shots, {summary.cost.seconds:.1f} s")
 
 
 @app.command()

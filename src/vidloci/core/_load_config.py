@@ -2,7 +2,8 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
-from dataclasses import Field, asdict, fields, is_dataclass
+from dataclasses import Field, asdict, fields, is_dataclass, make_dataclass
+from functools import reduce
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, cast, get_origin
@@ -26,23 +27,18 @@ def load_config(*overrides: str, file: str | PathLike[str] | None = None) -> Con
 
 def config_from(changes: Mapping[str, Any]) -> Config:
     """The defaults, changed by nested or dotted keys."""
-    flat = dict(_flatten(changes))
+    values, sections = (
+        asdict(Config()),
+        {each.name: each.type for each in fields(Config) if is_dataclass(each.type)},
+    )
+    flat = {key: value for key, value in _flatten(changes) if not (key in sections and value is None)}
     for key, value in list(flat.items()):
         for role in _ROLES if key.startswith("reader.") else ():
             flat.setdefault(key.replace("reader", role, 1), value)
-    merged = OmegaConf.structured(Config)
     for key, value in flat.items():
-        setting = _find(key)
-        # Text stays text: OmegaConf would otherwise expand ${...}.
-        value = value.replace("${", "\\${") if isinstance(value, str) else value
-        try:
-            change = OmegaConf.create()
-            OmegaConf.update(change, key, value)
-            merged = OmegaConf.merge(merged, change)
-        except OmegaConfBaseException as error:
-            raise VidlociError(f"{key}={value}: {first_line(error)}") from error
-        _check_range(key, setting, OmegaConf.select(merged, key))
-    return cast(Config, OmegaConf.to_object(merged))
+        checked, (*parents, name) = _checked(key, value), key.split(".")
+        reduce(lambda node, parent: node.setdefault(parent, {}), parents, values)[name] = checked
+    return Config(**values | {name: cast(Any, kind)(**values[name]) for name, kind in sections.items()})
 
 
 def to_yaml(config: Config) -> str:
@@ -79,12 +75,25 @@ def _find(key: str) -> Field:
     raise VidlociError(f"there is no setting '{key}'; {hint}")
 
 
-def _check_range(key: str, setting: Field, value: Any) -> None:
-    if value is not None and "range" in setting.metadata:
+def _checked(key: str, value: Any) -> Any:
+    """The value in its setting's type."""
+    setting = _find(key)
+    is_free_form = get_origin(setting.type) is dict and not key.endswith(f".{setting.name}")
+    # Text stays text: OmegaConf would expand ${...}, and take ??? for a gap.
+    if is_free_form or (isinstance(value, str) and setting.type in (str, str | None)):
+        return value
+    try:
+        node = OmegaConf.structured(make_dataclass("Setting", [("value", setting.type)]))
+        node.value = value
+        typed = OmegaConf.to_object(node).value  # type: ignore[union-attr]
+    except OmegaConfBaseException as error:
+        raise VidlociError(f"{key}={value}: {first_line(error)}") from error
+    if typed is not None and "range" in setting.metadata:
         least, most = setting.metadata["range"]
-        if not least <= value <= most or value == float("inf"):
+        if not least <= typed <= most or typed == float("inf"):
             allowed = f"at least {least}" if most == float("inf") else f"from {least} to {most}"
             raise VidlociError(f"{key}={value}: must be {allowed}")
+    return typed
 
 
 def _flatten(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

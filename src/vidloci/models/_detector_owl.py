@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from PIL import Image
 from torch.nn import functional
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor

@@ -30,7 +30,7 @@ class EncoderInputs:
     def picture(self, pixels: Pixels) -> np.ndarray:
         image, size, method = Image.fromarray(pixels), (self.side, self.side), Image.Resampling.BICUBIC
         image = ImageOps.fit(image, size, method) if self.crop else image.resize(size, method)
-        scaled = (np.asarray(image, np.float32) / 255 - np.float32(self.mean)) / np.float32(self.std)
+        scaled = (np.asarray(image, np.float32) / 255 - np.array(self.mean, "f")) / np.array(self.std, "f")
         return np.ascontiguousarray(scaled.transpose(2, 0, 1))
 
     def text(self, text: str) -> np.ndarray:

@@ -33,7 +33,7 @@ def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
 
 
 def model_identity(name: str) -> str:
-    """A hub name, or for a local file or folder a name that changes with its content, wherever it is copied."""
+    """A hub name, or for a local file or folder a name that follows its content, not its place."""
     path = Path(name)
     if not path.exists():
         return name
@@ -42,7 +42,7 @@ def model_identity(name: str) -> str:
 
 
 def _sampled(file: Path) -> str:
-    """A hash of blocks from all through a file. Weights are too large to read whole, and change throughout."""
+    """A hash of blocks from all through a file. Weights are slow to read whole, and change throughout."""
     size, content = file.stat().st_size, xxhash.xxh3_128()
     with file.open("rb") as opened:
         for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):

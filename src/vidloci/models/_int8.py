@@ -50,7 +50,7 @@ def quantize(tower: torch.nn.Module, samples: Tensor) -> None:
         for name, module in tower.named_modules()
         if isinstance(module, torch.nn.Linear) and ".layers." in name
     }
-    replacements = {}
+    replacements: dict[torch.nn.Linear, Int8Linear] = {}
 
     def observe(linear: torch.nn.Linear, inputs: tuple[Tensor]) -> None:
         hooks.pop(linear).remove()

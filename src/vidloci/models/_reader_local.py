@@ -100,7 +100,8 @@ class LocalReader:
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if limit and (length := inputs["input_ids"].shape[1]) > limit:
             raise ModelCallError(
-                f"{self._config.model} reads {limit} tokens and was given {length}; lower search.k or reader.max_side"
+                f"{self._config.model} reads {limit} tokens and was given {length}; "
+                "lower search.k or reader.max_side"
             )
         return inputs.to(self._model.device, dtype=self._model.dtype)
 

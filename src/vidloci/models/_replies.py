@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from string import ascii_uppercase as LETTERS  # noqa: N812
+from string import ascii_uppercase as LETTERS
 
 _THOUGHTS = re.compile(r"^.*</(?:think|thinking|reasoning)>|<(?:think|thinking|reasoning)>.*$", re.S | re.I)
 _MARKUP = re.compile(r"[*_`$]|\\(?:text|textbf|mathrm|mathbf)\b")
-# A lone letter. "A" and "I" are also words, so before another word they count only ahead of a verb or link.
+# A lone letter. "A" and "I" are also words, so they count before another word only if it is a link.
 _LINKS = r"is|was|because|since|as|or|and|seems|fits|matches|would|best"
 _LETTER = rf"(?<![A-Za-z0-9'-])(?![AI] +(?!(?:{_LINKS})\b)[a-z])([A-Z])(?![A-Za-z0-9'-])"
 _OPENING = r"""[\s:="'(\[{>-]*"""

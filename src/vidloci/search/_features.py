@@ -55,7 +55,7 @@ def with_fresh_detections(stored: "Tensor", detector: Detector, query: Query, gr
 
 
 def feature_settings(kind: FeatureKind, config: Config) -> dict[str, Any]:
-    """What gives the features their meaning. The number type does not, since each is checked against float32."""
+    """What gives the features their meaning. The number type does not: all stay close to float32."""
     settings: dict[str, Any] = {"feature_recipe": _RECIPE}
     if kind != "detector":
         settings["encoder.model"] = model_identity(config.encoder.model)

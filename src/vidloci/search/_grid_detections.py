@@ -16,7 +16,7 @@ _CUE_WEIGHT = 0.5
 def detect_in_cells(
     detector: Detector, query: Query, grid: Pixels, count: int
 ) -> "tuple[torch.Tensor, torch.Tensor]":
-    """For each cell: the best weighted confidence of each target and cue, and the features of its best box."""
+    """For each cell: the best weighted confidence of each target and cue, and its best box's features."""
     import torch
 
     found, side = detector.detect(grid, query.targets + query.cues), grid_side(count)

@@ -19,19 +19,19 @@ _FUNCTION_WORDS = frozenset(
     our you your he him his she her it its they them their there here of in on at to from with without by for as
     into onto out off up down over under above below behind beside between near next around through across along
     about against and or but if while before after during then than not no just right immediately many much very
-    also first last time times s t""".split()  # noqa: SIM905
+    also first last time times s t""".split()
 )
 # Words that name the kind of answer or the medium, and nothing to be seen.
 _ABSTRACT_WORDS = frozenset(
-    """colour color colours colors kind type sort number happen happens happened happening doing done thing things
-    something anything video clip scene frame frames image picture shown show shows seen see visible appear appears
-    appeared object objects answer question likely probably""".split()  # noqa: SIM905
+    """colour color colours colors kind type sort number happen happens happened happening doing done
+    thing things something anything video clip scene frame frames image picture shown show shows seen see
+    visible appear appears appeared object objects answer question likely probably""".split()
 )
 _ORDINALS = {
     word: number
     for number, word in enumerate(
-        "first second third fourth fifth sixth seventh eighth ninth tenth".split(), 1
-    )  # noqa: SIM905
+        ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"], 1
+    )
 } | {"last": -1, "final": -1, "second to last": -2, "second last": -2}
 _ORDINAL = "|".join([*sorted(_ORDINALS, key=len, reverse=True), r"[1-9]\d*(?:st|nd|rd|th)"])
 _NTH_TIME = re.compile(
@@ -86,7 +86,7 @@ def ground_from_text(question: str, with_relations: bool = True) -> Grounding:
 def ground_with_vlm(
     grounding: Grounding, question: str, pictures: Sequence[Pixels], reader: Reader, cost: Cost
 ) -> Grounding:
-    """The paper's grounding. Small models answer in prose, so objects are picked out of whatever is written."""
+    """The paper's grounding. Small models answer in prose, so objects are picked out of any text."""
 
     def ask(*prompt: str | Pixels) -> tuple[str, ...]:
         reply = reader.write(prompt, max_tokens=32)

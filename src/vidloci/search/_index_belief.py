@@ -20,8 +20,11 @@ _SPREAD_S = 4.0
 
 
 class IndexBelief:
-    """`hints` gives log-odds from other signals, such as subtitles. `apart_s` is the width of one moment, or 0
-    to select on score alone. If `replaces`, cell scores are on the index's scale; if not, they are evidence."""
+    """`hints` gives log-odds from other signals, such as subtitles.
+
+    `apart_s` is the width of one moment, or 0 to select on score alone. If `replaces`, cell scores are on
+    the index's scale. Otherwise they are further evidence.
+    """
 
     def __init__(
         self,

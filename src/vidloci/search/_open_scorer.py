@@ -42,7 +42,7 @@ def scorer_version(name: str, config: Config) -> str | None:
         head = load_head(_head_folder(config))
         return digest(head.calibration, {key: weight.tolist() for key, weight in head.weights.items()})
     package = None if name in _BUILT_IN else _entry_point(name).dist
-    return package and f"{package.name} {package.version}"
+    return None if package is None else f"{package.name} {package.version}"
 
 
 def _head_folder(config: Config) -> Path:
@@ -67,7 +67,8 @@ def _open_head(config: Config, models: Models) -> Scorer:
         )
         key = changed[0]
         raise VidlociError(
-            f"{which} was trained on other features ({key}={head.trained_on.get(key)}, not {settings.get(key)}); "
+            f"{which} was trained on other features "
+            f"({key}={head.trained_on.get(key)}, not {settings.get(key)}); "
             "use that setting, train a head, or set search.scorer=similarity"
         )
     if not head.lora_rank:

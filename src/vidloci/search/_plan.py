@@ -1,7 +1,7 @@
 """Each search method is a preset of the one loop. Settings override its parts."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from vidloci.core._config import Config, IndexConfig
@@ -18,7 +18,7 @@ class Plan:
     grounding: Literal["none", "text", "vlm", "given"] = "text"
     reasons: bool = False
     """Whether time relations, subtitles and the distance between moments shape the result."""
-    index: IndexConfig = IndexConfig()
+    index: IndexConfig = field(default_factory=IndexConfig)
 
 
 _PRESETS = {

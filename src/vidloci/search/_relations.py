@@ -10,7 +10,7 @@ _MARGIN_SHARE, _MOST_MARGIN = 0.3, 3.0
 
 
 def appearances(times_s: Floats, logits: Floats) -> list[Span]:
-    """The stretches that score nearly as well as the best, in time order. A shallow dip does not part them."""
+    """The stretches that score nearly as well as the best, in order. A shallow dip parts none."""
     top = logits.max()
     margin = min(_MOST_MARGIN, _MARGIN_SHARE * (top - np.quantile(logits, 0.1)))
     dips = np.cumsum(logits < top - 2 * margin)

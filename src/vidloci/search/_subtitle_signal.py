@@ -30,7 +30,7 @@ def subtitle_log_odds(text: str, subtitles: Sequence[Subtitle], times_s: Floats)
 
 
 def _terms(text: str) -> set[str]:
-    terms = set()
+    terms: set[str] = set()
     for word in content_words(text):
         if "\u3040" <= max(word) <= "\u9fff":  # Chinese and Japanese put no spaces between words
             terms.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))

@@ -38,4 +38,4 @@ def calibrate_cells(head: Head, samples: Sequence[Sample]) -> tuple[float, float
         return None
     logits = np.concatenate([head.logits(sample.features[0]) for sample in labelled])
     fitted = fit_logistic(logits[:, None], [label for sample in labelled for label in sample.evidence or ()])
-    return fitted and (fitted[0], fitted[1])
+    return None if fitted is None else (fitted[0], fitted[1])

@@ -18,7 +18,7 @@ tags: [video, keyframe-search, reinforcement-learning]
 
 # A T* head for vidloci
 
-It scores frames for a question, from frozen {kind} features. Use it with `search.checkpoint=` and this folder.
+It scores frames for a question, from {kind} features. To use it, set `search.checkpoint` to this folder.
 
 | | |
 |---|---|
@@ -48,6 +48,7 @@ _LEFT_OUT = (
     "device",
     "checkpoint",
 )
+_REWARDED = {"single": "single frames", "set": "sets of frames"}
 _PATHS = ("data.source", "data.validation", "data.videos", "data.id_map")
 
 
@@ -101,7 +102,7 @@ def _card(head: Head, record: dict[str, Any], settings: dict[str, Any]) -> str:
         "Features": ", ".join(f"`{key}={value}`" for key, value in head.trained_on.items()),
         "Data": f"`{settings.get('data.source', 'existing shards')}`",
         "Reader": f"`{settings.get('reader.model', config['reader']['model'])}`",
-        "Reward": f"{train['signal']}, from {'single frames' if train['reward'] == 'single' else 'sets of frames'}"
+        "Reward": f"{train['signal']}, from {_REWARDED[train['reward']]}"
         + (", shuffled as a control" if train["shuffle_rewards"] else ""),
         "Training": f"{train['loss']} loss, {record['step']} steps, seed {config['seed']}",
         "Held-out videos": f"{measured}, at step {validation['step']}" if measured else "not measured",
@@ -110,7 +111,7 @@ def _card(head: Head, record: dict[str, Any], settings: dict[str, Any]) -> str:
         kind={"both": "index and detector"}.get(head.kind, head.kind),
         facts="\n".join(f"| {name} | {value} |" for name, value in facts.items()),
         settings=shlex.join(f"{key}={value}" for key, value in settings.items()),
-        calibration="Its confidence was calibrated on the held-out videos, and may be off on footage unlike them."
+        calibration="Its confidence was fitted on the held-out videos, and may be off elsewhere."
         if head.confidence
         else "It gives no confidence, which needs index features and held-out questions with spans.",
     )

@@ -15,7 +15,7 @@ from vidloci.core._threads import map_unordered
 from vidloci.core._types import Floats, Indices
 from vidloci.data._shards import Sample, from_jpegs
 from vidloci.models._hub import model_identity
-from vidloci.models._reader import Reader
+from vidloci.models._reader import Prompt, Reader
 from vidloci.qa._prompt import question_text
 
 _Call = tuple[Sample, tuple[bytes, ...]]
@@ -67,7 +67,7 @@ class Rewards:
         return {key: self._value(saved[key], calls[key][0]) if key in saved else math.nan for key in calls}
 
     def _ask(self, reader: Reader, sample: Sample, frames: tuple[bytes, ...]) -> bytes | ModelCallError:
-        prompt = [*from_jpegs(frames), question_text(sample.question, sample.options, self._template)]
+        prompt: Prompt = [*from_jpegs(frames), question_text(sample.question, sample.options, self._template)]
         try:
             reply = reader.choose(prompt, sample.options)
         except ModelCallError as error:

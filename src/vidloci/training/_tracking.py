@@ -35,7 +35,7 @@ def _is_logged_in() -> bool:
     if os.environ.get("WANDB_API_KEY"):
         return True
     host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    for file in filter(None, (os.environ.get("NETRC"), Path.home() / ".netrc", Path.home() / "_netrc")):
+    for file in (Path(os.environ.get("NETRC", Path.home() / ".netrc")), Path.home() / "_netrc"):
         try:
             return host in netrc.netrc(file).hosts
         except (OSError, netrc.NetrcParseError):

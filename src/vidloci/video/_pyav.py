@@ -63,7 +63,9 @@ def _last_good_frame(path: Path, timeline: Timeline, number: int, cost: Cost) ->
                 raise VidlociError(f"{path}: the video is damaged up to {times_s[number]:.1f} s")
             skip = 2 * skip + 1
     if times_s[number] - times_s[best.pts] > _REPORT_GAP_S:
-        log.warning("%s is damaged at %.1f s; using the frame at %.1f s", path, *times_s[[number, best.pts]])
+        log.warning(
+            "%s is damaged at %.1f s; using the frame at %.1f s", path, times_s[number], times_s[best.pts]
+        )
     return best
 
 
@@ -146,5 +148,5 @@ class _Decoder:
         self._open_files.close()
         self._container = self._open_files.enter_context(open_container(self._path))
         self._stream = picture_stream(self._container, self._path)
-        self._packets: Iterator[av.Packet] = packets(self._container, self._stream)
+        self._packets = packets(self._container, self._stream)
         self._next_number = 0

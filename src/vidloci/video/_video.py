@@ -99,7 +99,7 @@ class Footage:
 
 
 def _survey(path: Path) -> tuple[str, Timeline]:
-    """The hash of the file's content and its timeline. Both need a full read, so large files remember them."""
+    """The file's hash and timeline. Both need a full read, so those of large files are cached."""
     status = path.stat()
     identity = digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     store = Store("videos", identity, label=str(path)) if status.st_size >= _REMEMBER_FROM_BYTES else None

@@ -1,0 +1,44 @@
+import os
+
+import pytest
+
+import vidloci
+from support import tiny_models
+from support.server import Server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["VIDLOCI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["YOLO_CONFIG_DIR"] = str(tmp_path_factory.mktemp("yolo"))
+    os.environ["WANDB_MODE"] = "offline"
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VIDLOCI_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def colour_siglip(tmp_path_factory):
+    return tiny_models.colour_siglip(tmp_path_factory.mktemp("siglip"))
+
+
+@pytest.fixture(scope="session")
+def tiny(colour_siglip):
+    """Settings for a search that knows colours."""
+    encoder = [f"encoder.model={colour_siglip}", "encoder.backend=torch", "encoder.precision=float32"]
+    return [*encoder, "search.scorer=similarity", "device=cpu"]
+
+
+@pytest.fixture
+def engine(tiny):
+    return lambda *settings: vidloci.Engine(vidloci.load_config(*tiny, *settings))
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+        running.shutdown()

@@ -1,0 +1,60 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from vidloci import VidlociError, load_config
+from vidloci.core._load_config import _settings, to_yaml
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_overrides_outrank_the_file_and_roles_follow_the_reader(tmp_path):
+    (tmp_path / "a.yaml").write_text(
+        "search: {k: 3, grid: 5}\nreader: {model: big}\ngrounder: {max_side: 128}"
+    )
+    config = load_config("search.k=4", file=tmp_path / "a.yaml")
+    assert (config.search.k, config.search.grid) == (4, 5)
+    assert (config.grounder.model, config.grounder.max_side, config.reader.max_side) == ("big", 128, 512)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("serach.k=2", "did you mean search.k"),
+        ("rounds=2", "did you mean search.rounds"),
+        ("search.k=0", "from 1 to 1024"),
+        ("search.k=many", "search.k=many"),
+        ("search.k=null", "search.k"),
+        ("search.effort=.nan", "search.effort"),
+        ("search.method=best", "tstar"),
+        ("just words", "not a key=value"),
+    ],
+)
+def test_a_bad_setting_is_named(override, message):
+    with pytest.raises(VidlociError, match=message):
+        load_config(override)
+
+
+@pytest.mark.parametrize("text", ["${oc.env:HOME}", "no", "007", "a: b = {question}", "???", "C:\\${x}"])
+def test_text_stays_text_through_a_saved_config(tmp_path, text):
+    config = load_config(f"reader.prompt={text}", "reader.extra_body.stop.words=[a]")
+    assert config.reader.prompt == text
+    (tmp_path / "saved.yaml").write_text(to_yaml(config))
+    assert load_config(file=tmp_path / "saved.yaml") == config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
+    (tmp_path / "a.yaml").write_bytes("search:\r\n  k: 3\r\nreader:\r\n".encode(encoding))
+    assert load_config(file=tmp_path / "a.yaml") == load_config("search.k=3")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
+def test_shipped_configs_load_by_name(path):
+    assert load_config(file=path.stem) == load_config(file=path) != load_config()
+
+
+def test_the_manual_lists_every_setting():
+    listed = set(re.findall(r"`([\w.]+)`", (ROOT / "docs/settings.md").read_text()))
+    assert {name for name, _ in _settings() if not name.startswith("grounder.")} - listed == set()

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from support.datasets import miniature_nextqa, write_lines
+from support.videos import SHARED, needs_shared
+from vidloci import VidlociError
+from vidloci.core._config import DataConfig
+from vidloci.core._types import Subtitle
+from vidloci.data._questions import check_files_exist, read_questions, write_questions
+from vidloci.data._subtitles import read_subtitles
+
+GOOD = {"id": 1, "video": "a.mp4", "question": "Café?", "options": ["x", "y"], "answer": 1, "spans": [[1, 2]]}
+
+
+def read(path):
+    return read_questions(path, DataConfig())
+
+
+def test_nulls_and_unknown_fields_are_ignored_and_the_file_round_trips(tmp_path):
+    (question,) = read(write_lines(tmp_path / "q.jsonl", [GOOD | {"cues": None, "extra": 5}]))
+    assert (question.id, question.video, question.answer, question.cues) == ("1", tmp_path / "a.mp4", 1, ())
+    write_questions(tmp_path / "again.jsonl", [question])
+    assert read(tmp_path / "again.jsonl") == [question]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_question_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
+    (tmp_path / "saved.jsonl").write_bytes(
+        f"\r\n{json.dumps(GOOD, ensure_ascii=False)}\r\n\r\n".encode(encoding)
+    )
+    assert read(tmp_path / "saved.jsonl") == read(write_lines(tmp_path / "q.jsonl", [GOOD]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"answer": 2}, "line 2: 'answer' is 2"),
+        ({"answer": True}, "line 2: 'answer'"),
+        ({"options": "x, y"}, "line 2: 'options' must be a list"),
+        ({"spans": [1, 2]}, "line 2: 'spans'"),
+        ({"spans": [[3, 2]]}, "line 2: a span ends"),
+        ({"question": " "}, "line 2: 'question' is missing"),
+        ({"id": "1"}, "more than once"),
+    ],
+)
+def test_a_mistake_names_its_line(tmp_path, change, message):
+    with pytest.raises(VidlociError, match=message):
+        read(write_lines(tmp_path / "q.jsonl", [GOOD, GOOD | {"id": 2} | change]))
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_nextqa_videos_are_found_in_both_layouts(tmp_path, nested):
+    questions = read(miniature_nextqa(tmp_path, nested))
+    check_files_exist(questions)
+    assert [(each.id, each.options[each.answer]) for each in questions[:2]] == [
+        ("4000000000_0", "red"),
+        ("4000000001_0", "green"),
+    ]
+
+
+def test_a_table_from_a_spreadsheet_reads_the_same(tmp_path):
+    clean = miniature_nextqa(tmp_path)
+    header, *rows = clean.read_text().replace(",", ";").splitlines()
+    (tmp_path / "saved.csv").write_text(
+        "\r\n".join(["My questions", "", header.upper(), *rows, ";;;"]), "utf-8-sig"
+    )
+    assert read(tmp_path / "saved.csv") == read(clean)
+
+
+@needs_shared
+def test_real_nextqa_loads():
+    questions = read(SHARED / "nextqa/qa.csv")
+    check_files_exist(questions)
+    assert len(questions) == 18
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.srt",
+            "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>Fish &</i>\r\nchips\r\n\r\n2\r\n00:01:00,000 --> 00:01:01,000\r\nLate",
+        ),
+        (
+            "a.vtt",
+            "WEBVTT\n\nNOTE a\n\nintro\n00:01.000 --> 00:02.500 line:0\n<v Al>Fish &amp; chips\n\nNOTE b\n",
+        ),
+        ("a.json", '[{"timestamp": [1, 2.5], "text": " Fish & chips"}]'),
+        ("b.json", '[{"start": "00:00:01.000", "end": "00:00:02.500", "line": "Fish & chips"}]'),
+    ],
+)
+def test_each_subtitle_format_gives_the_same_cue(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
+    assert read_subtitles(tmp_path / name, 10) == [Subtitle(1, 2.5, "Fish & chips")]
+    assert read_subtitles(tmp_path / name, 10, offset_s=1) == [Subtitle(0, 1.5, "Fish & chips")]
+
+
+def test_what_is_not_subtitles_is_named(tmp_path):
+    (tmp_path / "a.srt").write_text("shopping list")
+    with pytest.raises(VidlociError, match=r"a\.srt"):
+        read_subtitles(tmp_path / "a.srt", 10)

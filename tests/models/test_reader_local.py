@@ -1,0 +1,59 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from vidloci import Query, VidlociError, load_config
+from vidloci.models._photographs import photograph
+from vidloci.models._reader import open_reader
+from vidloci.qa._prompt import question_text
+from vidloci.search._cells import tile
+from vidloci.search._grounding import ground_from_text, ground_with_vlm
+from vidloci.search._scorers import AttentionScorer
+from vidloci.core._types import Cost
+
+pytestmark = pytest.mark.pretrained
+OPTIONS = ["A rocket", "A cat", "A cup of coffee"]
+
+
+@pytest.fixture(scope="module")
+def reader():
+    return open_reader(load_config().reader, "cpu")
+
+
+def picture(name):
+    return np.asarray(photograph(name).resize((384, 384)))
+
+
+def test_the_choice_follows_the_picture(reader):
+    text = question_text("What is this <image>?", OPTIONS)
+    assert [reader.choose([picture(name), text], OPTIONS).choice for name in ("cat", "coffee")] == [1, 2]
+
+
+def test_cached_features_and_a_shared_prefix_change_nothing(reader, monkeypatch):
+    prompt = [picture("cat"), question_text("What might be nearby?", OPTIONS)]
+    reader.choose([prompt[0], "Another question"], OPTIONS)
+    quick = reader.choose(prompt, OPTIONS).probabilities
+    monkeypatch.setattr(
+        reader._shortcuts, "next_logits", lambda inputs: reader._model(**inputs).logits[0, -1]
+    )
+    assert quick == pytest.approx(reader.choose(prompt, OPTIONS).probabilities, abs=0.04)
+
+
+def test_it_writes_about_what_it_sees(reader):
+    assert "cat" in reader.write([picture("cat"), "Which animal is this?"], 12).text.lower()
+
+
+def test_grounding_works_with_a_model_that_ignores_formats(reader):
+    question = "What colour is the spoon beside the cup?"
+    query = ground_with_vlm(ground_from_text(question), question, [picture("cat")], reader, Cost()).query
+    assert {"spoon", "cup"} & {word for target in query.targets for word in target.split()}
+    assert not any("cat" in target for target in query.targets)
+
+
+def test_attention_finds_the_cell(reader):
+    grid = tile([picture(name) for name in ("rocket", "coffee", "cat", "astronaut")])
+    cells, models = SimpleNamespace(grid=grid, side=2, times_s=range(4)), SimpleNamespace(reader=reader)
+    assert AttentionScorer(models, 20).score(Query("cat", ("cat",)), cells).argmax() == 2
+    with pytest.raises(VidlociError, match=r"search\.attention_layer=99"):
+        AttentionScorer(models, 99).score(Query("cat", ("cat",)), cells)

@@ -1,0 +1,124 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+
+import numpy as np
+import pytest
+
+from support.server import completion, failure, pictures_of
+from vidloci import VidlociError, load_config
+from vidloci.core._errors import ModelCallError
+from vidloci.models._photographs import photograph
+from vidloci.models._reader import open_reader
+from vidloci.qa._prompt import question_text
+
+OPTIONS = ["dog", "cat", "car"]
+
+
+def reader(*settings):
+    return open_reader(load_config(*settings).reader, "cpu")
+
+
+def test_busy_and_broken_servers_are_tried_again(server):
+    server.script(failure(429), failure(503), completion("B"))
+    reply = reader(*server.settings).choose(["?"], OPTIONS)
+    assert (reply.choice, reply.model, len(server.requests)) == (1, "served-1", 3)
+
+
+def test_retries_end_in_an_error_not_an_answer(server):
+    server.reply = lambda _: failure(500, "out of memory")
+    with pytest.raises(ModelCallError, match="HTTP 500: out of memory"):
+        reader(*server.settings, "reader.retries=1").choose(["?"], OPTIONS)
+    assert len(server.requests) == 2
+
+
+def test_a_slow_server_names_the_timeout(server):
+    server.reply = lambda _: time.sleep(1) or completion("A")
+    with pytest.raises(ModelCallError, match=r"reader\.timeout_s"):
+        reader(*server.settings, "reader.timeout_s=0.1", "reader.retries=0").write(["?"])
+
+
+def test_too_many_pictures_are_not_retried_or_thinned(server):
+    server.script(failure(400, "at most 8 images"))
+    with pytest.raises(ModelCallError, match=r"lower search\.k"):
+        reader(*server.settings).write([np.zeros((8, 8, 3), np.uint8)] * 9)
+    assert [len(pictures_of(request)) for request in server.requests] == [9]
+
+
+@pytest.mark.parametrize(
+    "reply", [completion(""), completion(None), completion(None, refusal="I must decline.")]
+)
+def test_refusals_and_empty_replies_choose_nothing(server, reply):
+    server.script(reply)
+    assert reader(*server.settings).choose(["?"], OPTIONS).choice is None
+
+
+def test_a_page_that_is_not_a_completion_is_an_error(server):
+    server.script((200, {"hello": "world"}))
+    with pytest.raises(ModelCallError, match="not a chat completion"):
+        reader(*server.settings).write(["?"])
+
+
+def test_letter_probabilities_count_only_when_the_reply_opens_with_its_choice(server):
+    chances = {"B": 0.3, " B": 0.1, "A": 0.1, "The": 0.5}
+    server.script(completion("B", chances), completion("A dog is absent, so C", {"A": 0.9}))
+    client = reader(*server.settings)
+    assert client.choose(["?"], OPTIONS).probabilities == pytest.approx((0.2, 0.8, 0))
+    prose = client.choose(["?"], OPTIONS)
+    assert (prose.choice, prose.probabilities) == (2, None)
+
+
+def test_pictures_are_shrunk_and_the_users_key_stays_home(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "secret")
+    reader(*server.settings, "reader.max_side=320").write([np.zeros((1080, 1920, 3), np.uint8)])
+    assert pictures_of(server.requests[0])[0].size == (320, 180)
+    assert "secret" not in server.keys[0]
+
+
+def test_a_missing_key_is_named(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    with pytest.raises(VidlociError, match="OPENAI_API_KEY"):
+        reader("reader.backend=openai")
+
+
+def test_a_prompt_cut_short_by_the_server_is_reported(server, caplog):
+    reader(*server.settings).write(["word " * 2000])
+    assert "cut the prompt short" in caplog.text
+
+
+@pytest.fixture
+def transformers_serve(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", load_config().reader.model]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    command += ["--chat-template-kwargs", '{"processor_kwargs": {"do_image_splitting": false}}']
+    environment, log = os.environ | {"HF_HUB_DISABLE_UPDATE_CHECK": "1"}, tmp_path / "serve.log"
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as child,
+    ):
+        try:
+            for _ in range(600):
+                assert child.poll() is None, log.read_text()
+                try:
+                    urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).close()
+                    break
+                except OSError:
+                    time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            child.terminate()
+
+
+@pytest.mark.pretrained
+def test_a_real_server_sees_the_picture(transformers_serve):
+    settings = ["reader.backend=openai", f"reader.base_url={transformers_serve}", "reader.max_tokens=8"]
+    prompt = [np.asarray(photograph("cat")), question_text("What is this?", OPTIONS)]
+    assert reader(*settings).choose(prompt, OPTIONS).choice == 1
+    with pytest.raises(ModelCallError, match="HTTP 400"):
+        reader(*settings, "reader.model=another").write(["Hello"])

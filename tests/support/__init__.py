@@ -1,0 +1,1 @@
+"""What the tests share: videos with known pixels, tiny real models and a scripted server."""

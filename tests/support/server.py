@@ -1,0 +1,87 @@
+"""An OpenAI-compatible server on loopback, which replies as a test tells it to."""
+
+import base64
+import io
+import json
+import math
+import re
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from PIL import Image
+
+from support.videos import colour_of
+
+
+def completion(text, chances=None, **message):
+    choice = {
+        "index": 0,
+        "finish_reason": "stop",
+        "message": {"role": "assistant", "content": text, **message},
+    }
+    if chances:
+        top = [{"token": token, "logprob": math.log(chance)} for token, chance in chances.items()]
+        choice["logprobs"] = {"content": [{"token": text.split()[0], "logprob": 0, "top_logprobs": top}]}
+    return 200, {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 100}}
+
+
+def failure(status, message="no"):
+    return status, {"error": {"message": message}}
+
+
+def text_of(request):
+    return "".join(part.get("text", "") for part in request["messages"][0]["content"])
+
+
+def pictures_of(request):
+    urls = [part["image_url"]["url"] for part in request["messages"][0]["content"] if "image_url" in part]
+    return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
+
+
+def see_colours(request):
+    """A reader that chooses the option naming a colour that it is shown."""
+    seen = [colour for colour in map(colour_of, pictures_of(request)) if colour != "grey"]
+    options = re.findall(r"^([A-Z])\. (.*)$", text_of(request), re.M)
+    if not options:
+        return completion(" ".join(seen) or "nothing")
+    letters = [letter for letter, option in options if any(colour in option for colour in seen)]
+    return completion(letters[0] if letters else "I cannot tell.")
+
+
+class Server(ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.reply, self.requests, self.keys = see_colours, [], []
+        self.at_once = self.most_at_once = 0
+        self.lock = threading.Lock()
+        self.settings = ["reader.backend=openai", f"reader.base_url=http://127.0.0.1:{self.server_port}/v1"]
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def script(self, *replies):
+        remaining = iter(replies)
+        self.reply = lambda _: next(remaining)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        with server.lock:
+            server.requests.append(request)
+            server.keys.append(self.headers["Authorization"])
+            server.at_once += 1
+            server.most_at_once = max(server.most_at_once, server.at_once)
+        status, body = server.reply(request)
+        with server.lock:
+            server.at_once -= 1
+        with suppress(OSError):  # the client may have given up
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass

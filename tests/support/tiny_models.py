@@ -1,0 +1,89 @@
+"""Real architectures, small enough to build in a second."""
+
+import random
+
+import numpy as np
+import torch
+import transformers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+
+from support.videos import COLOURS
+
+_WORDS = ["<pad>", "<unk>", *COLOURS, "the", "screen", "a", "</s>"]  # OWL-ViT pools the highest id
+_SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+_TEXT = _SMALL | {
+    "vocab_size": len(_WORDS),
+    "max_position_embeddings": 16,
+    "pad_token_id": 0,
+    "bos_token_id": 1,
+    "eos_token_id": len(_WORDS) - 1,
+}
+_VISION = _SMALL | {"image_size": 32, "patch_size": 8}
+
+
+def tokenizer():
+    core = Tokenizer(models.WordLevel({word: number for number, word in enumerate(_WORDS)}, "<unk>"))
+    core.normalizer, core.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
+    core.post_processor = processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", len(_WORDS) - 1)])
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, pad_token="<pad>", unk_token="<unk>", eos_token="</s>", model_max_length=16
+    )
+
+
+def colour_siglip(folder):
+    """A SigLIP taught to match a colour's name, among any other words, with that colour."""
+    torch.manual_seed(0)
+    rng, words = random.Random(0), tokenizer()
+    model = transformers.SiglipModel(transformers.SiglipConfig(text_config=_TEXT, vision_config=_VISION))
+    model.logit_scale.requires_grad_(False).fill_(np.log(12))
+    model.logit_bias.requires_grad_(False).fill_(-6)
+    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
+    pictures = (torch.tensor(list(COLOURS.values())) / 127.5 - 1)[:, :, None, None].expand(-1, -1, 32, 32)
+
+    def filler():
+        return rng.choices(["the", "screen", "a", "other"], k=rng.randrange(6))
+
+    for _ in range(250):
+        texts = [" ".join([*filler(), name, *filler()]) for name in COLOURS]
+        ids = words(texts, padding="max_length", return_tensors="pt").input_ids
+        noisy = pictures + 0.03 * torch.randn(len(pictures), 3, 1, 1)
+        model(input_ids=ids, pixel_values=noisy, return_loss=True).loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return _save(folder, model, words, transformers.SiglipImageProcessor(size={"height": 32, "width": 32}))
+
+
+def random_clip(folder):
+    torch.manual_seed(0)
+    config = transformers.CLIPConfig(text_config=_TEXT, vision_config=_VISION, projection_dim=16)
+    pictures = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size=32)
+    return _save(folder, transformers.CLIPModel(config), tokenizer(), pictures)
+
+
+def random_owl(folder):
+    torch.manual_seed(0)
+    config = transformers.OwlViTConfig(text_config=_TEXT, vision_config=_VISION, projection_dim=32)
+    model = transformers.OwlViTForObjectDetection(config)
+    for head in (model.box_head, model.class_head):  # otherwise boxes and scores saturate
+        for weight in head.parameters():
+            torch.nn.init.normal_(weight, std=0.02)
+    pictures = transformers.OwlViTImageProcessor(size={"height": 32, "width": 32})
+    return _save(folder, model, transformers.OwlViTProcessor(pictures, tokenizer()))
+
+
+def random_yolo_world(folder):
+    """Returns the settings that name it."""
+    import vidloci  # noqa: F401, I001  (switches ultralytics' telemetry off, so it goes first)
+    from ultralytics.nn.tasks import WorldModel
+
+    torch.manual_seed(0)
+    text = transformers.CLIPTextModelWithProjection(transformers.CLIPTextConfig(**_TEXT, projection_dim=512))
+    _save(folder / "text", text, tokenizer())
+    torch.save({"model": WorldModel("yolov8n-worldv2.yaml", verbose=False)}, folder / "world.pt")
+    return [f"detector.model={folder / 'world.pt'}", f"detector.text_model={folder / 'text'}"]
+
+
+def _save(folder, *parts):
+    for part in parts:
+        part.save_pretrained(folder)
+    return folder

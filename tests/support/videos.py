@@ -1,0 +1,80 @@
+"""Videos whose pixels say what they are."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the development data is not here")
+
+COLOURS = {
+    "grey": (120, 120, 120),
+    "red": (220, 30, 30),
+    "green": (30, 200, 40),
+    "blue": (30, 40, 220),
+    "yellow": (230, 220, 30),
+    "purple": (150, 30, 190),
+    "white": (245, 245, 245),
+}
+_BITS, _BIT_WIDTH = 10, 16
+
+
+def numbered(number):
+    """The number in binary, as bars that survive any codec."""
+    bits = [(number >> bit) & 1 for bit in range(_BITS)]
+    return np.tile(np.repeat(np.uint8(bits) * 255, _BIT_WIDTH)[None, :, None], (64, 1, 3))
+
+
+def number_of(pixels):
+    bars = pixels.mean((0, 2)).reshape(_BITS, -1).mean(1)
+    return sum(int(bar > 127) << bit for bit, bar in enumerate(bars))
+
+
+def encode(
+    path, pictures, fps=10, codec="libx264", keyint=20, ticks=None, container_options=None, prepare=None
+):
+    options = {"g": str(keyint), "sc_threshold": "0"}
+    with av.open(str(path), "w", container_options=container_options or {}) as container:
+        stream = container.add_stream(codec, fps, options)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if prepare:
+            prepare(stream)
+        for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
+            frame = av.VideoFrame.from_ndarray(picture, format="rgb24")
+            frame.pts, frame.time_base = tick, Fraction(1, fps)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def counter(path, frames=200, **options):
+    return encode(path, [numbered(number) for number in range(frames)], **options)
+
+
+def remux(source, target, shift_s=0.0):
+    """Copy the packets. A negative shift hides the first frames, as a cut without re-encoding does."""
+    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for packet in old.demux(video=0):
+            if packet.size:
+                shift = round(shift_s / packet.time_base)
+                packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, stream
+                new.mux(packet)
+    return target
+
+
+def coloured(path, length_s, events, fps=4, keyint=20):
+    """Grey, but for each (colour, start_s, end_s)."""
+    pictures = np.empty((length_s * fps, 48, 64, 3), np.uint8)
+    pictures[:] = COLOURS["grey"]
+    for colour, start_s, end_s in events:
+        pictures[round(start_s * fps) : round(end_s * fps)] = COLOURS[colour]
+    return encode(path, list(pictures), fps=fps, keyint=keyint)
+
+
+def colour_of(pixels):
+    return min(COLOURS, key=lambda name: np.abs(np.asarray(pixels).mean((0, 1)) - COLOURS[name]).sum())
