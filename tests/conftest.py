@@ -1,10 +1,10 @@
 import os
 
 import pytest
-
-import vidloci
 from support import tiny_models
 from support.server import Server
+
+import vidloci
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,9 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from support.datasets import colour_questions, read_lines
 
 import vidloci
-from support.datasets import colour_questions, read_lines
 from vidloci.cli._main import main
 
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-
 from support.datasets import miniature_nextqa, write_lines
 from support.videos import SHARED, needs_shared
+
 from vidloci import VidlociError
 from vidloci.core._config import DataConfig
 from vidloci.core._types import Subtitle

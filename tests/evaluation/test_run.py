@@ -2,10 +2,10 @@ import json
 import time
 
 import pytest
-
-import vidloci
 from support.datasets import colour_questions, read_lines, write_lines
 from support.server import completion, failure, see_colours, text_of
+
+import vidloci
 
 
 @pytest.fixture

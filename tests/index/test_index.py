@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import pytest
+from support.videos import coloured, counter
 
 import vidloci
-from support.videos import coloured, counter
 from vidloci.core._types import Cost
 from vidloci.index._index import Index
 from vidloci.models._encoder import Encoder

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 import transformers
-
 from support.tiny_models import random_clip
 from support.videos import COLOURS
+
 from vidloci import VidlociError
 from vidloci.core._config import EncoderConfig
 from vidloci.models import _encoder_openvino, _token_merging
@@ -48,7 +48,7 @@ def test_merging_identical_patches_loses_nothing():
     )
     vision = transformers.SiglipVisionModel(config).eval()
     torch.nn.init.zeros_(vision.embeddings.position_embedding.weight)
-    pixels = torch.zeros(1, 3, 128, 128)
+    pixels = torch.full((1, 3, 128, 128), -0.5)
     pixels[:, 0, :16] = 1  # one row of patches differs, so the merged tokens must be weighted by size
     tower = _token_merging.MergingTower(vision)
     assert tower.counts[-1] < tower.counts[0] / 4

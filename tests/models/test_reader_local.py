@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from vidloci import Query, VidlociError, load_config
+from vidloci.core._types import Cost
 from vidloci.models._photographs import photograph
 from vidloci.models._reader import open_reader
 from vidloci.qa._prompt import question_text
 from vidloci.search._cells import tile
 from vidloci.search._grounding import ground_from_text, ground_with_vlm
 from vidloci.search._scorers import AttentionScorer
-from vidloci.core._types import Cost
 
 pytestmark = pytest.mark.pretrained
 OPTIONS = ["A rocket", "A cat", "A cup of coffee"]

@@ -7,8 +7,8 @@ import urllib.request
 
 import numpy as np
 import pytest
-
 from support.server import completion, failure, pictures_of
+
 from vidloci import VidlociError, load_config
 from vidloci.core._errors import ModelCallError
 from vidloci.models._photographs import photograph

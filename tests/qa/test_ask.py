@@ -1,7 +1,7 @@
 import pytest
-
 from support.server import completion, pictures_of, text_of
 from support.videos import colour_of, coloured
+
 from vidloci import Keyframe, SearchResult, VidlociError
 from vidloci.core._types import Cost
 from vidloci.qa._answerer import worth_showing

@@ -3,8 +3,8 @@ import sys
 import av
 import numpy as np
 import pytest
-
 from support.videos import coloured, counter
+
 from vidloci import VidlociError
 
 EVENTS = [

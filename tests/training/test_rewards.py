@@ -2,9 +2,9 @@ import time
 
 import numpy as np
 import pytest
-
 from support.server import completion, failure, pictures_of, see_colours
 from support.videos import COLOURS, colour_of
+
 from vidloci import VidlociError, load_config
 from vidloci.data._shards import Sample, to_jpeg
 from vidloci.models._reader import open_reader

@@ -1,8 +1,8 @@
 import pytest
-
-import vidloci
 from support.datasets import VIVID, colour_questions, read_lines
 from support.videos import colour_of, coloured
+
+import vidloci
 from vidloci.data._shards import from_jpegs, read_shard
 from vidloci.training._stream import batches
 

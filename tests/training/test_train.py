@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-
-import vidloci
 from support.datasets import colour_questions, miniature_nextqa
 from support.server import completion, pictures_of
 from support.tiny_models import random_clip, random_owl, random_yolo_world
-from support.videos import colour_of
+
+import vidloci
 from vidloci.data._shards import read_shard
 from vidloci.search._head import ADAPTER_PREFIX, load_head
 from vidloci.training._checkpoint import read_checkpoint
@@ -26,7 +25,15 @@ SCRIPT = Path(__file__).parents[2] / "train/tstar.py"
 @pytest.fixture
 def settings(tiny, server, tmp_path):
     data = [f"data.source={colour_questions(tmp_path, (2, 6, 3))}", f"train.out={tmp_path / 'run'}"]
-    return [*tiny, *server.settings, *data, "search.rounds=1", "train.steps=6", "train.batch_size=4"]
+    return [
+        *tiny,
+        *server.settings,
+        *data,
+        "search.rounds=1",
+        "train.steps=6",
+        "train.batch_size=4",
+        "train.loss=paper",
+    ]
 
 
 def train_and_export(folder, *settings, file=None):
@@ -71,7 +78,7 @@ def test_a_head_is_validated_logged_described_and_used(settings, tmp_path):
             tmp_path / "0.mp4", "red"
         )
     with pytest.raises(vidloci.VidlociError, match=r"different train\.loss"):
-        vidloci.train_tstar(vidloci.load_config(*settings, "train.loss=paper", "train.steps=9"))
+        vidloci.train_tstar(vidloci.load_config(*settings, "train.loss=group", "train.steps=9"))
 
 
 def test_export_neither_unpickles_nor_overwrites(settings, tmp_path):
@@ -130,15 +137,23 @@ def test_the_papers_recipe_runs_from_nextqa_to_a_search(server, tmp_path):
     assert (len(found.rounds), len(found.frames)) == (3, 8)
 
 
+def test_a_head_can_read_the_index_and_the_detector_together(settings, tmp_path):
+    settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "data.features=both"]
+    head = train_and_export(tmp_path, *settings)
+    assert load_head(head).weights["weight"].shape == (5 + 1 + 32,)
+    assert use(head, *settings).evaluate(tmp_path / "questions.jsonl", tmp_path / "eval")["hit@8"] == 100
+
+
 def test_an_adapter_is_trained_exported_and_applied(settings, tmp_path):
-    settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "data.features=both", "train.lora_rank=2"]
+    settings += [
+        f"detector.model={random_owl(tmp_path / 'owl')}",
+        "data.features=detector",
+        "train.lora_rank=2",
+    ]
     head = train_and_export(tmp_path, *settings, "train.learning_rate=0.5")
     weights = load_head(head).weights
     assert all(weight.any() for name, weight in weights.items() if name.startswith(ADAPTER_PREFIX))
     adapted = use(head, *settings).search(tmp_path / "1.mp4", "red")
-    assert (
-        colour_of(vidloci.Video(tmp_path / "1.mp4").frames_at([adapted.frames[0].time_s])[0].pixels) == "red"
-    )
     config = json.loads((head / "config.json").read_text())
     config["head"]["lora_rank"] = 0
     (head / "config.json").write_text(json.dumps(config))

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 import av
 import numpy as np
 import pytest
-
 from support.videos import SHARED, counter, encode, needs_shared, number_of, numbered, remux
+
 from vidloci import Video, VidlociError
 from vidloci.core._types import Cost
 from vidloci.video._video import Footage

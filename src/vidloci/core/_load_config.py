@@ -84,7 +84,7 @@ def _checked(key: str, value: Any) -> Any:
         return value
     try:
         node = OmegaConf.structured(make_dataclass("Setting", [("value", setting.type)]))
-        node.value = value
+        OmegaConf.update(node, "value", value)
         typed = OmegaConf.to_object(node).value  # type: ignore[union-attr]
     except OmegaConfBaseException as error:
         raise VidlociError(f"{key}={value}: {first_line(error)}") from error

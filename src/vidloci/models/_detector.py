@@ -50,7 +50,10 @@ def add_adapter(detector: Detector, rank: int) -> "dict[str, torch.nn.Parameter]
 
     lora = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=detector.adapter_targets)
     peft.inject_adapter_in_model(lora, detector.network)
-    return {name: weight for name, weight in detector.network.named_parameters() if "lora_" in name}
+    added = {name: weight for name, weight in detector.network.named_parameters() if "lora_" in name}
+    for weight in added.values():
+        weight.data = weight.data.float()  # in half precision, small steps would round to nothing
+    return added
 
 
 def load_adapter(detector: Detector, rank: int, weights: Mapping[str, Floats]) -> None:

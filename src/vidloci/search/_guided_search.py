@@ -34,6 +34,7 @@ class GuidedSearch:
         self._index, self._scorer, self._subtitles, self._refine = index, scorer, subtitles, refine
         self._seeder = scorer if isinstance(scorer, IndexScorer) else SimilarityScorer(models)
         self._k, self._distinct = k, distinct
+        self._gap_s = index.footage.duration_s / len(index.times_s)
         self.rounds: list[Round] = []
         self.notes: list[str] = []
         self.signs: tuple[float, ...] = ()
@@ -51,7 +52,7 @@ class GuidedSearch:
 
         anchor_s = belief.select(1)[0][0]
         nearby = self._start(grounding.query, _SEQUENCE_STEP_S)
-        nearby.favour(beside(nearby.times_s, span, str(grounding.relation)))
+        nearby.favour(beside(nearby.times_s, span, str(grounding.relation), self._gap_s))
         if span[1 if grounding.relation == "after" else 0] in self._index.times_s[[0, -1]]:
             self.notes.append(
                 f"the video has little or nothing {grounding.relation} '{grounding.anchor.text}'"
@@ -79,7 +80,7 @@ class GuidedSearch:
             belief.favour(during(belief.times_s, spans[ordinal - 1 if ordinal > 0 else ordinal]))
         self.rounds += self._refine(belief, query)
         best_s = float(belief.select(1)[0][0])
-        gap_s = self._index.footage.duration_s / len(self._index.times_s)
+        gap_s = self._gap_s
         start_s, end_s = next((s for s in spans if s[0] - gap_s < best_s < s[1] + gap_s), (best_s, best_s))
         return belief, (min(start_s, best_s), max(end_s, best_s))
 

@@ -24,8 +24,8 @@ def during(times_s: Floats, span: Span) -> Floats:
     return np.where(away_s <= 0, 0, _RULED_OUT - np.log1p(np.abs(away_s)))
 
 
-def beside(times_s: Floats, span: Span, relation: str) -> Floats:
-    """Favour what comes just before or just after the span."""
+def beside(times_s: Floats, span: Span, relation: str, gap_s: float) -> Floats:
+    """Favour what comes just before or after the span, whose true edge may be up to `gap_s` further out."""
     away_s = times_s - span[1] if relation == "after" else span[0] - times_s
-    nearness = np.maximum(-away_s / _NEARNESS_S, _RULED_OUT / 2 - np.log1p(np.abs(away_s)))
+    nearness = np.maximum(-np.abs(away_s - gap_s) / _NEARNESS_S, _RULED_OUT / 2 - np.log1p(np.abs(away_s)))
     return np.where(away_s > 0, nearness, _RULED_OUT - np.log1p(np.abs(away_s)))

@@ -69,7 +69,9 @@ class HeadModule(LightningModule):
         logits = [self(self._features(sample, rng)) for sample in batch]
         cells = [sample_cells(each, config.picks, config.samples, generator) for each in logits]
         rewards = self._rewards(batch, [each.numpy() for each in cells])
-        taught = [rng.permutation(each) for each in rewards] if config.shuffle_rewards else rewards
+        taught = (
+            rng.permutation(np.ravel(rewards)).reshape(len(batch), -1) if config.shuffle_rewards else rewards
+        )
         losses = [
             policy_loss(scores, drawn, torch.from_numpy(reward), group_relative=config.loss == "group")
             for scores, drawn, reward in zip(logits, cells, taught, strict=True)

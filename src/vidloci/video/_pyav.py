@@ -135,7 +135,7 @@ class _Decoder:
             return False
         self._packets = packets(self._container, self._stream)
         for packet in self._packets:
-            if packet.is_keyframe and (number := self._timeline.number_of(packet)) is not None:
+            if packet.is_keyframe and (number := self._timeline.number_of(packet, key)) is not None:
                 self._next_number, self._packets = number, chain([packet], self._packets)
                 return True
         return False

@@ -52,7 +52,9 @@ class Timeline:
         place -= bool(self.packets["time_s"][self._keys[place]] > self.packets["time_s"][number])
         return int(self._keys[max(place - skip, 0)])
 
-    def number_of(self, packet: av.Packet) -> int | None:
+    def number_of(self, packet: av.Packet, likely: int) -> int | None:
+        if self.packets[["place", "size"]][likely].item() == (_place(packet), packet.size):
+            return likely
         same = np.flatnonzero(self.packets["place"] == _place(packet))
         same = same[self.packets["size"][same] == packet.size]
         return int(same[0]) if len(same) == 1 else None
