@@ -80,7 +80,8 @@ def test_real_nextqa_loads():
     [
         (
             "a.srt",
-            "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>Fish &</i>\r\nchips\r\n\r\n2\r\n00:01:00,000 --> 00:01:01,000\r\nLate",
+            "1\r\n00:00:01,000 --> 00:00:02,500\r\n<i>Fish &</i>\r\nchips\r\n\r\n"
+            "2\r\n00:01:00,000 --> 00:01:01,000\r\nLate",
         ),
         (
             "a.vtt",

@@ -137,15 +137,16 @@ def test_subtitles_settle_what_the_pictures_cannot(engine, video, tmp_path):
 
 def test_a_subtitle_track_inside_the_video_is_used(engine, video, tmp_path):
     (tmp_path / "a.srt").write_text("1\n00:01:01,000 --> 00:01:03,000\nMind the invoices!\n")
-    with av.open(str(video)) as pictures, av.open(str(tmp_path / "a.srt")) as words:
-        with av.open(str(tmp_path / "both.mkv"), "w") as both:
-            streams = {
-                source: both.add_stream_from_template(source.streams[0]) for source in (pictures, words)
-            }
-            for source, stream in streams.items():
-                for packet in filter(lambda packet: packet.size, source.demux()):
-                    packet.stream = stream
-                    both.mux(packet)
+    with (
+        av.open(video) as pictures,
+        av.open(tmp_path / "a.srt") as words,
+        av.open(tmp_path / "both.mkv", "w") as both,
+    ):
+        streams = {source: both.add_stream_from_template(source.streams[0]) for source in (pictures, words)}
+        for source, stream in streams.items():
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = stream
+                both.mux(packet)
     assert 60 <= times(engine().search(tmp_path / "both.mkv", "the red screen and invoices"))[0] < 66
 
 

@@ -17,8 +17,8 @@ _STATEMENTS = [
     re.compile(pattern)
     for pattern in (
         rf"(?i:final\s+answer{_FILLER}|\\boxed|<answer>){_OPENING}{_LETTER}",
-        rf"(?i:(?:{_ANSWER}|(?:correct|best|right) (?:option|choice)|\"(?:choice|option)\"){_FILLER}){_OPENING}"
-        rf"{_LETTER}",
+        rf"(?i:(?:{_ANSWER}|(?:correct|best|right) (?:option|choice)|\"(?:choice|option)\"){_FILLER})"
+        rf"{_OPENING}{_LETTER}",
         rf"(?i:\b(?:it is|it's|choose|pick|select|go with)(?: option)?){_OPENING}{_LETTER}",
         rf"{_LETTER}\)? (?i:is (?:the )?(?:correct|right|best|answer))",
     )

@@ -15,11 +15,11 @@ _MOST_OBJECTS = 4
 _AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
 _QUESTION_WORDS = "what which who whom whose where when why how"
 _FUNCTION_WORDS = frozenset(
-    f"""{_AUXILIARIES} {_QUESTION_WORDS} a an the this that these those some any each other another i me my we
-    our you your he him his she her it its they them their there here of in on at to from with without by for as
-    into onto out off up down over under above below behind beside between near next around through across along
-    about against and or but if while before after during then than not no just right immediately many much very
-    also first last time times s t""".split()
+    f"""{_AUXILIARIES} {_QUESTION_WORDS} a an the this that these those some any each other another i me
+    my we our you your he him his she her it its they them their there here of in on at to from with
+    without by for as into onto out off up down over under above below behind beside between near next
+    around through across along about against and or but if while before after during then than not no
+    just right immediately many much very also first last time times s t""".split()
 )
 # Words that name the kind of answer or the medium, and nothing to be seen.
 _ABSTRACT_WORDS = frozenset(
