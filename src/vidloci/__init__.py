@@ -17,13 +17,16 @@ if TYPE_CHECKING:
     from vidloci.core._errors import VidlociError
     from vidloci.core._load_config import load_config
     from vidloci.core._types import Frame
+    from vidloci.palace._palace import Palace
     from vidloci.qa._answer import Answer
     from vidloci.search._cells import Cells
     from vidloci.search._query import Query
     from vidloci.search._result import Keyframe, SearchResult
-    from vidloci.training._export import export_head
+    from vidloci.training._export import export_checkpoint
     from vidloci.training._make_shards import make_shards
     from vidloci.training._train import train_tstar
+    from vidloci.training._train_zones import train_zones
+    from vidloci.training._zone_shards import make_zone_shards
     from vidloci.video._video import Video
 
 # Imported on first use, so that `import vidloci` is instant.
@@ -34,19 +37,22 @@ _HOMES = {
     "core._errors": ("VidlociError",),
     "core._load_config": ("load_config",),
     "core._types": ("Frame",),
+    "palace._palace": ("Palace",),
     "qa._answer": ("Answer",),
     "search._cells": ("Cells",),
     "search._query": ("Query",),
     "search._result": ("Keyframe", "SearchResult"),
-    "training._export": ("export_head",),
+    "training._export": ("export_checkpoint",),
     "training._make_shards": ("make_shards",),
     "training._train": ("train_tstar",),
+    "training._train_zones": ("train_zones",),
+    "training._zone_shards": ("make_zone_shards",),
     "video._video": ("Video",),
 }
 __all__ = [
-    "Answer", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Query", "SearchResult",
-    "Video", "VidlociError", "clear_cache", "export_head", "list_cache", "load_config", "make_shards",
-    "train_tstar",
+    "Answer", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Palace", "Query",
+    "SearchResult", "Video", "VidlociError", "clear_cache", "export_checkpoint", "list_cache", "load_config",
+    "make_shards", "make_zone_shards", "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError
@@ -21,6 +21,9 @@ from vidloci.search._open_scorer import scorer_version
 from vidloci.search._result import SearchResult
 from vidloci.search._searcher import Searcher
 
+if TYPE_CHECKING:
+    from vidloci.palace._palace import Palace
+
 AnyPath: TypeAlias = str | PathLike[str]
 
 
@@ -34,7 +37,7 @@ class IndexSummary:
 
 
 class Engine:
-    """Index, search, ask and evaluate. A model is loaded when it is first needed, and then kept."""
+    """Index, search, map, ask and evaluate. A model is loaded when it is first needed, and then kept."""
 
     def __init__(self, config: Config | None = None) -> None:
         self._config = config or Config()
@@ -56,10 +59,22 @@ class Engine:
         return self._searcher.search(_question(video, query, (), subtitles))
 
     def ask(
-        self, video: AnyPath, question: str, options: Sequence[str] = (), *, subtitles: AnyPath | None = None
+        self,
+        video: AnyPath,
+        question: str,
+        options: Sequence[str] = (),
+        *,
+        subtitles: AnyPath | None = None,
+        poses: AnyPath | None = None,
+        palace: "Palace | None" = None,
     ) -> Answer:
-        """Choose among the options, or with none, answer in words."""
-        return self._answerer.answer(_question(video, question, options, subtitles))
+        """Choose among the options, or with none, answer in words. Given a palace, it answers from that."""
+        asked = _question(video, question, options, subtitles)
+        return self._answerer.answer(replace(asked, poses=_optional_path(poses)), palace)
+
+    def map(self, video: AnyPath, *, poses: AnyPath | None = None) -> "Palace":
+        """The video as a graph of rooms, zones and interactions."""
+        return self._answerer.palace(Path(video), _optional_path(poses))
 
     def evaluate(
         self, questions: AnyPath, out: AnyPath, *, search_only: bool = False, limit: int | None = None
@@ -72,9 +87,13 @@ class Engine:
         # A bad setting should stop the run now, not fail each question in turn.
         question_text("", chosen[0].options, config.reader.prompt)
         facts = {"search_only": search_only, "scorer": scorer_version(searcher.plan.scorer, config)}
-        if search_only or config.qa.method != "blind":
+        if search_only or config.qa.method in ("auto", "frames"):
             searcher.check()
-        workers = 1 if search_only else self._models.reader.concurrency
+        workers = (
+            1
+            if search_only
+            else self._models.open(config.llm if config.qa.method == "palace" else config.reader).concurrency
+        )
         act = searcher.search if search_only else self._answerer.answer
         return run_questions(
             chosen, lambda question: act(question).to_json(), config, facts, Path(out), workers
@@ -86,5 +105,8 @@ def _question(video: AnyPath, text: str, options: Sequence[str], subtitles: AnyP
         raise VidlociError("the question is empty")
     if isinstance(options, str) or len(options) == 1 or len(options) > MOST_OPTIONS:
         raise VidlociError(f"give 2 to {MOST_OPTIONS} options, or none for an open question")
-    subtitle_path = None if subtitles is None else Path(subtitles)
-    return Question("asked", Path(video), text.strip(), tuple(options), subtitles=subtitle_path)
+    return Question("asked", Path(video), text.strip(), tuple(options), subtitles=_optional_path(subtitles))
+
+
+def _optional_path(path: AnyPath | None) -> Path | None:
+    return None if path is None else Path(path)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from vidloci import VidlociError, load_config
-from vidloci.core._load_config import _settings, to_yaml
+from vidloci.core._load_config import ROLES, _settings, to_yaml
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,4 +57,4 @@ def test_shipped_configs_load_by_name(path):
 
 def test_the_manual_lists_every_setting():
     listed = set(re.findall(r"`([\w.]+)`", (ROOT / "docs/settings.md").read_text()))
-    assert {name for name, _ in _settings() if not name.startswith("grounder.")} - listed == set()
+    assert {name for name, _ in _settings() if not name.startswith(ROLES)} - listed == set()

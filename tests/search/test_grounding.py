@@ -1,6 +1,7 @@
 import pytest
 
-from vidloci.search._grounding import ground_from_text, object_phrases
+from vidloci.core._words import object_phrases
+from vidloci.search._grounding import ground_from_text
 
 
 @pytest.mark.parametrize(

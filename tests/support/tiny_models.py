@@ -7,6 +7,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
+import vidloci  # noqa: F401  (it switches off the telemetry of ultralytics, imported below)
 from support.videos import COLOURS
 
 _WORDS = ["<pad>", "<unk>", *COLOURS, "the", "screen", "a", "</s>"]  # OWL-ViT pools the highest id
@@ -73,7 +74,6 @@ def random_owl(folder):
 
 def random_yolo_world(folder):
     """Returns the settings that name it."""
-    import vidloci  # noqa: F401, I001  (switches ultralytics' telemetry off, so it goes first)
     from ultralytics.nn.tasks import WorldModel
 
     torch.manual_seed(0)
@@ -87,3 +87,54 @@ def _save(folder, *parts):
     for part in parts:
         part.save_pretrained(folder)
     return folder
+
+
+def random_dino(folder):
+    torch.manual_seed(0)
+    config = transformers.Dinov2Config(
+        hidden_size=32, num_hidden_layers=1, num_attention_heads=2, patch_size=4
+    )
+    return _save(folder, transformers.Dinov2Model(config), transformers.BitImageProcessor())
+
+
+def random_rt_detr(folder):
+    torch.manual_seed(0)
+    backbone = transformers.RTDetrResNetConfig(hidden_sizes=[16] * 4, depths=[1] * 4, out_indices=[2, 3, 4])
+    small = {"encoder_hidden_dim": 32, "d_model": 32, "decoder_layers": 1, "num_queries": 8, "num_labels": 3}
+    config = transformers.RTDetrConfig(
+        backbone_config=backbone, encoder_in_channels=[16] * 3, decoder_in_channels=[32] * 3, **small
+    )
+    model = transformers.RTDetrForObjectDetection(config)
+    torch.nn.init.constant_(model.model.decoder.class_embed[-1].bias, 3)  # sure of everything
+    return _save(folder, model, transformers.RTDetrImageProcessor(size={"height": 64, "width": 64}))
+
+
+def random_ultralytics_rt_detr(folder):
+    from ultralytics.nn.tasks import RTDETRDetectionModel
+
+    model = RTDETRDetectionModel("rtdetr-l.yaml", nc=3, verbose=False)
+    torch.nn.init.constant_(model.model[-1].dec_score_head[-1].bias, 3)
+    torch.save({"model": model}, folder / "rtdetr.pt")
+    return folder / "rtdetr.pt"
+
+
+def random_blip2(folder):
+    torch.manual_seed(0)
+    processor = transformers.Blip2Processor(
+        transformers.BlipImageProcessor(size=32), tokenizer(), num_query_tokens=2
+    )
+    language = {"model_type": "opt", "ffn_dim": 32, "word_embed_proj_dim": 32, "max_position_embeddings": 128}
+    config = transformers.Blip2Config(
+        vision_config=_VISION,
+        qformer_config=_SMALL,
+        text_config=_TEXT | language | {"vocab_size": len(processor.tokenizer)},
+        num_query_tokens=2,
+        image_token_index=processor.tokenizer.convert_tokens_to_ids("<image>"),
+    )
+    return _save(folder, transformers.Blip2ForConditionalGeneration(config), processor)
+
+
+def random_language_model(folder):
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(**_TEXT | {"max_position_embeddings": 64})
+    return _save(folder, transformers.LlamaForCausalLM(config), tokenizer())

@@ -38,7 +38,7 @@ def settings(tiny, server, tmp_path):
 
 def train_and_export(folder, *settings, file=None):
     config = vidloci.load_config(*settings, file=file)
-    return vidloci.export_head(vidloci.train_tstar(config), folder / "head")
+    return vidloci.export_checkpoint(vidloci.train_tstar(config), folder / "head")
 
 
 def use(head, *settings, file=None):
@@ -54,7 +54,7 @@ def test_the_exported_head_scores_as_the_trained_one(settings, tmp_path, hidden)
     samples = list(read_shard(tmp_path / "run/shards/train-000000.tar"))
     module = HeadModule(samples, None, config.train, 0)
     module.load_state_dict(torch.load(checkpoint, weights_only=True)["state_dict"])
-    head = load_head(vidloci.export_head(tmp_path / "run", tmp_path / "head"))
+    head = load_head(vidloci.export_checkpoint(tmp_path / "run", tmp_path / "head"))
     features, (slope, offset) = samples[0].features[0], head.calibration
     trained = module(torch.from_numpy(features)).detach().numpy()
     assert all(
@@ -88,11 +88,11 @@ def test_export_neither_unpickles_nor_overwrites(settings, tmp_path):
 
     torch.save({"vidloci": Trap()}, tmp_path / "trap.ckpt")
     with pytest.raises(vidloci.VidlociError, match=r"trap\.ckpt"):
-        vidloci.export_head(tmp_path / "trap.ckpt", tmp_path / "head")
+        vidloci.export_checkpoint(tmp_path / "trap.ckpt", tmp_path / "head")
     assert not (tmp_path / "sprung").exists()
     (tmp_path / "README.md").write_text("Mine")
     with pytest.raises(vidloci.VidlociError, match="would be lost"):
-        vidloci.export_head(vidloci.train_tstar(vidloci.load_config(*settings)), tmp_path)
+        vidloci.export_checkpoint(vidloci.train_tstar(vidloci.load_config(*settings)), tmp_path)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
@@ -104,7 +104,7 @@ def test_the_same_command_resumes_after_a_kill(settings, server, tmp_path):
             assert first.poll() is None
             time.sleep(0.05)
         os.killpg(first.pid, signal.SIGKILL)
-    step = read_checkpoint(checkpoint)[1]["step"]
+    step = read_checkpoint(checkpoint).step
     second = subprocess.run([*command, f"train.steps={step + 3}"], capture_output=True, text=True, check=True)
     assert f"Resuming from step {step}" in second.stderr
     assert second.stdout.strip() == str(checkpoint)
@@ -118,10 +118,10 @@ def test_two_processes_finish_on_uneven_shards_and_count_each_question_once(sett
     )
     assert done.returncode == 0, done.stderr.decode()
     sizes = {len(list(read_shard(path))) for path in tmp_path.glob("run/shards/*.tar")}
-    head, record = read_checkpoint(tmp_path / "run/last.ckpt")
+    trained = read_checkpoint(tmp_path / "run/last.ckpt")
     assert len(sizes) == 2
-    assert (record["step"], record["validation"]["metrics"]["questions"]) == (6, 11 - sum(sizes))
-    assert head.weights["weight"].any()
+    assert (trained.step, trained.validation["metrics"]["questions"]) == (6, 11 - sum(sizes))
+    assert trained.weights["weight"].any()
 
 
 def test_the_papers_recipe_runs_from_nextqa_to_a_search(server, tmp_path):

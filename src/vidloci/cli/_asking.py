@@ -1,4 +1,4 @@
-"""The commands that use a video: index, search, ask and eval."""
+"""The commands that use a video: index, search, map, ask and eval."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,8 +7,18 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import vidloci
-from vidloci.cli._arguments import AsJson, ConfigFile, Count, Overrides, Subtitles, Video, settings
-from vidloci.cli._printing import print_answer, print_json, print_metrics, print_search
+from vidloci.cli._arguments import (
+    AsJson,
+    ConfigFile,
+    Count,
+    Overrides,
+    Poses,
+    Subtitles,
+    Video,
+    check_output,
+    settings,
+)
+from vidloci.cli._printing import print_answer, print_json, print_metrics, print_palace, print_search
 
 app = Typer()
 
@@ -52,17 +62,38 @@ def ask(
     options: Annotated[list[str] | None, Option("--option", help="A possible answer. Repeat it.")] = None,
     k: Count = None,
     subtitles: Subtitles = None,
+    poses: Poses = None,
+    palace: Annotated[
+        Path | None, Option(help="Answer from this graph, as `map` wrote it or you corrected it.")
+    ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, and give the times of the evidence."""
-    answer = vidloci.Engine(settings(overrides, config, k)).ask(
-        video, question, options or (), subtitles=subtitles
+    engine, graph = (
+        vidloci.Engine(settings(overrides, config, k)),
+        vidloci.Palace.load(palace) if palace else None,
     )
+    answer = engine.ask(video, question, options or (), subtitles=subtitles, poses=poses, palace=graph)
     if as_json:
         print_json(answer.to_json())
     else:
         print_answer(answer)
+
+
+@app.command("map")
+def map_video(
+    video: Video,
+    out: Annotated[Path, Option("--out", "-o", help="The JSON file to write.")],
+    overrides: Overrides = None,
+    poses: Poses = None,
+    config: ConfigFile = None,
+) -> None:
+    """Turn a video into a graph of rooms, zones and interactions."""
+    check_output(out, video, poses, config)
+    palace = vidloci.Engine(settings(overrides, config)).map(video, poses=poses)
+    palace.save(out)
+    print_palace(palace)
 
 
 @app.command("eval")

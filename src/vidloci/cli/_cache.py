@@ -20,6 +20,8 @@ def list_entries() -> None:
 
 
 @app.command()
-def clear(kind: Annotated[str | None, Argument(help="index, models, reader or videos.")] = None) -> None:
+def clear(
+    kind: Annotated[str | None, Argument(help="index, models, palace, reader or videos.")] = None,
+) -> None:
     """Delete one kind of entry, or all of them."""
     print(f"Freed {size(vidloci.clear_cache(kind))}")

@@ -25,7 +25,19 @@ def print_answer(answer: "vidloci.Answer") -> None:
         print(answer.answer)
     for time_s in answer.shown:
         print(f"Evidence: {_moment(time_s)}")
+    for node in answer.support:
+        spans = ", ".join(f"{start_s:.0f}-{end_s:.0f} s" for start_s, end_s in node.spans)
+        print(f"Evidence: {node.kind} {node.id}, {node.name}" + f": {spans}" * bool(spans))
     _print_confidence(answer.search)
+
+
+def print_palace(palace: "vidloci.Palace") -> None:
+    for room in palace.rooms:
+        print(room.name)
+        for zone in (zone for zone in palace.zones if zone.room == room.id):
+            handled = dict.fromkeys(each.object for each in palace.interactions if each.zone == zone.id)
+            seconds = sum(end_s - start_s for start_s, end_s in zone.visits)
+            print(f"  {zone.name}, {seconds:.0f} s" + f": {', '.join(handled)}" * bool(handled))
 
 
 def print_metrics(metrics: dict[str, Any]) -> None:

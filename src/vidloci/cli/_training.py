@@ -1,9 +1,9 @@
-"""The commands that make a head: shards, train, export and the demo."""
+"""The commands that make a model: shards, train, export and the demo."""
 
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 import vidloci
 from vidloci.cli._arguments import ConfigFile, Overrides, settings
@@ -15,9 +15,13 @@ app.add_typer(train, name="train")
 
 
 @app.command()
-def shards(overrides: Overrides = None, config: ConfigFile = None) -> None:
+def shards(
+    overrides: Overrides = None,
+    zones: Annotated[bool, Option("--zones", help="Sampled frames, for `train zones` and `map`.")] = False,
+    config: ConfigFile = None,
+) -> None:
     """Write training shards from data.source to data.shards."""
-    print(vidloci.make_shards(settings(overrides, config)))
+    print((vidloci.make_zone_shards if zones else vidloci.make_shards)(settings(overrides, config)))
 
 
 @train.command()
@@ -31,6 +35,12 @@ def tstar(overrides: Overrides = None, config: ConfigFile = None) -> None:
     print(vidloci.train_tstar(chosen))
 
 
+@train.command()
+def zones(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Train the embedding that finds a palace's zones, without labels."""
+    print(vidloci.train_zones(settings(overrides, config)))
+
+
 @app.command()
 def export(
     checkpoint: Annotated[
@@ -40,9 +50,9 @@ def export(
     overrides: Overrides = None,
     config: ConfigFile = None,
 ) -> None:
-    """Write a trained head as safetensors, with its config and model card."""
+    """Write a trained model as safetensors, with its config and model card."""
     settings(overrides, config)  # checked like any command's, though the checkpoint holds all that is used
-    print(vidloci.export_head(checkpoint, folder))
+    print(vidloci.export_checkpoint(checkpoint, folder))
 
 
 @app.command()

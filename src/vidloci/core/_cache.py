@@ -15,7 +15,7 @@ import xxhash
 
 from vidloci.core._errors import VidlociError
 
-Kind = Literal["index", "models", "reader", "videos"]
+Kind = Literal["index", "models", "palace", "reader", "videos"]
 _FORMAT = "v1"
 _LABEL = "label"
 

@@ -55,8 +55,31 @@ class SearchConfig:
 
 
 @dataclass(frozen=True)
+class PalaceConfig:
+    step_s: float = _within(1.0, 0.03, 60)
+    view: Literal["auto", "first_person", "third_person"] = "auto"
+    zones: Literal["auto", "paper", "time"] = "auto"
+    similarity: float = _within(0.6, -1, 1)
+    distance: float = _within(0.5, 0)
+    place_model: str = "facebook/dinov2-small"
+    checkpoint: str | None = None
+    detector: str = "google/owlvit-base-patch32"
+    vocabulary: str | None = None
+    tracklets: str | None = None
+    tracklets_fps: float | None = _within(None, 0.01)
+    tracklets_width: int | None = _within(None, 1)
+
+
+@dataclass(frozen=True)
+class PosesConfig:
+    fps: float | None = _within(None, 0.001)
+    offset_s: float | None = _within(None, -1e12)
+
+
+@dataclass(frozen=True)
 class QaConfig:
-    method: Literal["auto", "frames", "blind"] = "auto"
+    method: Literal["auto", "frames", "palace", "blind"] = "auto"
+    graph_tokens: int = _within(1500, 50)
     least_odds: float = _within(0.4, 0, 1)
 
 
@@ -94,7 +117,7 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class TrainConfig:
-    out: str = "runs/tstar"
+    out: str | None = None
     steps: int = _within(300, 1)
     batch_size: int = _within(16, 1)
     learning_rate: float = _within(0.02, 0)
@@ -126,8 +149,12 @@ class Config:
     index: IndexConfig = field(default_factory=IndexConfig)
     detector: DetectorConfig = field(default_factory=DetectorConfig)
     search: SearchConfig = field(default_factory=SearchConfig)
+    palace: PalaceConfig = field(default_factory=PalaceConfig)
+    poses: PosesConfig = field(default_factory=PosesConfig)
     qa: QaConfig = field(default_factory=QaConfig)
     reader: ReaderConfig = field(default_factory=ReaderConfig)
     grounder: ReaderConfig = field(default_factory=ReaderConfig)
+    captioner: ReaderConfig = field(default_factory=ReaderConfig)
+    llm: ReaderConfig = field(default_factory=ReaderConfig)
     data: DataConfig = field(default_factory=DataConfig)
     train: TrainConfig = field(default_factory=TrainConfig)

@@ -16,7 +16,7 @@ from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError, first_line
 from vidloci.core._files import read_text, shipped
 
-_ROLES = ("grounder",)  # each defaults to the reader's settings
+ROLES = ("grounder", "captioner", "llm")  # each defaults to the reader's settings
 
 
 def load_config(*overrides: str, file: str | PathLike[str] | None = None) -> Config:
@@ -33,7 +33,7 @@ def config_from(changes: Mapping[str, Any]) -> Config:
     )
     flat = {key: value for key, value in _flatten(changes) if not (key in sections and value is None)}
     for key, value in list(flat.items()):
-        for role in _ROLES if key.startswith("reader.") else ():
+        for role in ROLES if key.startswith("reader.") else ():
             flat.setdefault(key.replace("reader", role, 1), value)
     for key, value in flat.items():
         checked, (*parents, name) = _checked(key, value), key.split(".")

@@ -45,6 +45,7 @@ class Question:
     targets: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
     subtitles: Path | None = None
+    poses: Path | None = None
 
     def is_evidence(self, time_s: float) -> bool:
         # Spans are commonly rounded to the millisecond, and frame times are not.

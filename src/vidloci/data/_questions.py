@@ -37,7 +37,9 @@ def write_questions(path: Path, questions: Iterable[Question]) -> None:
 
 
 def check_files_exist(questions: Iterable[Question]) -> None:
-    needed = {file: each.id for each in questions for file in (each.video, each.subtitles) if file}
+    needed = {
+        file: each.id for each in questions for file in (each.video, each.subtitles, each.poses) if file
+    }
     if missing := [file for file in needed if not file.is_file()]:
         others = f" ({len(missing) - 1} more are missing)" if len(missing) > 1 else ""
         raise VidlociError(f"{missing[0]}: no such file, for question {needed[missing[0]]}{others}")
@@ -75,6 +77,7 @@ def _parse(record: Any, folder: Path, videos: Path) -> Question:
         targets=_texts(given, "targets"),
         cues=_texts(given, "cues"),
         subtitles=_path(folder, _text(given["subtitles"], "subtitles")) if "subtitles" in given else None,
+        poses=_path(folder, _text(given["poses"], "poses")) if "poses" in given else None,
     )
 
 

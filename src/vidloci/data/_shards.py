@@ -2,18 +2,16 @@
 
 import io
 import json
-import tarfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import atomic_path, read_versioned_json, write_json
-from vidloci.core._types import Floats, Pixels
+from vidloci.core._files import read_versioned_json, write_json
+from vidloci.core._types import Floats
+from vidloci.data._tar import read_tar, write_tar
 
 _FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
@@ -61,37 +59,19 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def write_shard(path: Path, samples: Iterable[Sample]) -> None:
-    import webdataset
-
-    with atomic_path(path) as partial, partial.open("wb") as file, webdataset.TarWriter(file, mtime=0) as tar:
-        for number, sample in enumerate(samples):
-            described = dict(vars(sample))
-            # A key ends at its first dot, so the real id goes inside the JSON.
-            members = {"__key__": f"{number:08}", "features.npy": described.pop("features")}
-            for group in ("cells", "uniform"):
-                members |= {f"{group}{place:04}.jpg": jpeg for place, jpeg in enumerate(described.pop(group))}
-            tar.write(members | {"json": {"format_version": _FORMAT_VERSION, **described}})
+    write_tar(path, map(_members, samples))
 
 
 def read_shard(path: Path) -> Iterator[Sample]:
-    from webdataset import tariterators
-
-    # The file is opened here, since webdataset would read a name such as "pipe:..." as a command.
-    with path.open("rb") as file:
-        try:
-            members = tariterators.tar_file_expander([{"url": path.name, "stream": file}])
-            yield from map(_sample, tariterators.group_by_keys(members))
-        except (tarfile.TarError, KeyError, TypeError, ValueError) as error:
-            raise VidlociError(f"{path}: damaged ({first_line(error)}); delete it and shard again") from error
+    return read_tar(path, _sample)
 
 
-def to_jpeg(pixels: Pixels) -> bytes:
-    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=90)
-    return jpeg.getvalue()
-
-
-def from_jpegs(jpegs: Sequence[bytes]) -> list[Pixels]:
-    return [np.asarray(Image.open(io.BytesIO(jpeg), formats=["JPEG"]).convert("RGB")) for jpeg in jpegs]
+def _members(sample: Sample) -> dict[str, Any]:
+    described = dict(vars(sample))
+    members = {"features.npy": described.pop("features")}
+    for group in ("cells", "uniform"):
+        members |= {f"{group}{place:04}.jpg": jpeg for place, jpeg in enumerate(described.pop(group))}
+    return members | {"json": {"format_version": _FORMAT_VERSION, **described}}
 
 
 def _sample(members: dict[str, Any]) -> Sample:

@@ -57,7 +57,7 @@ def _without_labels(question: Question, config: Config) -> Question:
 
 
 def _fingerprint(question: Question) -> str:
-    files = [file and file.name for file in (question.video, question.subtitles)]
+    files = [file and file.name for file in (question.video, question.subtitles, question.poses)]
     return digest(files, question.question, question.options, question.targets, question.cues)
 
 

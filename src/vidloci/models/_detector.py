@@ -36,7 +36,7 @@ class Detector(Protocol):
 
 def open_detector(config: DetectorConfig, device: str) -> Detector:
     if config.backend == "yolo_world":
-        from vidloci.models._detector_yolo import YoloWorldDetector
+        from vidloci.models._ultralytics import YoloWorldDetector
 
         return YoloWorldDetector(config, device)
     from vidloci.models._detector_owl import OwlDetector

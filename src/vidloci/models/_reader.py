@@ -8,6 +8,7 @@ from PIL import Image
 
 from vidloci.core._config import ReaderConfig
 from vidloci.core._types import Pixels
+from vidloci.models._hub import load_pretrained
 
 Prompt: TypeAlias = Sequence[str | Pixels]
 
@@ -30,7 +31,8 @@ class Reader(Protocol):
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
         """Pick among options that the prompt has listed by letter."""
 
-    def write(self, prompt: Prompt, max_tokens: int | None = None) -> Reply: ...
+    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
+        """`opening` is how the reply should begin. A local model is made to, and a server is asked to."""
 
 
 def open_reader(config: ReaderConfig, device: str) -> Reader:
@@ -38,9 +40,15 @@ def open_reader(config: ReaderConfig, device: str) -> Reader:
         from vidloci.models._reader_openai import OpenAiReader
 
         return OpenAiReader(config)
-    from vidloci.models._reader_local import LocalReader
+    from transformers import AutoConfig
 
-    return LocalReader(config, device)
+    from vidloci.models._reader_local import LocalReader
+    from vidloci.models._reader_text import Blip2Reader, TextReader, sees_pictures
+
+    described = load_pretrained(AutoConfig.from_pretrained, config.model)
+    if described.model_type == "blip-2":
+        return Blip2Reader(config, device)
+    return (LocalReader if sees_pictures(described) else TextReader)(config, device)
 
 
 def shrink(pixels: Pixels, max_side: int) -> Image.Image:

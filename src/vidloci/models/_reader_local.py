@@ -9,11 +9,17 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vidloci.core._config import ReaderConfig
 from vidloci.core._errors import ModelCallError, VidlociError
-from vidloci.core._hardware import pick_device, pick_precision, torch_dtype
+from vidloci.core._hardware import pick_device, torch_dtype
 from vidloci.core._types import Floats, Pixels
 from vidloci.models._hub import load_pretrained, model_identity
+from vidloci.models._language import (
+    ANSWER_OPENING,
+    choose_by_letter,
+    defuse,
+    language_precision,
+    with_opening,
+)
 from vidloci.models._reader import Prompt, Reply, shrink
-from vidloci.models._replies import LETTERS
 from vidloci.models._smolvlm import SmolVlmShortcuts
 
 
@@ -22,9 +28,7 @@ class LocalReader:
 
     def __init__(self, config: ReaderConfig, device: str) -> None:
         self._config, device = config, pick_device(device)
-        precision = pick_precision(device)
-        if device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
-            precision = "bfloat16"  # language models can overflow float16
+        precision = language_precision(device)
         self._processor = load_pretrained(AutoProcessor.from_pretrained, config.model)
         load = AutoModelForImageTextToText.from_pretrained
         self._model = load_pretrained(load, config.model, dtype=torch_dtype(precision)).to(device).eval()
@@ -35,23 +39,18 @@ class LocalReader:
 
     @torch.inference_mode()
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
-        inputs = self._inputs(prompt, reply_start=" Answer:")
+        inputs = self._inputs(prompt, ANSWER_OPENING)
         if self._shortcuts:
             logits = self._shortcuts.next_logits(inputs)
         else:
             logits = self._model(**inputs, logits_to_keep=1).logits[0, -1]
-        by_letter = [
-            logits[self._spellings(letter)].float().logsumexp(0) for letter in LETTERS[: len(options)]
-        ]
-        probabilities = torch.stack(by_letter).softmax(0)
-        if not probabilities.isfinite().all():
-            raise ModelCallError(f"{self._config.model} computed NaN on {self._model.device}; try device=cpu")
-        choice, tokens = int(probabilities.argmax()), inputs["input_ids"].shape[1]
-        return Reply(LETTERS[choice], self._config.model, tokens, choice, tuple(probabilities.tolist()))
+        return choose_by_letter(
+            logits, self._processor.tokenizer, options, self._config, inputs["input_ids"].shape[1]
+        )
 
     @torch.inference_mode()
-    def write(self, prompt: Prompt, max_tokens: int | None = None) -> Reply:
-        inputs = self._inputs(prompt)
+    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
+        inputs = self._inputs(prompt, opening)
         length, limit = inputs["input_ids"].shape[1], max_tokens or self._config.max_tokens
         if self._shortcuts:
             inputs = self._shortcuts.with_cached_pictures(inputs)
@@ -85,15 +84,17 @@ class LocalReader:
         attention = weights[:, first : first + count + 1][:, :, places].float().mean((0, 1))
         return np.asarray(attention.reshape(side, side).cpu())
 
-    def _inputs(self, prompt: Prompt, reply_start: str = "") -> Any:
+    def _inputs(self, prompt: Prompt, opening: str = "") -> Any:
         content = [
-            {"type": "text", "text": self._defuse(p)} if isinstance(p, str) else {"type": "image"}
+            {"type": "text", "text": defuse(p, self._processor.tokenizer)}
+            if isinstance(p, str)
+            else {"type": "image"}
             for p in prompt
         ]
         text = self._processor.apply_chat_template(
             [{"role": "user", "content": content}], add_generation_prompt=True
         )
-        text += reply_start.lstrip() if text[-1].isspace() else reply_start
+        text = with_opening(text, opening)
         images = [shrink(part, self._config.max_side) for part in prompt if not isinstance(part, str)]
         options = self._shortcuts.processor_options if self._shortcuts else {}
         inputs = self._processor(text=text, images=images or None, return_tensors="pt", **options)
@@ -104,14 +105,3 @@ class LocalReader:
                 "lower search.k or reader.max_side"
             )
         return inputs.to(self._model.device, dtype=self._model.dtype)
-
-    def _defuse(self, text: str) -> str:
-        """Break up control tokens, so that a question about "<image>" stays text."""
-        for token in self._processor.tokenizer.added_tokens_decoder.values():
-            if token.special and len(token.content) > 1:
-                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
-        return text
-
-    def _spellings(self, letter: str) -> list[int]:
-        encode = self._processor.tokenizer.encode
-        return list({encode(form, add_special_tokens=False)[-1] for form in (letter, f" {letter}")})

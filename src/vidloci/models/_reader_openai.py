@@ -59,7 +59,8 @@ class OpenAiReader:
             return replace(reply, choice=probabilities.index(max(probabilities)), probabilities=probabilities)
         return replace(reply, choice=choice)
 
-    def write(self, prompt: Prompt, max_tokens: int | None = None) -> Reply:
+    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
+        prompt = [*prompt, f'\nWrite one short sentence that begins "{opening}".'] if opening else prompt
         # A reasoning model spends tokens before it writes, so a caller's short limit would leave no text.
         return self._call(prompt, max(max_tokens or 0, self._config.max_tokens), {})[0]
 

@@ -1,48 +1,68 @@
-"""Answer a question from the frames that a search finds, or from none."""
+"""Answer a question in the way that the settings name: from frames, from the graph, or blind."""
 
+import threading
 import time
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vidloci.core._config import Config
+from vidloci.core._errors import VidlociError
 from vidloci.core._numbers import logit
 from vidloci.core._types import Cost, Question
 from vidloci.models._models import Models
-from vidloci.qa._answer import Answer
+from vidloci.qa._answer import Answer, ask_reader
 from vidloci.qa._prompt import build_prompt
 from vidloci.search._result import SearchResult
 from vidloci.search._searcher import Searcher
+from vidloci.search._source import file_stamp
+
+if TYPE_CHECKING:
+    from vidloci.palace._palace import Palace
 
 
 class Answerer:
     def __init__(self, config: Config, models: Models, searcher: Searcher) -> None:
         self._config, self._models, self._searcher = config, models, searcher
+        self._building, self._built = threading.Lock(), lru_cache(maxsize=2)(self._build)
 
-    def answer(self, question: Question) -> Answer:
-        config, started = self._config, time.perf_counter()
-        if config.qa.method == "blind":
-            found, frames, subtitles = SearchResult((), Cost()), [], []
+    def answer(self, question: Question, palace: "Palace | None" = None) -> Answer:
+        method, started = self._config.qa.method, time.perf_counter()
+        if palace and method not in ("auto", "palace"):
+            raise VidlociError(f"--palace: qa.method={method} does not read a graph")
+        if palace or method == "palace":
+            from vidloci.qa._from_palace import answer_from_palace
+
+            palace = palace or self.palace(question.video, question.poses)
+            answer = answer_from_palace(question, palace, self._config, self._models)
+        elif method == "blind":
+            prompt = build_prompt(question.question, question.options, template=self._config.reader.prompt)
+            answer = ask_reader(self._models.reader, prompt, question.options, SearchResult((), Cost()))
         else:
-            found, source = self._searcher.search(question), self._searcher.source(question.video)
-            shown_s = sorted(worth_showing(found, config.qa.least_odds))
-            frames = source.footage.frames_at(shown_s, config.reader.max_side, found.cost)
-            subtitles = source.subtitles(question)
+            answer = self._from_frames(question)
+        answer.cost.seconds = time.perf_counter() - started
+        return answer
+
+    def palace(self, video: Path, poses: Path | None) -> "Palace":
+        with self._building:
+            return self._built(video, poses, (file_stamp(video), poses and file_stamp(poses)))
+
+    def _build(self, video: Path, poses: Path | None, _stamps: object) -> "Palace":
+        from vidloci.palace._build import build_palace
+
+        return build_palace(video, poses, self._config, self._models)
+
+    def _from_frames(self, question: Question) -> Answer:
+        config = self._config
+        found, source = self._searcher.search(question), self._searcher.source(question.video)
+        shown_s = sorted(worth_showing(found, config.qa.least_odds))
+        frames = source.footage.frames_at(shown_s, config.reader.max_side, found.cost)
+        subtitles = source.subtitles(question)
         prompt = build_prompt(question.question, question.options, frames, subtitles, config.reader.prompt)
-        reader = self._models.reader
-        reply = reader.choose(prompt, question.options) if question.options else reader.write(prompt)
-        found.cost.reader_calls += 1
-        found.cost.prompt_tokens += reply.prompt_tokens
-        found.cost.seconds = time.perf_counter() - started
-        understood = reply.choice is not None if question.options else bool(reply.text)
-        return Answer(
-            answer=reply.text if reply.choice is None else question.options[reply.choice],
-            choice=reply.choice,
-            status="ok" if understood else "unparsed",
-            shown=tuple(frame.time_s for frame in frames),
-            search=found,
-            reply=reply.text,
-            model=reply.model,
-            probabilities=reply.probabilities,
+        return ask_reader(
+            self._models.reader, prompt, question.options, found, [frame.time_s for frame in frames]
         )
 
 

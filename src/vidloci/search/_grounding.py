@@ -3,30 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Literal, cast
 
 from vidloci.core._progress import log
 from vidloci.core._types import Cost, Pixels
+from vidloci.core._words import AUXILIARIES, MOST_OBJECTS, QUESTION_WORDS, content_words, object_phrases
 from vidloci.models._reader import Reader
 from vidloci.search._query import Grounding, Query
 
-_MOST_OBJECTS = 4
-_AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
-_QUESTION_WORDS = "what which who whom whose where when why how"
-_FUNCTION_WORDS = frozenset(
-    f"""{_AUXILIARIES} {_QUESTION_WORDS} a an the this that these those some any each other another i me
-    my we our you your he him his she her it its they them their there here of in on at to from with
-    without by for as into onto out off up down over under above below behind beside between near next
-    around through across along about against and or but if while before after during then than not no
-    just right immediately many much very also first last time times s t""".split()
-)
-# Words that name the kind of answer or the medium, and nothing to be seen.
-_ABSTRACT_WORDS = frozenset(
-    """colour color colours colors kind type sort number happen happens happened happening doing done
-    thing things something anything video clip scene frame frames image picture shown show shows seen see
-    visible appear appears appeared object objects answer question likely probably""".split()
-)
 _ORDINALS = {
     word: number
     for number, word in enumerate(
@@ -53,7 +37,7 @@ _WHOLE_VIDEO = re.compile(
 )
 _OPENER = re.compile(
     rf"\b(?:(?:what|which)(?: colou?rs?| (?:kind|type|sort) of)?|how(?: many| much)?|who|where|when|why)"
-    rf"(?: (?:{'|'.join(_AUXILIARIES.split())}))?\b",
+    rf"(?: (?:{'|'.join(AUXILIARIES.split())}))?\b",
     re.I,
 )
 
@@ -69,7 +53,7 @@ def ground_from_text(question: str, with_relations: bool = True) -> Grounding:
     if _WHOLE_VIDEO.search(question):
         return Grounding(describe(question), "whole")
     first_word = question.split()[0].lower()
-    asks = question.endswith("?") or first_word in _QUESTION_WORDS.split()
+    asks = question.endswith("?") or first_word in QUESTION_WORDS.split()
     timed = (asks or first_word in ("before", "after", "just", "right")) and not _IDIOMS.search(question)
     rest, ordinal = _take_ordinal(question, asks)
     if timed and (found := _BEFORE_OR_AFTER.search(rest)) and content_words(found[2]):
@@ -102,7 +86,7 @@ def ground_with_vlm(
     asked = set(content_words(question))
     targets = tuple(name for name in named if asked & set(name.split())) or grounding.query.targets
     nearby = (*named, *ask(_CUES_PROMPT.format(targets=", ".join(targets))))
-    cues = tuple(dict.fromkeys(name for name in nearby if name not in targets))[:_MOST_OBJECTS]
+    cues = tuple(dict.fromkeys(name for name in nearby if name not in targets))[:MOST_OBJECTS]
     return with_objects(grounding, targets, cues)
 
 
@@ -116,22 +100,6 @@ def describe(text: str) -> Query:
     if text.endswith("?"):
         text = " ".join(_OPENER.sub("", text, count=1).strip(" ?,").split()) or text
     return Query(text, object_phrases(text) or (text,))
-
-
-def content_words(text: str) -> list[str]:
-    return [word for word in re.findall(r"[^\W_]+", text.casefold()) if _is_content(word)]
-
-
-def object_phrases(text: str) -> tuple[str, ...]:
-    """Runs of words between function words and punctuation: near enough to noun phrases for a detector."""
-    words = re.findall(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]|\n", text.casefold())
-    runs = [list(run) for content, run in groupby(words, _is_content) if content]
-    nouns = [run for run in runs if len(run) > 1 or not run[0].endswith(("ing", "ed"))] or runs
-    return tuple(dict.fromkeys(" ".join(run[-3:]) for run in nouns))[:_MOST_OBJECTS]
-
-
-def _is_content(word: str) -> bool:
-    return word[0].isalnum() and word not in _FUNCTION_WORDS and word not in _ABSTRACT_WORDS
 
 
 def _take_ordinal(question: str, asks: bool) -> tuple[str, int]:

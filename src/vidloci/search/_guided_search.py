@@ -6,9 +6,9 @@ import numpy as np
 
 from vidloci.core._numbers import sigmoid
 from vidloci.core._types import Floats, Span, Subtitle
+from vidloci.core._words import content_words
 from vidloci.index._index import Index
 from vidloci.models._models import Models
-from vidloci.search._grounding import content_words
 from vidloci.search._head_scorer import IndexHeadScorer
 from vidloci.search._index_belief import IndexBelief
 from vidloci.search._query import Grounding, Query
@@ -17,7 +17,7 @@ from vidloci.search._result import Round
 from vidloci.search._scorers import IndexScorer, Scorer, SimilarityScorer
 from vidloci.search._subtitle_signal import subtitle_log_odds
 
-_SEQUENCE_STEP_S = 3.0  # between the frames that show what happens before or after something
+_SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
 
 
 class GuidedSearch:

@@ -11,10 +11,12 @@ from vidloci.index._index import Index
 # All in log-odds.
 _UNSEEN = 1.0  # what a time between indexed frames starts below them
 _UNCHECKED = 1.0  # what a frame loses at selection for not having been looked at closely
-_CROWDING_WHEN_DRAWING = 1.5
-_CROWDING_WHEN_SELECTING = 4.0
-_SPREAD = 0.5
 
+# How much a pick lowers the frames around it, and over how many widths of a moment.
+_CROWDING_WHEN_DRAWING = 1.5, 1.0
+_CROWDING_WHEN_SELECTING = 8.0, 1.5
+
+_SPREAD = 0.5  # of a cell's surprise, to its neighbours
 _MOMENT_S = 10.0
 _SPREAD_S = 4.0
 
@@ -90,15 +92,16 @@ class IndexBelief:
         best = float((self._logits + self._hints).max())
         return best, best - float(np.quantile(self._logits, 0.95))
 
-    def _pick(self, logits: Floats, count: int, crowding: float) -> tuple[Indices, Floats]:
+    def _pick(self, logits: Floats, count: int, crowding: tuple[float, float]) -> tuple[Indices, Floats]:
         """The best, one at a time. Each lowers its own moment's other frames, which would add little."""
         logits, places, values = logits.copy(), [], []
+        penalty, widths = crowding
         for _ in range(count):
             places.append(place := int(logits.argmax()))
             values.append(logits[place])
             if self._apart_s:
-                window, nearness = self._around(self.times_s[place], self._apart_s)
-                logits[window] -= crowding * nearness
+                window, nearness = self._around(self.times_s[place], widths * self._apart_s)
+                logits[window] -= penalty * nearness
             logits[place] = -np.inf
         return np.array(places, int), np.array(values)
 

@@ -109,5 +109,5 @@ class Searcher:
             case "vlm":
                 times_s = footage.spread(config.search.grounding_frames)
                 pictures = [frame.pixels for frame in footage.stream(times_s, config.grounder.max_side, cost)]
-                return ground_with_vlm(grounding, text, pictures, self._models.grounder, cost)
+                return ground_with_vlm(grounding, text, pictures, self._models.open(config.grounder), cost)
         return grounding

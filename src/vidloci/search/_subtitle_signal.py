@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from vidloci.core._types import Floats, Subtitle
-from vidloci.search._grounding import content_words
+from vidloci.core._words import terms
 
 _MOST_LOG_ODDS = 12.0
 _FADE_S = 3.0  # what is spoken of is often on show a little earlier or later
@@ -14,10 +14,10 @@ _BEST_CUES = 64
 
 def subtitle_log_odds(text: str, subtitles: Sequence[Subtitle], times_s: Floats) -> Floats:
     """A bonus at each time: the rarity of the words that a cue shares with the text, by the share matched."""
-    bonus, asked = np.zeros(len(times_s)), sorted(_terms(text))
+    bonus, asked = np.zeros(len(times_s)), sorted(terms(text))
     if not (asked and subtitles):
         return bonus
-    said = np.array([[term in terms for term in asked] for terms in (_terms(cue.text) for cue in subtitles)])
+    said = np.array([[term in words for term in asked] for words in (terms(cue.text) for cue in subtitles)])
     # A few cues say little about which words are rare, so count them as a larger sample.
     rarity = np.log((len(subtitles) + 20) / (said.sum(0) + 0.5))
     matched = said @ rarity
@@ -27,13 +27,3 @@ def subtitle_log_odds(text: str, subtitles: Sequence[Subtitle], times_s: Floats)
         away_s = np.maximum(0, np.maximum(cue.start_s - times_s, times_s - cue.end_s))
         bonus = np.maximum(bonus, strengths[place] * np.exp(-away_s / _FADE_S))
     return bonus
-
-
-def _terms(text: str) -> set[str]:
-    terms: set[str] = set()
-    for word in content_words(text):
-        if "\u3040" <= max(word) <= "\u9fff":  # Chinese and Japanese put no spaces between words
-            terms.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
-        else:
-            terms.add(word.removesuffix("s") if len(word) > 3 else word)
-    return terms

@@ -8,8 +8,8 @@ import numpy as np
 
 from vidloci.core._errors import VidlociError
 from vidloci.core._types import Question
+from vidloci.core._words import content_words
 from vidloci.models._encoder import Encoder
-from vidloci.search._grounding import content_words
 
 _DISTRACTORS = 3
 _NEAREST = 12  # distractors come from the most alike captions, so that a merely similar frame does not help

@@ -1,7 +1,8 @@
-"""Our part of a Lightning checkpoint: the head ready for export, and how it was made."""
+"""Our part of a Lightning checkpoint: the model ready for export, and how it was made."""
 
 import pickle
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +11,45 @@ from pytorch_lightning import Callback, Trainer
 
 from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError
-from vidloci.search._head import Head
-from vidloci.training._validation import Validation
+from vidloci.core._types import Floats
 
 _FORMAT_VERSION = 1
 LAST = "last.ckpt"
 
 
+@dataclass(frozen=True)
+class Trained:
+    kind: str
+    """head or projection."""
+    described: dict[str, Any]
+    weights: dict[str, Floats]
+    config: dict[str, Any]
+    shards: dict[str, Any]
+    step: int
+    validation: dict[str, Any]
+
+
 class Checkpoints(Callback):
-    def __init__(self, config: Config, shards: dict[str, Any], validation: Validation) -> None:
-        self._config, self._shards, self._validation = config, shards, validation
+    """`current` gives the model as a dataclass with `weights`. The state of `validation` is its figures."""
+
+    def __init__(
+        self,
+        kind: str,
+        current: Callable[[], Any],
+        validation: Callback,
+        config: Config,
+        shards: dict[str, Any],
+    ) -> None:
+        self._kind, self._current, self._validation = kind, current, validation
+        self._config, self._shards = config, shards
 
     def on_save_checkpoint(self, trainer: Trainer, _: Any, checkpoint: dict[str, Any]) -> None:
-        head = asdict(self._validation.calibrated_head())
-        head["weights"] = {name: torch.from_numpy(weight) for name, weight in head["weights"].items()}
+        described = asdict(self._current())
+        weights = {name: torch.from_numpy(weight) for name, weight in described.pop("weights").items()}
+        facts = asdict(self._config), self._shards, trainer.global_step, self._validation.state_dict()
         checkpoint["vidloci"] = {
             "format_version": _FORMAT_VERSION,
-            "head": head,
-            "config": asdict(self._config),
-            "shards": self._shards,
-            "step": trainer.global_step,
-            "validation": self._validation.state_dict(),
+            **vars(Trained(self._kind, described, weights, *facts)),
         }
 
 
@@ -40,23 +59,17 @@ def latest_checkpoint(folder: Path) -> Path | None:
     return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
-def read_checkpoint(path: Path) -> tuple[Head, dict[str, Any]]:
-    """The head, and the record of its training. Only tensors and plain values are read."""
+def read_checkpoint(path: Path) -> Trained:
+    """Only tensors and plain values are read."""
     if not path.is_file():
         raise VidlociError(f"{path}: no such checkpoint")
     try:
-        record = dict(torch.load(path, map_location="cpu", weights_only=True)["vidloci"])
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        KeyError,
-        TypeError,
-        IndexError,
-        ValueError,
-    ) as error:
+        record: dict[str, Any] = dict(torch.load(path, map_location="cpu", weights_only=True)["vidloci"])
+        if (version := record.pop("format_version")) != _FORMAT_VERSION:
+            raise VidlociError(
+                f"{path}: format_version is {version}, and this vidloci reads {_FORMAT_VERSION}"
+            )
+        record["weights"] = {name: each.numpy() for name, each in record["weights"].items()}
+        return Trained(**record)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
         raise VidlociError(f"{path}: not a checkpoint of `vidloci train`, or a damaged one") from error
-    if (version := record.pop("format_version")) != _FORMAT_VERSION:
-        raise VidlociError(f"{path}: format_version is {version}, and this vidloci reads {_FORMAT_VERSION}")
-    head = record.pop("head")
-    return Head(**head | {"weights": {name: each.numpy() for name, each in head["weights"].items()}}), record

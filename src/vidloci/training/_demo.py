@@ -13,7 +13,8 @@ from vidloci.core._progress import log
 from vidloci.core._types import Pixels, Question
 from vidloci.data._questions import read_questions, write_questions
 from vidloci.models._photographs import photograph
-from vidloci.training._export import export_head
+from vidloci.training._export import export_checkpoint
+from vidloci.training._folders import run_folder
 from vidloci.training._train import train_tstar
 from vidloci.video._writer import write_video
 
@@ -59,7 +60,7 @@ def with_demo_data(config: Config) -> Config:
 
 def prepare_demo(config: Config) -> tuple[Config, Question]:
     """Shard, train and export. Returns settings that use the new head, and a question about a long video."""
-    head = export_head(train_tstar(with_demo_data(config)), Path(config.train.out) / "head")
+    head = export_checkpoint(train_tstar(with_demo_data(config)), run_folder(config, "tstar") / "head")
     questions = _data_folder(config) / "long.jsonl"
     if not questions.exists():
         write_questions(questions, _make_video(questions.with_suffix(".mp4"), _LONG_SHOTS))
@@ -68,7 +69,7 @@ def prepare_demo(config: Config) -> tuple[Config, Question]:
 
 
 def _data_folder(config: Config) -> Path:
-    return Path(config.train.out) / "data"
+    return run_folder(config, "tstar") / "data"
 
 
 def _make_video(path: Path, shots: int) -> list[Question]:

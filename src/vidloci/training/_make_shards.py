@@ -17,11 +17,8 @@ from vidloci.search._features import CellFeatures, feature_settings
 from vidloci.search._searcher import Searcher
 from vidloci.training._caption_questions import CaptionQuiz
 from vidloci.training._episodes import Episode, plan_episodes
+from vidloci.training._folders import shards_folder
 from vidloci.training._samples import record_samples
-
-
-def shards_folder(config: Config) -> Path:
-    return Path(config.data.shards or Path(config.train.out) / "shards")
 
 
 def head_search_config(config: Config) -> Config:
@@ -31,7 +28,7 @@ def head_search_config(config: Config) -> Config:
 
 def make_shards(config: Config) -> Path:
     """Shard `data.source`, or this job's share of it. Returns the shards' folder."""
-    data, folder = config.data, shards_folder(config)
+    data, folder = config.data, shards_folder(config, "tstar")
     if data.source is None:
         raise VidlociError("data.source is not set; name a question file, NExT-QA's CSV or a CSV of captions")
     if data.job >= data.jobs:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from vidloci.core._config import TrainConfig
 from vidloci.core._types import Floats, Indices
-from vidloci.data._shards import Sample, from_jpegs
+from vidloci.data._shards import Sample
+from vidloci.data._tar import from_jpegs
 from vidloci.models._detector import Detector, add_adapter
 from vidloci.search._cells import tile
 from vidloci.search._features import with_fresh_detections

@@ -13,7 +13,8 @@ from vidloci.core._errors import ModelCallError, VidlociError
 from vidloci.core._progress import log
 from vidloci.core._threads import map_unordered
 from vidloci.core._types import Floats, Indices
-from vidloci.data._shards import Sample, from_jpegs
+from vidloci.data._shards import Sample
+from vidloci.data._tar import from_jpegs
 from vidloci.models._hub import model_identity
 from vidloci.models._reader import Prompt, Reader
 from vidloci.qa._prompt import question_text

@@ -7,7 +7,8 @@ import numpy as np
 from vidloci.core._config import Config
 from vidloci.core._numbers import sigmoid
 from vidloci.core._types import Cost, Floats, Question
-from vidloci.data._shards import Sample, to_jpeg
+from vidloci.data._shards import Sample
+from vidloci.data._tar import to_jpeg
 from vidloci.index._index import Index
 from vidloci.search._cells import Cells
 from vidloci.search._features import CellFeatures

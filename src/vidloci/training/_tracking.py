@@ -11,12 +11,12 @@ from urllib.parse import urlparse
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
-from vidloci.core._config import Config
-from vidloci.core._progress import track
+from vidloci.core._config import Config, TrainConfig
+from vidloci.core._progress import log, track
 
 
-def wandb_logger(config: Config) -> WandbLogger:
-    out, mode = Path(config.train.out), str(config.train.wandb)
+def wandb_logger(config: Config, out: Path) -> WandbLogger:
+    mode = str(config.train.wandb)
     if mode == "auto":
         mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
     out.mkdir(parents=True, exist_ok=True)
@@ -28,6 +28,20 @@ def wandb_logger(config: Config) -> WandbLogger:
         mode=mode,
         settings={"quiet": True, "console": "off"},
     )
+
+
+def is_validation_step(trainer: Trainer, config: TrainConfig) -> bool:
+    return bool(trainer.global_step % config.validate_every == 0 or trainer.global_step == config.steps)
+
+
+def report_validation(trainer: Trainer, metrics: dict[str, float]) -> None:
+    if trainer.is_global_zero:
+        log.info(
+            "Step %d: %s", trainer.global_step, ", ".join(f"{k} {value:.3g}" for k, value in metrics.items())
+        )
+        trainer.logger.log_metrics(
+            {f"validation/{k}": value for k, value in metrics.items()}, trainer.global_step
+        )
 
 
 def _is_logged_in() -> bool:

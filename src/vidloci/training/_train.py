@@ -1,15 +1,11 @@
 """Train the head: from shards to a checkpoint. The same call resumes."""
 
-import logging
-import warnings
-from dataclasses import asdict
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from vidloci.core._config import Config, DataConfig
 from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device
 from vidloci.core._load_config import changed_settings
 from vidloci.core._progress import log
 from vidloci.data._questions import check_files_exist, read_questions
@@ -17,37 +13,29 @@ from vidloci.data._shards import Manifest, read_manifest
 from vidloci.models._models import Models
 from vidloci.search._features import feature_settings
 from vidloci.search._head import Head
-from vidloci.training._make_shards import make_shards, shards_folder
+from vidloci.training._folders import run_folder, shards_folder
+from vidloci.training._make_shards import make_shards
 from vidloci.training._rewards import Rewards
 from vidloci.training._stream import batches
 
 _EXAMPLES = 512
-# What may change when a run is resumed.
-_FREE = ("steps", "out", "validate_every", "save_every", "devices", "nodes", "wandb")
 
 
 def train_tstar(config: Config) -> Path:
     """Shard `data.source` if that is still to do, train, and return the last checkpoint."""
     if config.train.lora_rank and config.data.features == "index":
         raise VidlociError("train.lora_rank adapts the detector, so it needs data.features=detector or both")
-    folder = make_shards(config) if config.data.source else shards_folder(config)
+    folder = make_shards(config) if config.data.source else shards_folder(config, "tstar")
     manifest = _finished_manifest(folder, config)
 
     from pytorch_lightning import seed_everything
 
-    from vidloci.training._checkpoint import LAST, Checkpoints, latest_checkpoint, read_checkpoint
+    from vidloci.training._checkpoint import Checkpoints
+    from vidloci.training._fit import fit
     from vidloci.training._module import HeadModule
     from vidloci.training._validation import Validation
 
-    out, train, step = Path(config.train.out), config.train, 0
-    if resumed := latest_checkpoint(out):
-        record = read_checkpoint(resumed)[1]
-        _check_same_run(record, config, manifest)
-        if (step := record["step"]) >= train.steps:
-            log.info("%s has already been trained for %d steps", out, step)
-            return resumed
-        log.info("Resuming from step %d", step)
-
+    train = config.train
     seed_everything(config.seed, verbose=False)
     models, shards = Models(config), [folder / f"{name}.tar" for name in manifest.train]
     drawn = islice(batches(shards, 1, "examples"), _EXAMPLES)
@@ -68,18 +56,14 @@ def train_tstar(config: Config) -> Path:
     validation = Validation(
         config, models, held_out, [each[0].video for each in episodes], examples, current_head
     )
-    trainer = _trainer(config, [validation, Checkpoints(config, manifest.settings, validation)])
-    stream = batches(shards, train.batch_size, f"{config.seed} {trainer.global_rank} {step}")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pytorch_lightning")  # advice on loaders that we do not use
-        try:
-            trainer.fit(module, stream, ckpt_path=resumed, weights_only=True)
-            trainer.save_checkpoint(out / LAST)
-        finally:
-            if trainer.is_global_zero:
-                trainer.logger.experiment.finish()
-    log.info("Trained with %d new reader calls, of which %d failed", rewards.calls, rewards.failures)
-    return out / LAST
+    callbacks = [
+        validation,
+        Checkpoints("head", validation.calibrated_head, validation, config, manifest.settings),
+    ]
+    stream = partial(batches, shards, train.batch_size)
+    checkpoint = fit(module, stream, callbacks, config, manifest.settings, run_folder(config, "tstar"))
+    log.info("%d new reader calls, of which %d failed", rewards.calls, rewards.failures)
+    return checkpoint
 
 
 def _finished_manifest(folder: Path, config: Config) -> Manifest:
@@ -95,41 +79,3 @@ def _finished_manifest(folder: Path, config: Config) -> Manifest:
     if changed := changed_settings(made, feature_settings(config.data.features, config) | wanted):
         raise VidlociError(f"{folder}: its shards were made with a different {', '.join(changed)}")
     return manifest
-
-
-def _check_same_run(record: dict[str, Any], config: Config, manifest: Manifest) -> None:
-    changed = changed_settings(record["config"], asdict(config))
-    changed = [key for key in changed if key in ("seed", "reader.model") or key.startswith("train.")]
-    changed = [key for key in changed if not key.endswith(_FREE)] + changed_settings(
-        record["shards"], manifest.settings
-    )
-    if changed:
-        raise VidlociError(
-            f"{config.train.out} holds a run with a different {', '.join(changed)}; set train.out"
-        )
-
-
-def _trainer(config: Config, callbacks: list[Any]) -> Any:
-    from pytorch_lightning import Trainer
-    from pytorch_lightning.callbacks import ModelCheckpoint
-
-    from vidloci.training._tracking import Progress, wandb_logger
-
-    logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-    train, (accelerator, _, number) = config.train, pick_device(config.device).partition(":")
-    saving = ModelCheckpoint(
-        train.out, "last", every_n_train_steps=train.save_every, enable_version_counter=False
-    )
-    return Trainer(
-        accelerator=accelerator,
-        devices=[int(number)] if number else train.devices,
-        num_nodes=train.nodes,
-        strategy="ddp" if train.devices * train.nodes > 1 else "auto",
-        max_steps=train.steps,
-        default_root_dir=train.out,
-        logger=wandb_logger(config),
-        log_every_n_steps=1,
-        callbacks=[*callbacks, Progress(), saving],
-        enable_progress_bar=False,
-        enable_model_summary=False,
-    )

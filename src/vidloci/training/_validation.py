@@ -24,6 +24,7 @@ from vidloci.search._head_scorer import head_scorer
 from vidloci.search._searcher import Searcher
 from vidloci.training._calibration import calibrate_cells, fit_logistic
 from vidloci.training._make_shards import head_search_config
+from vidloci.training._tracking import is_validation_step, report_validation
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,9 @@ class Validation(Callback):
         self._latest = state_dict
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        step, train = trainer.global_step, self._config.train
-        if self._questions and (step % train.validate_every == 0 or step == train.steps):
-            self._latest = self._validate(trainer) | {"step": step}
-            metrics = self._latest["metrics"]
-            if trainer.is_global_zero:
-                log.info(
-                    "Step %d: %s", step, ", ".join(f"{name} {value:.1f}" for name, value in metrics.items())
-                )
-                trainer.logger.log_metrics(
-                    {f"validation/{name}": value for name, value in metrics.items()}, step
-                )
+        if self._questions and is_validation_step(trainer, self._config.train):
+            self._latest = self._validate(trainer) | {"step": trainer.global_step}
+            report_validation(trainer, self._latest["metrics"])
 
     @torch.no_grad()
     def _validate(self, trainer: Trainer) -> dict[str, Any]:

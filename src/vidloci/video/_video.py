@@ -51,6 +51,7 @@ class Footage:
 
     def __init__(self, video: Video) -> None:
         self.path, self.duration_s = video.path, video.duration_s
+        self.fps = len(video._timeline.times_s) / video.duration_s
         self.fingerprint = digest(video._fingerprint, video._backend)
         self._timeline, self._read = video._timeline, _BACKENDS[video._backend]
 

@@ -1,0 +1,48 @@
+"""The words of an English text that name something to be seen."""
+
+import re
+from itertools import groupby
+
+MOST_OBJECTS = 4
+AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
+QUESTION_WORDS = "what which who whom whose where when why how"
+_FUNCTION_WORDS = frozenset(
+    f"""{AUXILIARIES} {QUESTION_WORDS} a an the this that these those some any each other another i me
+    my we our you your he him his she her it its they them their there here of in on at to from with
+    without by for as into onto out off up down over under above below behind beside between near next
+    around through across along about against and or but if while before after during then than not no
+    just right immediately many much very also first last time times s t""".split()
+)
+# Words that name the kind of answer or the medium, and nothing to be seen.
+_ABSTRACT_WORDS = frozenset(
+    """colour color colours colors kind type sort number happen happens happened happening doing done
+    thing things something anything video clip scene frame frames image picture shown show shows seen see
+    visible appear appears appeared object objects answer question likely probably""".split()
+)
+
+
+def terms(text: str) -> set[str]:
+    """The content words, in a form for matching."""
+    found: set[str] = set()
+    for word in content_words(text):
+        if "\u3040" <= max(word) <= "\u9fff":  # Chinese and Japanese put no spaces between words
+            found.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
+        else:
+            found.add(word.removesuffix("s") if len(word) > 3 else word)
+    return found
+
+
+def content_words(text: str) -> list[str]:
+    return [word for word in re.findall(r"[^\W_]+", text.casefold()) if _is_content(word)]
+
+
+def object_phrases(text: str) -> tuple[str, ...]:
+    """Runs of words between function words and punctuation: near enough to noun phrases for a detector."""
+    words = re.findall(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]|\n", text.casefold())
+    runs = [list(run) for content, run in groupby(words, _is_content) if content]
+    nouns = [run for run in runs if len(run) > 1 or not run[0].endswith(("ing", "ed"))] or runs
+    return tuple(dict.fromkeys(" ".join(run[-3:]) for run in nouns))[:MOST_OBJECTS]
+
+
+def _is_content(word: str) -> bool:
+    return word[0].isalnum() and word not in _FUNCTION_WORDS and word not in _ABSTRACT_WORDS

@@ -1,0 +1,124 @@
+"""YOLO-World, RT-DETR and ByteTrack: the only module that imports ultralytics, which is under the AGPL."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.nn import functional
+from transformers import AutoTokenizer, CLIPTextModelWithProjection
+
+from vidloci.core._cache import cache_folder
+from vidloci.core._config import DetectorConfig
+from vidloci.core._errors import VidlociError, first_line
+from vidloci.core._hardware import pick_device, usable_cores
+from vidloci.core._types import Pixels
+from vidloci.models._detector import Detections
+from vidloci.models._hub import load_pretrained
+from vidloci.models._object_finder import Box, best_boxes, to_corners
+
+_STRIDE = 32
+_LONGEST_SIDE = 1280
+_RT_DETR_SIDE, _RT_DETR_LEAST = 640, 0.4
+_TRACKING_SIDE, _LOST_FRAMES = 1000, 4
+
+
+class YoloWorldDetector:
+    adapter_targets = r"model\.\d+\.cv2\.conv"
+    threshold = 0.6
+
+    def __init__(self, config: DetectorConfig, device: str) -> None:
+        self._device = pick_device(device)
+        self.network = _load(Path(config.model), "WorldModel", "detector.model", self._device)
+        # ultralytics would install CLIP from a git address. These are the same text vectors.
+        self._tokenizer = load_pretrained(AutoTokenizer.from_pretrained, config.text_model)
+        self._text = load_pretrained(CLIPTextModelWithProjection.from_pretrained, config.text_model).eval()
+
+    def detect(self, picture: Pixels, names: Sequence[str]) -> Detections:
+        with torch.no_grad():
+            tokens = self._tokenizer(list(names), padding=True, truncation=True, return_tensors="pt")
+            texts = functional.normalize(self._text(**tokens).text_embeds.float(), dim=-1)
+        image, scale = Image.fromarray(picture), min(1, _LONGEST_SIDE / max(picture.shape))
+        width, height = (max(1, round(side * scale / _STRIDE)) * _STRIDE for side in image.size)
+        pixels = _to_tensor(image.resize((width, height)))
+
+        self.network.model[-1].nc = len(names)
+        decoded, raw = self.network.predict(pixels.to(self._device), txt_feats=texts[None].to(self._device))
+        # The neck's three maps, whose channels differ in number, pooled to the same number.
+        channels = min(level.shape[1] for level in raw["feats"])
+        features = [
+            functional.avg_pool1d(f[0].flatten(1).T, f.shape[1] // channels)[:, :channels]
+            for f in raw["feats"]
+        ]
+        centres = decoded[0, :2].T / decoded.new_tensor([width, height])
+        return Detections(centres, raw["scores"][0].T, torch.cat(features))
+
+
+class RtDetrFinder:
+    def __init__(self, weights: str, device: str) -> None:
+        self._device = pick_device(device)
+        self._network = _load(Path(weights), "RTDETRDetectionModel", "palace.detector", self._device)
+
+    @torch.inference_mode()
+    def find(self, picture: Pixels) -> list[Box]:
+        image = Image.fromarray(picture).resize((_RT_DETR_SIDE, _RT_DETR_SIDE))
+        rows = self._network(_to_tensor(image).to(self._device))[0][0]
+        rows = rows[rows[:, 4] >= _RT_DETR_LEAST]
+        names = [self._network.names[int(label)] for label in rows[:, 5]]
+        return best_boxes(names, rows[:, 4].cpu().numpy(), to_corners(rows[:, :4]))
+
+
+class ByteTracker:
+    """Follows boxes from one frame to the next, whatever they are called in each."""
+
+    def __init__(self) -> None:
+        # The boxes come filtered, and open-vocabulary scores are too low for the usual thresholds.
+        thresholds = {"track_high_thresh": 0.0, "track_low_thresh": 0.0, "new_track_thresh": 0.0}
+        options = SimpleNamespace(
+            **thresholds, track_buffer=_LOST_FRAMES, match_thresh=0.85, fuse_score=False
+        )
+        self._tracker = _import("ultralytics.trackers").BYTETracker(options)
+
+    def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
+        """The boxes that continue or confirm a track, by its number. Call it for empty frames too."""
+        rows = np.array([[*np.multiply(box.corners, _TRACKING_SIDE), box.score, 0] for box in boxes]).reshape(
+            -1, 6
+        )
+        found = _import("ultralytics.engine.results").Boxes(rows, (_TRACKING_SIDE, _TRACKING_SIDE))
+        return {int(row[4]): boxes[int(row[7])] for row in self._tracker.update(found)}
+
+
+def _to_tensor(image: Image.Image) -> torch.Tensor:
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1)[None] / 255
+
+
+@cache
+def _import(module: str) -> Any:
+    settings_folder = cache_folder("models") / "ultralytics"
+    settings_folder.mkdir(parents=True, exist_ok=True)
+    os.environ["ULTRALYTICS_SAFE_LOAD"] = "1"  # otherwise a weights file is fully unpickled
+    os.environ.setdefault("YOLO_CONFIG_DIR", str(settings_folder))
+    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # it would set 1
+    with redirect_stdout(sys.stderr):
+        return import_module(module)
+
+
+def _load(weights: Path, kind: str, setting: str, device: str) -> Any:
+    if not weights.is_file():
+        raise VidlociError(f"{setting}={weights}: no such file; download the weights from ultralytics first")
+    tasks = _import("ultralytics.nn.tasks")
+    try:
+        network = tasks.load_checkpoint(str(weights))[0]
+    except Exception as error:  # it raises many kinds
+        raise VidlociError(f"{setting}={weights}: cannot be loaded ({first_line(error)})") from error
+    if not isinstance(network, getattr(tasks, kind)):
+        raise VidlociError(f"{setting}={weights}: a {type(network).__name__}, not a {kind}")
+    return network.float().to(device).eval().requires_grad_(False)

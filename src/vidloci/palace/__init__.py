@@ -1,0 +1,1 @@
+"""The mind palace: a graph of interactions, zones and rooms."""

@@ -1,0 +1,112 @@
+"""Order, last seen, between and route: plain functions of the graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from vidloci.core._errors import VidlociError
+from vidloci.core._words import terms
+from vidloci.palace._nodes import Edge, Id, Interaction, Thing, Zone
+
+if TYPE_CHECKING:
+    from vidloci.palace._palace import Palace
+
+Named = TypeVar("Named", Zone, Thing, Interaction)
+_MOST_DETOUR = 1.2  # a zone is between two others if going by it is at most this much longer
+
+
+class NotInGraph(VidlociError):
+    """The graph has nothing of that name."""
+
+
+@dataclass(frozen=True)
+class LastSeen:
+    name: str
+    object_id: Id | None
+    zone: Zone
+    start_s: float
+    end_s: float
+    relations: tuple[str, ...]
+    """Such as "on the table" and "right of the book"."""
+
+
+def named(nodes: Sequence[Named], name: str) -> list[Named]:
+    """The nodes called that. Failing those, the ones whose name holds it or is held by it."""
+    wanted, names = terms(name), [terms(n.object if isinstance(n, Interaction) else n.name) for n in nodes]
+    exact = [node for node, words in zip(nodes, names, strict=True) if words == wanted]
+    partly = [
+        node for node, words in zip(nodes, names, strict=True) if words and (words < wanted or wanted < words)
+    ]
+    return (exact or partly) if wanted else []
+
+
+def first_time_s(palace: "Palace", name: str) -> float:
+    handled = [each.start_s for each in named(palace.interactions, name)]
+    visited = [start_s for zone in named(palace.zones, name) for start_s, _ in zone.visits]
+    seen = [each.start_s for thing in named(palace.objects, name) for each in thing.sightings]
+    if not (times_s := handled + visited or seen):
+        raise NotInGraph(f"the palace has no object or zone called '{name}'")
+    return min(times_s)
+
+
+def order(palace: "Palace", names: Sequence[str]) -> list[str]:
+    return sorted(names, key=lambda name: first_time_s(palace, name))
+
+
+def last_seen(palace: "Palace", name: str) -> LastSeen | None:
+    zones, names = (
+        {zone.id: zone for zone in palace.zones},
+        {thing.id: thing.name for thing in palace.objects},
+    )
+    moments = [
+        LastSeen(each.object, each.object_id, zones[each.zone], each.start_s, each.end_s, ())
+        for each in named(palace.interactions, name)
+    ]
+    for thing in named(palace.objects, name):
+        for seen in thing.sightings:
+            relations = tuple(f"{each.relation} the {names[each.object_id]}" for each in seen.relations)
+            moments.append(
+                LastSeen(thing.name, thing.id, zones[seen.zone], seen.start_s, seen.end_s, relations)
+            )
+    return max(moments, key=lambda moment: (moment.end_s, len(moment.relations)), default=None)
+
+
+def find_zone(palace: "Palace", name: str) -> Zone:
+    """By id or name, or else the zone in which an object of that name was last seen."""
+    if zones := [zone for zone in palace.zones if str(zone.id) == name] or named(palace.zones, name):
+        return zones[0]
+    if seen := last_seen(palace, name):
+        return seen.zone
+    raise NotInGraph(f"the palace has no zone called '{name}'")
+
+
+def route(palace: "Palace", start: str, end: str) -> list[Edge] | None:
+    import networkx
+
+    edges = {(edge.origin, edge.to): edge for edge in palace.zone_edges}
+    # A way that was walked can be walked back, though its direction from that end is not known.
+    edges = {(b, a): Edge(origin=b, to=a, distance=edge.distance) for (a, b), edge in edges.items()} | edges
+    graph = networkx.DiGraph(list(edges))
+    graph.add_nodes_from(zone.id for zone in palace.zones)
+    try:
+        stops = networkx.shortest_path(graph, find_zone(palace, start).id, find_zone(palace, end).id)
+    except networkx.NetworkXNoPath:
+        return None
+    return [edges[step] for step in pairwise(stops)]
+
+
+def between(palace: "Palace", first: str, second: str) -> list[Zone]:
+    start, end, zones = find_zone(palace, first), find_zone(palace, second), {z.id: z for z in palace.zones}
+    if start.position is None or end.position is None:
+        return [zones[edge.to] for edge in (route(palace, first, second) or [])[:-1]]
+
+    def apart(one: Zone, other: Zone) -> float:
+        return float(np.linalg.norm(np.subtract(one.position or np.inf, other.position or np.inf)))
+
+    direct = apart(start, end)
+    legs = [(apart(start, zone), apart(zone, end), zone) for zone in palace.zones if zone not in (start, end)]
+    on_the_way = [leg for leg in legs if sum(leg[:2]) <= _MOST_DETOUR * direct and max(leg[:2]) < direct]
+    return [zone for _, _, zone in sorted(on_the_way, key=lambda leg: leg[0])]

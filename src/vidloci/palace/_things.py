@@ -1,0 +1,90 @@
+"""Turn tracks into the graph's objects, each with where it was and what it was beside."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from vidloci.core._types import Floats
+from vidloci.models._object_finder import PERSON, Corners
+from vidloci.palace._boxes import area, centre, gap
+from vidloci.palace._nodes import Id, Placement, Relation, Sighting, Thing
+from vidloci.palace._recording import Recording
+from vidloci.palace._tracks import Track
+
+_AGREEING_RANK = 5
+_NEAR = 0.15  # of the picture
+_SUPPORTS = {
+    "table",
+    "dining table",
+    "desk",
+    "counter",
+    "shelf",
+    "bench",
+    "bed",
+    "sofa",
+    "couch",
+    "chair",
+    "stool",
+}
+_SUPPORTS |= {"tray", "plate", "cutting board", "stove", "rug"}
+_REJOIN_S = 5.0
+
+
+def confirm(tracks: Sequence[Track], logits: Floats, words: Sequence[str]) -> list[bool]:
+    """Whether the encoder, shown each track's crop, puts the detector's name among its first few."""
+    top = [{words[n] for n in row} for row in np.argsort(-logits, axis=1)[:, :_AGREEING_RANK]]
+    return [track.name in best or track.name not in words for track, best in zip(tracks, top, strict=True)]
+
+
+def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
+    """Where a thing is from another, as the camera sees them."""
+    (x, _), (other_x, _) = centre(box), centre(other)
+    rests_within = other[0] < x < other[2] and other[1] < box[3] <= other[3]
+    if rests_within and area(other) > 2 * area(box):
+        return "on" if other_name in _SUPPORTS else None
+    level = min(box[3], other[3]) > max(box[1], other[1])
+    apart = not (other[0] < x < other[2] or box[0] < other_x < box[2])
+    if level and apart and gap(box, other) <= _NEAR:
+        return "right of" if x > other_x else "left of"
+    return None
+
+
+def describe_things(
+    ids: dict[Track, str], recording: Recording, zone_of: Callable[[int, int], Id]
+) -> dict[str, Thing]:
+    in_frame: dict[int, list[Track]] = defaultdict(list)
+    for track in ids:
+        for frame in track.boxes:
+            in_frame[frame].append(track)
+    sightings: dict[str, list[Sighting]] = defaultdict(list)
+    for track, name in ids.items():
+        start_s, end_s = recording.span(track.first, track.last)
+        relations = tuple(
+            Relation(relation=k, object_id=ids[o]) for k, o in _neighbours(track, in_frame).items()
+        )
+        seen = Sighting(
+            zone=zone_of(track.first, track.last), start_s=start_s, end_s=end_s, relations=relations
+        )
+        earlier = sightings[name]
+        if earlier and earlier[-1].zone == seen.zone and start_s - earlier[-1].end_s <= _REJOIN_S:
+            before = earlier.pop()
+            joined = {"start_s": before.start_s, "end_s": max(before.end_s, end_s)}
+            seen = seen.model_copy(update=joined | {"relations": relations or before.relations})
+        earlier.append(seen)
+    return {
+        name: Thing(id=name, name=track.name, sightings=tuple(sightings[name])) for track, name in ids.items()
+    }
+
+
+def _neighbours(track: Track, in_frame: dict[int, list[Track]]) -> dict[Placement, Track]:
+    """The nearest thing on each side and below, in the last frame that has any: where it was left."""
+    for frame in reversed(track.boxes):
+        box, found = track.boxes[frame].corners, dict[Placement, Track]()
+        others = [other for other in in_frame[frame] if other is not track and other.name != PERSON]
+        for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
+            if kind := relation(box, other.boxes[frame].corners, other.name):
+                found.setdefault(kind, other)
+        if found:
+            return dict(sorted(found.items(), key=lambda item: item[0] != "on"))
+    return {}
