@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from support.walks import FPS, STOPS, walk
+
+from vidloci.core._config import PalaceConfig
+from vidloci.data._poses import Trajectory
+from vidloci.palace._build import label_zones
+from vidloci.palace._layout import Layout
+from vidloci.palace._rooms import group_rooms
+
+VISITS = np.repeat([0, 1, 2, 1, 0], 10 * FPS)
+
+
+def features(labels, likeness=0.0, noise=0.3):
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(labels.max() + 1, 64))[labels] + likeness * rng.normal(size=64)
+    vectors += noise * rng.normal(size=vectors.shape)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def poses(stops=STOPS, seed=None):
+    times_s, positions, rotations = walk(stops, seed)
+    return Trajectory(times_s, positions, rotations.as_matrix())
+
+
+def zones(vectors, trajectory=None, **settings):
+    return label_zones(vectors, np.arange(len(vectors)) / FPS, trajectory, PalaceConfig(**settings)).tolist()
+
+
+@pytest.mark.parametrize("likeness", [0, 1, 2.5])
+def test_the_default_needs_no_threshold_however_alike_the_places(likeness):
+    assert zones(features(VISITS, likeness)) == VISITS.tolist()
+
+
+def test_a_long_video_with_many_places_is_labelled_whole():
+    labels = np.tile(np.repeat(np.arange(20), 150), 2)
+    assert zones(features(labels)) == labels.tolist()
+
+
+@pytest.mark.parametrize("frames", [1, 5, 200])
+def test_one_place_is_one_zone(frames):
+    assert zones(features(np.zeros(frames, int))) == [0] * frames
+
+
+def test_poses_part_places_that_look_alike():
+    looks = features(np.repeat([0, 1, 0, 1, 0], 10 * FPS))
+    assert zones(looks, poses(seed=3)) == VISITS.tolist()
+
+
+def test_the_papers_clustering_uses_its_two_thresholds():
+    assert zones(features(VISITS), zones="paper") == VISITS.tolist()
+    alike = features(VISITS, likeness=2.5)
+    assert set(zones(alike, zones="paper")) == {0}
+    assert zones(alike, poses(), zones="paper") == VISITS.tolist()
+
+
+def test_the_ablation_has_as_many_parts_split_by_time():
+    assert zones(features(VISITS), zones="time") == (np.arange(200) * 3 // 200).tolist()
+
+
+@pytest.mark.parametrize("seed", [None, *range(8)])
+def test_directions_and_distances_ignore_the_world_frame(seed):
+    layout = Layout(VISITS, poses(seed=seed))
+    assert [(e.origin, e.to, e.direction, e.distance) for e in layout.edges("abc")] == [
+        ("a", "b", "right", "far"),
+        ("b", "a", "left", "far"),
+        ("b", "c", "in front", "very far"),
+        ("c", "b", "behind", "very far"),
+    ]
+    assert (
+        layout.position(2)
+        == Layout(VISITS, poses()).position(2)
+        == pytest.approx((4 / 7.2, 6 / 7.2), abs=0.06)
+    )
+
+
+def test_turning_on_the_spot_gives_directions_too():
+    layout = Layout(np.repeat([0, 1], 10 * FPS), poses([(1, 1, 0), (1, 1, 60)], seed=2))
+    assert [edge.direction for edge in layout.edges("ab")] == ["right", "left"]
+
+
+def test_without_poses_geometry_is_unknown():
+    layout = Layout(VISITS, None)
+    assert {(edge.direction, edge.distance) for edge in layout.edges("abc")} == {(None, None)}
+    assert layout.position(0) is None
+
+
+def test_rooms_join_alike_neighbours_only():
+    kitchen, nearly_kitchen, hall = [9, 0, 5], [7, 0, 8], [0, 9, 0]
+    logits = np.array([kitchen, nearly_kitchen, hall, kitchen], float)
+    assert group_rooms(logits, np.arange(4).repeat(5)) == ([0, 0, 1, 2], [0, 1, 0])

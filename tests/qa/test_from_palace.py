@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from support.palaces import flat, handled
+from support.server import completion, pictures_of, text_of
+from support.tiny_models import random_language_model
+
+from vidloci import Palace, VidlociError
+
+FLAT = Palace.model_validate(flat())
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Where is my key?", "The key was last seen on the table, right of the book, at the desk, at 1:05."),
+        ("What is between the sink and the desk?", "Between the sink and the desk is the stove."),
+        (
+            "How do I get from the sink to the desk?",
+            "From the sink, go right to the stove, then back to the desk.",
+        ),
+        ("Which came first, the pan or the cup?", "First the cup, then the pan."),
+    ],
+)
+def test_the_graph_settles_these_without_a_model(engine, server, question, answer):
+    given = engine(*server.settings).ask("absent.mp4", question, palace=FLAT)
+    assert (given.answer, given.model, server.requests) == (answer, None, [])
+    assert all(each.spans for each in given.support)
+
+
+def test_an_order_among_options_is_settled_only_if_the_graph_has_every_item(engine, server):
+    server.script(completion("A"))
+    asking, question = engine(*server.settings), "In which order did I use them?"
+    assert asking.ask("a.mp4", question, ["Pan, cup, key", "Cup, key, pan"], palace=FLAT).choice == 1
+    assert (
+        asking.ask("a.mp4", question, ["Pan, cup, fork", "Cup, fork, pan"], palace=FLAT).model == "served-1"
+    )
+
+
+def test_a_large_graph_is_cut_by_relevance_and_the_question_kept(engine, server):
+    content = flat()
+    content["interactions"] += [handled("z3", f"paper{n}", "reading", 100 + 10 * n) for n in range(500)]
+    content["interactions"] += [
+        handled("z3", "violin", "tuning", 3000.5),
+        handled("z3", "bow", "lifting", 3006),
+    ]
+    server.script(completion("B"))
+    question = "What did I lift after tuning the violin? " + "Think well. " * 100
+    asking = engine(*server.settings, "qa.graph_tokens=200", "llm.model=text-only")
+    answer = asking.ask("a.mp4", question, ["The cello", "A stick"], palace=Palace.model_validate(content))
+    (request,) = server.requests
+    graph = text_of(request).split("\n")[1]
+    assert len(graph) <= 500
+    assert {"tuning violin", "lifting bow"} <= {each["did"] for each in json.loads(graph)["interactions"]}
+    assert question.strip() in text_of(request)
+    assert (request["model"], pictures_of(request)) == ("text-only", [])
+    assert (answer.support[0].name, answer.support[0].spans) == ("tuning violin", ((3000.5, 3005.5),))
+
+
+def test_a_local_text_only_model_serves_as_llm_and_never_cuts_the_prompt(engine, tmp_path):
+    model = f"llm.model={random_language_model(tmp_path)}"
+    answer = engine(model, "qa.graph_tokens=50").ask("a.mp4", "Why?", ["x", "y"], palace=FLAT)
+    assert sum(answer.probabilities) == pytest.approx(1)
+    with pytest.raises(VidlociError, match=r"lower qa\.graph_tokens"):
+        engine(model).ask("a.mp4", "Why?", palace=FLAT)
