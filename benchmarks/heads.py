@@ -29,7 +29,7 @@ def main(questions: Path, out: Path, settings: list[str]) -> None:
     def train_and_evaluate(name: str, *changes: str) -> str:
         places = [f"data.shards={out / 'shards'}", f"train.out={out / name}"]
         config = vidloci.load_config(*places, *settings, *changes, file="tstar_captions")
-        head = vidloci.export_head(vidloci.train_tstar(config), out / name / "head")
+        head = vidloci.export_checkpoint(vidloci.train_tstar(config), out / name / "head")
         return evaluate(name, f"search.checkpoint={head}")
 
     print_row(["hit@1 / hit@8", *(f"seed {seed}" for seed in SEEDS)], header=True)

@@ -1,9 +1,8 @@
-"""The first question's cost on a video ten times as long, and on 4K HEVC, as ratios to the video itself.
+"""Cost on a video ten times as long, and on 4K HEVC, as ratios to the video itself.
 
-python benchmarks/scale.py VIDEO
+python benchmarks/scale.py search|map VIDEO
 """
 
-import json
 import sys
 import tempfile
 from itertools import islice
@@ -12,7 +11,7 @@ from pathlib import Path
 import av
 from measuring import cold_cache, print_row, run_vidloci, warm_up
 
-EXCERPT_S = 30
+EXCERPT_S = 10
 
 
 def repeat(source: Path, target: Path, times: int) -> Path:
@@ -43,29 +42,32 @@ def excerpt(source: Path, target: Path, codec: str, width: int) -> Path:
     return target
 
 
-def compare(videos: dict[str, Path]) -> None:
+def compare(command: str, videos: dict[str, Path]) -> None:
     first = None
     for name, video in videos.items():
-        with cold_cache():
-            run = run_vidloci("search", video, "a person opens a door", "--json")
+        with cold_cache() as folder:
+            rest = ["a person opens a door"] if command == "search" else ["-o", folder / "palace.json"]
+            run = run_vidloci(command, video, *rest)
         first = first or run
         seconds = f"{run.seconds:.1f} ({run.seconds / first.seconds:.1f}x)"
-        memory = f"{run.peak_mb:.0f} ({run.peak_mb / first.peak_mb:.2f}x)"
-        print_row([name, seconds, memory, json.loads(run.output)["cost"]["frames_decoded"]])
+        print_row([name, seconds, f"{run.peak_mb:.0f} ({run.peak_mb / first.peak_mb:.2f}x)"])
 
 
-def main(video: Path) -> None:
+def main(command: str, video: Path) -> None:
     warm_up()
-    print_row(["Video", "First question, s", "Peak MB", "Frames decoded"], header=True)
+    print_row(["Video", "Seconds", "Peak MB"], header=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        compare({"as it is": video, "ten times over": repeat(video, folder / "long.mp4", 10)})
-        kinds = {"360p H.264": ("libx264", 640), "4K HEVC": ("libx265", 3840)}
-        short = {kind: excerpt(video, folder / f"{kind}.mp4", *how) for kind, how in kinds.items()}
-        compare(
-            {f"5 min of {kind}": repeat(path, folder / f"5 {kind}.mp4", 10) for kind, path in short.items()}
-        )
+        compare(command, {"as it is": video, "ten times over": repeat(video, folder / "long.mp4", 10)})
+        if command == "search":
+            kinds = {"360p H.264": ("libx264", 640), "4K HEVC": ("libx265", 3840)}
+            short = {kind: excerpt(video, folder / f"{kind}.mp4", *how) for kind, how in kinds.items()}
+            long = {
+                f"5 min of {k}": repeat(path, folder / f"5 {k}.mp4", 300 // EXCERPT_S)
+                for k, path in short.items()
+            }
+            compare(command, long)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(sys.argv[1], Path(sys.argv[2]))
