@@ -16,7 +16,7 @@ from vidloci.models._hub import load_pretrained
 
 class OwlDetector:
     adapter_targets = r".*vision_model.*\.(q|v)_proj"
-    threshold = 0.15  # OWL's confidences run far below YOLO's, so the paper's 0.6 would hardly ever fire
+    threshold = 0.1  # OWL's confidences run far below YOLO's, so the paper's 0.6 would hardly ever fire
 
     def __init__(self, config: DetectorConfig, device: str) -> None:
         device = pick_device(device)
@@ -33,7 +33,8 @@ class OwlDetector:
         # Stretch to a square ourselves: OWLv2 would pad, and place its boxes in the padded picture.
         side = self.network.config.vision_config.image_size
         image = Image.fromarray(picture).resize((side, side), Image.Resampling.BICUBIC)
-        inputs = self._processor(text=[list(names)], images=image, truncation=True, return_tensors="pt")
+        prompts = [f"a photo of a {name}" for name in names]  # a bare noun scores several times lower
+        inputs = self._processor(text=[prompts], images=image, truncation=True, return_tensors="pt")
         output = self.network(**inputs.to(self.network.device, dtype=self.network.dtype))
         logits, boxes = output.logits[0].float(), functional.normalize(output.class_embeds[0].float(), dim=-1)
         # The terms of each box's similarity to the name that it matches best.

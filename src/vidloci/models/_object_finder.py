@@ -19,7 +19,7 @@ Corners = tuple[float, float, float, float]
 _MOST_BOXES = 24
 _SAME_THING_OVERLAP = 0.4
 # OWL-ViT is far less sure of hands than of things, even when it is right.
-_OWL_LEAST = {HAND: 0.02, PERSON: 0.05, FACE: 0.05, None: 0.08}
+_OWL_LEAST = {HAND: 0.02, PERSON: 0.1, FACE: 0.1, None: 0.1}
 _OWL_PATCHES = 200
 _DETR_LEAST, _DETR_SHORT_SIDE = 0.5, 416
 
@@ -76,9 +76,8 @@ class _OwlFinder:
         self._network = load_pretrained(load, name, dtype=dtype).to(device).eval()
         self._processor = load_pretrained(AutoProcessor.from_pretrained, name)
         self._names = [HAND, PERSON, FACE, *vocabulary]
-        tokens = self._processor.tokenizer(
-            [f"a {each}" for each in self._names], padding=True, truncation=True, return_tensors="pt"
-        )
+        prompts = [f"a {each}" if each == HAND else f"a photo of a {each}" for each in self._names]
+        tokens = self._processor.tokenizer(prompts, padding=True, truncation=True, return_tensors="pt")
         with torch.inference_mode():
             backbone = getattr(self._network, self._network.config.model_type)
             self._queries = backbone.get_text_features(**tokens.to(device)).pooler_output[None]
