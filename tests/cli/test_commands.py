@@ -58,6 +58,9 @@ def test_a_question_may_contain_an_equals_sign(run, tiny, tmp_path):
         (["eval", "missing.jsonl", "--out", "run"], "missing.jsonl"),
         (["train", "tstar", "data.shards=nowhere"], "nowhere: no shards"),
         (["export", "missing.ckpt", "head"], "missing.ckpt"),
+        (["search", "a.mp4"], "Missing argument"),
+        (["search", "a.mp4", "cat", "--jsno"], "--json"),
+        (["map", "a.mp4", "-o", "a.mp4"], "would be overwritten"),
         (["cache", "clear", "everything"], "choose from"),
     ],
 )

@@ -32,6 +32,14 @@ def test_density_does_not_depend_on_the_keyframes(build, tmp_path, keyint):
     assert np.diff([*index.times_s, 60]).max() <= 3
 
 
+@pytest.mark.parametrize(("keyint", "frames"), [(1, 60), (30, 20), (1000, 12)])
+def test_a_keyframe_index_is_neither_bloated_nor_blind(build, tmp_path, keyint, frames):
+    assert (
+        len(build(counter(tmp_path / "a.mp4", 600, keyint=keyint), "index.keyframes_only=true")[0].times_s)
+        == frames
+    )
+
+
 def test_effort_makes_the_index_denser(build, tmp_path):
     assert len(build(counter(tmp_path / "a.mp4", 600), "search.effort=2")[0].times_s) == 60
 

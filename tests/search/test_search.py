@@ -180,3 +180,9 @@ def test_an_outside_scorer_takes_options_and_is_checked(engine, plugin, video):
         engine(plugin, "search.scorer_options.sure=7").search(video, "green")
     with pytest.raises(VidlociError, match=r"choose from .*exact"):
         engine("search.scorer=exakt").search(video, "green")
+
+
+def test_another_encoder_works_by_default_and_is_refused_by_the_shipped_head(engine, video):
+    assert 54 <= times(engine("search.scorer=null").search(video, "green"))[0] < 60
+    with pytest.raises(VidlociError, match="the shipped head was trained on other features"):
+        engine("search.scorer=trained").search(video, "green")

@@ -4,11 +4,13 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from typer import Typer
+from typer import Abort, Typer, TyperException
 
 from vidloci.cli import _asking, _cache, _training
 from vidloci.core._errors import VidlociError
 from vidloci.core._progress import log
+
+_INTERRUPTED = 130
 
 app = Typer(
     help="Answer questions about hours of video, and show the evidence.",
@@ -36,10 +38,22 @@ def main(command: Sequence[str] = ()) -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a console may lack a question's characters
     try:
-        app([*command, *sys.argv[1:]], prog_name="vidloci")
+        sys.exit(app([*command, *sys.argv[1:]], prog_name="vidloci", standalone_mode=False) or 0)
+    except Abort:
+        sys.exit(_INTERRUPTED)
+    except TyperException as error:
+        message = error.format_message()
+        # A group of commands with no command after it raises its help.
+        _fail(message if message.startswith("Usage:") else f"error: {message} Try --help.")
     except (VidlociError, OSError) as error:
         cause = (
-            f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+            f"{error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else str(error)
         )
-        print("error:", *str(cause).splitlines(), file=sys.stderr)
-        sys.exit(2)
+        _fail(f"error: {' '.join(cause.splitlines())}")
+
+
+def _fail(message: str) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(2)

@@ -33,7 +33,11 @@ class Index:
         self.footage, self.encoder, self._config = footage, encoder, config
         self._store = Store("index", digest(footage.fingerprint, encoder.identity), label=str(footage.path))
         step_s = index_step_s(footage.duration_s, config, effort)
-        planned_s = plan_keyframes(footage) if config.keyframes_only else plan_index(footage, step_s)
+        planned_s = (
+            plan_keyframes(footage, config.max_step_s)
+            if config.keyframes_only
+            else plan_index(footage, step_s)
+        )
         rows = self._load_or_build(planned_s, cost)
         # In a damaged stretch, several planned times come back as one earlier frame.
         self.times_s, distinct = np.unique(rows["time_s"], return_index=True)

@@ -25,10 +25,10 @@ def plan_index(footage: Footage, step_s: float) -> Floats:
     return _subdivide(footage, np.array(chosen_s), step_s)
 
 
-def plan_keyframes(footage: Footage) -> Floats:
-    """The file's keyframes, at most one in each second."""
-    keys_s = footage.keyframe_times_s
-    return keys_s[np.unique(keys_s.astype(int), return_index=True)[1]] if len(keys_s) else np.zeros(1)
+def plan_keyframes(footage: Footage, step_s: float) -> Floats:
+    """The file's keyframes, at most one in each second, and frames `step_s` apart where it has none."""
+    keys_s = np.union1d([0.0], footage.keyframe_times_s)
+    return _subdivide(footage, keys_s[np.unique(keys_s.astype(int), return_index=True)[1]], step_s)
 
 
 def plan_zoom(footage: Footage, indexed_s: Floats) -> Floats:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from vidloci.core._config import Config, IndexConfig
+from vidloci.core._config import Config, EncoderConfig, IndexConfig
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,12 @@ def plan_search(config: Config) -> Plan:
     search = config.search
     plan = replace(_PRESETS[search.method], index=config.index)
     scorer = search.scorer or ("trained" if search.checkpoint else plan.scorer)
+    if (
+        not (search.scorer or search.checkpoint)
+        and scorer == "trained"
+        and config.encoder.model != EncoderConfig.model
+    ):
+        scorer = "similarity"  # the shipped head reads the default encoder's features
     rounds = plan.rounds
     if search.method == "auto":
         rounds = math.floor(_ROUNDS_PER_EFFORT * search.effort)
