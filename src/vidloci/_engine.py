@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError
 from vidloci.core._hardware import pick_device
+from vidloci.core._progress import log
 from vidloci.core._types import MOST_OPTIONS, Cost, Question
 from vidloci.data._questions import read_questions
 from vidloci.evaluation._run import run_questions
@@ -66,11 +67,20 @@ class Engine:
         *,
         subtitles: AnyPath | None = None,
         poses: AnyPath | None = None,
-        palace: "Palace | None" = None,
+        palace: "Palace | AnyPath | None" = None,
     ) -> Answer:
         """Choose among the options, or with none, answer in words. Given a palace, it answers from that."""
-        asked = _question(video, question, options, subtitles)
-        return self._answerer.answer(replace(asked, poses=_optional_path(poses)), palace)
+        asked = replace(_question(video, question, options, subtitles), poses=_optional_path(poses))
+        for file in filter(None, (asked.video, asked.subtitles, asked.poses)):
+            if not file.exists() and not (file == asked.video and (palace or self._config.data.shards)):
+                raise VidlociError(f"{file}: no such file")
+        if isinstance(palace, str | PathLike):
+            from vidloci.palace._palace import Palace
+
+            palace = Palace.load(palace)
+        if palace and palace.video not in (None, asked.video.name):
+            log.warning("The palace was made from %s, not %s", palace.video, asked.video.name)
+        return self._answerer.answer(asked, palace)
 
     def map(self, video: AnyPath, *, poses: AnyPath | None = None) -> "Palace":
         """The video as a graph of rooms, zones and interactions."""
@@ -83,7 +93,7 @@ class Engine:
         config, searcher = self._config, self._searcher
         if limit is not None and limit < 1:
             raise VidlociError(f"--limit {limit}: must be at least 1")
-        chosen = read_questions(Path(questions), config.data)[:limit]
+        chosen = read_questions(Path(questions), config.data)
         # A bad setting should stop the run now, not fail each question in turn.
         question_text("", chosen[0].options, config.reader.prompt)
         facts = {"search_only": search_only, "scorer": scorer_version(searcher.plan.scorer, config)}
@@ -96,7 +106,7 @@ class Engine:
         )
         act = searcher.search if search_only else self._answerer.answer
         return run_questions(
-            chosen, lambda question: act(question).to_json(), config, facts, Path(out), workers
+            chosen, limit, lambda question: act(question).to_json(), config, facts, Path(out), workers
         )
 
 

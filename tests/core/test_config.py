@@ -58,3 +58,10 @@ def test_shipped_configs_load_by_name(path):
 def test_the_manual_lists_every_setting():
     listed = set(re.findall(r"`([\w.]+)`", (ROOT / "docs/settings.md").read_text()))
     assert {name for name, _ in _settings() if not name.startswith(ROLES)} - listed == set()
+
+
+def test_roles_follow_the_reader_of_a_saved_config_but_keep_its_key_to_themselves(tmp_path):
+    config = load_config("reader.base_url=http://a", "reader.api_key_env=KEY", "llm.base_url=http://b")
+    (tmp_path / "saved.yaml").write_text(to_yaml(config))
+    again = load_config("reader.model=new", file=tmp_path / "saved.yaml")
+    assert (again.captioner.model, again.captioner.api_key_env, again.llm.api_key_env) == ("new", "KEY", None)

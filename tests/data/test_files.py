@@ -101,3 +101,11 @@ def test_what_is_not_subtitles_is_named(tmp_path):
     (tmp_path / "a.srt").write_text("shopping list")
     with pytest.raises(VidlociError, match=r"a\.srt"):
         read_subtitles(tmp_path / "a.srt", 10)
+
+
+def test_a_question_file_written_through_a_link_finds_its_videos(tmp_path):
+    questions = read(miniature_nextqa(tmp_path))
+    (tmp_path / "far/away").mkdir(parents=True)
+    (tmp_path / "runs").symlink_to(tmp_path / "far/away")
+    write_questions(tmp_path / "runs/q.jsonl", questions)
+    assert read(tmp_path / "runs/q.jsonl")[0].video.samefile(questions[0].video)

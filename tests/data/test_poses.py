@@ -40,7 +40,10 @@ def test_a_gap_is_unknown_not_invented(tmp_path):
 
 
 def test_an_epic_id_gives_its_frame_rate(tmp_path):
-    assert read(write_poses(tmp_path / "P01_101.json", TIMES_S, POSITIONS, ROTATIONS), 4).times_s[1] == 1 / 50
+    assert (
+        read(write_poses(tmp_path / "P01_101.epic.json", TIMES_S, POSITIONS, ROTATIONS), 4).times_s[1]
+        == 1 / 50
+    )
 
 
 def test_poses_that_do_not_fit_say_why(tmp_path):

@@ -90,3 +90,15 @@ def test_a_missing_video_stops_the_run_first_and_a_corrupt_one_fails_alone(run, 
     assert server.requests == []
     (tmp_path / "1.mp4").write_bytes(b"rubbish")
     assert [run()[key] for key in ("accuracy", "failed")] == [50, 5]
+
+
+def test_records_follow_replaced_videos_and_removed_questions(run, server, questions, tmp_path):
+    run()
+    (tmp_path / "1.mp4").write_bytes((tmp_path / "0.mp4").read_bytes())
+    write_lines(questions, read_lines(questions)[1:])
+    run()
+    assert (len(server.requests), len(read_lines(tmp_path / "run/records.jsonl"))) == (15, 9)
+
+
+def test_a_method_that_finds_no_frames_has_no_hit_rate(run):
+    assert run("qa.method=blind")["hit@1"] is None

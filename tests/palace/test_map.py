@@ -1,15 +1,18 @@
 import json
 
+import numpy as np
 import pytest
 from support.datasets import write_lines
 from support.server import completion, pictures_of
 from support.tiny_models import random_dino
-from support.videos import COLOURS, colour_of, coloured
+from support.videos import COLOURS, colour_of, coloured, counter
 from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models._models import Models
 from vidloci.models._object_finder import Box
+from vidloci.palace._recording import Recording
+from vidloci.video._video import Footage
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
 
@@ -93,6 +96,8 @@ def test_amego_tracklets_take_the_place_of_ours(video, settings, tmp_path):
 def test_shards_stand_in_for_the_video(video, settings, tmp_path):
     direct, shards = build(video, settings), f"data.shards={tmp_path / 'shards'}"
     vidloci.make_zone_shards(vidloci.load_config(*settings, shards, f"data.source={video.parent}"))
+    with pytest.raises(vidloci.VidlociError, match="no single shard"):
+        build(coloured(tmp_path / "walk.mp4", 9, []), settings, shards)
     video.unlink()
     from_shards = build(video, settings, shards)
     assert [zone.visits for zone in from_shards.zones] == [zone.visits for zone in direct.zones]
@@ -133,3 +138,10 @@ def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
     engine = vidloci.Engine(vidloci.load_config(*settings, "qa.method=palace"))
     assert engine.evaluate(write_lines(tmp_path / "q.jsonl", [question]), tmp_path / "run")["accuracy"] == 100
     assert json.loads((tmp_path / "run/records.jsonl").read_text())["support"][0]["name"] == "painting red"
+
+
+def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
+    path = counter(tmp_path / "screen.mp4", 301, ticks=[0, *range(600, 900)])
+    footage = Footage(vidloci.Video(path))
+    assert Recording(footage, 1.0).span(0, 0) == pytest.approx((0, 60), abs=0.5)
+    assert np.diff(footage.spread(8)).min() > 0.5

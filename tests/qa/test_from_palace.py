@@ -28,6 +28,29 @@ def test_the_graph_settles_these_without_a_model(engine, server, question, answe
     assert all(each.spans for each in given.support)
 
 
+@pytest.mark.parametrize(
+    ("question", "options"),
+    [
+        ("What did I do between rinsing the cup and taking the key?", []),
+        ("What is the distance between the sink and the desk?", []),
+        ("How long did it take from the sink to the desk?", []),
+        ("Where is the cup at the start of the video?", []),
+        ("Where is my key ring?", []),
+        ("What is the reverse order in which I used them?", ["cup, pan", "pan, cup"]),
+        ("What did I take in order to cook?", ["cup and pan", "pan and key"]),
+    ],
+)
+def test_questions_that_only_look_like_those_go_to_the_model(engine, server, question, options):
+    assert engine(*server.settings).ask("a.mp4", question, options, palace=FLAT).model == "served-1"
+
+
+def test_a_palace_may_be_given_as_its_file(engine, tmp_path):
+    FLAT.save(tmp_path / "flat.json")
+    assert "at the desk" in engine().ask("a.mp4", "Where is my key?", palace=tmp_path / "flat.json").answer
+    with pytest.raises(VidlociError, match=r"poses\.txt: no such file"):
+        engine().ask("a.mp4", "Where is my key?", palace=FLAT, poses="poses.txt")
+
+
 def test_an_order_among_options_is_settled_only_if_the_graph_has_every_item(engine, server):
     server.script(completion("A"))
     asking, question = engine(*server.settings), "In which order did I use them?"

@@ -15,6 +15,8 @@ from vidloci.search._grounding import ground_from_text
         ("When does the cat first appear?", "nth", None, 1),
         ("Summarise the recording", "whole", None, 0),
         ("What is on the first shelf?", None, None, 0),
+        ("a mechanic in a blue overall", None, None, 0),
+        ("After washing the cup what did I pick up?", "after", "washing the cup", 0),
         ("Who looks after the baby?", None, None, 0),
         ("a runner rests after a race", None, None, 0),
     ],

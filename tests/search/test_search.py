@@ -49,7 +49,14 @@ def times(found):
 
 
 @pytest.mark.parametrize(
-    "settings", [[], ["search.rounds=0"], ["search.method=topk"], ["search.method=tstar"]]
+    "settings",
+    [
+        [],
+        ["search.rounds=0"],
+        ["search.method=topk"],
+        ["search.method=tstar"],
+        ["search.method=tstar", "search.rounds=0"],
+    ],
 )
 def test_the_best_frame_shows_the_thing(engine, video, settings):
     found = engine(*settings, "grounding=text", "search.k=5").search(video, "a green screen")

@@ -81,3 +81,7 @@ def test_a_damaged_shard_is_named(shard, tmp_path):
     path.write_bytes(path.read_bytes()[:2200])
     with pytest.raises(vidloci.VidlociError, match=r"train-000000\.tar"):
         list(read_shard(path))
+    path.unlink()
+    assert (
+        len(samples_in(shard(f"data.source={tmp_path / 'questions.jsonl'}", "data.validation_share=0"))) == 2
+    )

@@ -70,11 +70,8 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, and give the times of the evidence."""
-    engine, graph = (
-        vidloci.Engine(settings(overrides, config, k)),
-        vidloci.Palace.load(palace) if palace else None,
-    )
-    answer = engine.ask(video, question, options or (), subtitles=subtitles, poses=poses, palace=graph)
+    engine = vidloci.Engine(settings(overrides, config, k))
+    answer = engine.ask(video, question, options or (), subtitles=subtitles, poses=poses, palace=palace)
     if as_json:
         print_json(answer.to_json())
     else:

@@ -28,10 +28,10 @@ def shards(
 def tstar(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Train the search's head. With no data named, it trains on the demo's."""
     chosen = settings(overrides, config)
-    if config is None and not (chosen.data.source or chosen.data.shards):
+    if (config is None or config.stem == "demo") and not (chosen.data.source or chosen.data.shards):
         from vidloci.training._demo import with_demo_data
 
-        chosen = with_demo_data(settings(overrides, Path("demo")))
+        chosen = with_demo_data(settings(overrides, config or Path("demo")))
     print(vidloci.train_tstar(chosen))
 
 

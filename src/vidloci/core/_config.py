@@ -49,6 +49,7 @@ class SearchConfig:
     threshold: float | None = _within(None, 0, 1)
     budget: int = _within(1000, 1)
     subtitles: bool = True
+    subtitles_offset_s: float = _within(0.0, -1e9)
     grounding_frames: int = _within(8, 0, 256)
     attention_layer: int = 20
     scorer_options: dict[str, Any] = field(default_factory=dict)

@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import charset_normalizer
+import xxhash
 
 from vidloci.core._errors import VidlociError
+from vidloci.core._progress import log
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_BLOCKS, _BLOCK_BYTES = 256, 1 << 14
 
 
 def read_text(path: Path) -> str:
@@ -24,6 +27,8 @@ def read_text(path: Path) -> str:
     decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
     if decoded is None:
         raise VidlociError(f"{path}: not text in a known encoding; save it as UTF-8")
+    if decoded.encoding == "cp1252" and not raw.isascii():
+        log.warning("%s is not Unicode; reading it as Western European. If it is not, save it as UTF-8", path)
     return str(decoded).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -64,6 +69,16 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, content: Any) -> None:
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+
+
+def content_stamp(file: Path) -> str:
+    """A hash of blocks from all through a file: quick for a video or a model, and exact for a small file."""
+    size, content = file.stat().st_size, xxhash.xxh3_128()
+    with file.open("rb") as opened:
+        for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):
+            opened.seek(start)
+            content.update(opened.read(_BLOCK_BYTES))
+    return f"{size} {content.hexdigest()}"
 
 
 def shipped(folder: str) -> Path:

@@ -34,7 +34,11 @@ def config_from(changes: Mapping[str, Any]) -> Config:
     flat = {key: value for key, value in _flatten(changes) if not (key in sections and value is None)}
     for key, value in list(flat.items()):
         for role in ROLES if key.startswith("reader.") else ():
-            flat.setdefault(key.replace("reader", role, 1), value)
+            elsewhere = flat.get(f"{role}.base_url", flat.get("reader.base_url")) != flat.get(
+                "reader.base_url"
+            )
+            if not (elsewhere and key == "reader.api_key_env"):  # a key goes only to its own server
+                flat.setdefault(key.replace("reader", role, 1), value)
     for key, value in flat.items():
         checked, (*parents, name) = _checked(key, value), key.split(".")
         reduce(lambda node, parent: node.setdefault(parent, {}), parents, values)[name] = checked
@@ -42,7 +46,12 @@ def config_from(changes: Mapping[str, Any]) -> Config:
 
 
 def to_yaml(config: Config) -> str:
-    return yaml.safe_dump(asdict(config), sort_keys=False, allow_unicode=True)
+    """Roles keep only what differs from the reader, so that they still follow it when it is overridden."""
+    values = asdict(config)
+    for role in ROLES:
+        own = {key: value for key, value in values[role].items() if value != values["reader"][key]}
+        values[role] = own | ({"api_key_env": values[role]["api_key_env"]} if "base_url" in own else {})
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
 def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from vidloci.core._cache import digest
 from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_versioned_json, write_json
+from vidloci.core._files import content_stamp, read_versioned_json, write_json
 from vidloci.core._types import Floats, Frame
 from vidloci.data._tar import from_jpegs, read_tar, to_jpeg, write_tar
 
@@ -53,7 +53,10 @@ class ShardFrames:
     def __init__(self, folder: Path, video: Path) -> None:
         shards = describe_frame_shards(folder).items()
         matches = [(path, each) for path, each in shards if Path(each["video"]).name == video.name]
-        if len(matches) > 1:
+        if video.is_file():
+            stamp = content_stamp(video)
+            matches = [(path, each) for path, each in shards if each["content"] == stamp][:1]
+        elif len(matches) > 1:
             matches = [match for match in matches if video.as_posix().endswith(match[1]["video"])]
         if len(matches) != 1:
             raise VidlociError(
@@ -65,13 +68,14 @@ class ShardFrames:
             described["fps"],
             described["times_s"],
         )
-        self.fingerprint = digest(described["fingerprint"], "shard")
+        self.fingerprint, self._step_s = (
+            digest(described["content"], "shard"),
+            described["settings"]["palace.step_s"],
+        )
 
-    def spread(self, count: int) -> Floats:
-        if count < len(self._times_s) - 1 or (
-            count > len(self._times_s) + 1 and count < self.fps * self.duration_s
-        ):
-            raise VidlociError(f"{self._shard} was made with another palace.step_s")
+    def sample(self, step_s: float) -> Floats:
+        if step_s != self._step_s:
+            raise VidlociError(f"{self._shard} was made with palace.step_s={self._step_s}")
         return np.array(self._times_s)
 
     def stream(self, seconds: Iterable[float], max_side: int | None = None) -> Iterator[Frame]:

@@ -45,7 +45,7 @@ class Trajectory:
 def read_poses(path: Path, config: PosesConfig, duration_s: float, video_fps: float) -> Trajectory:
     if path.suffix.lower() == ".bin":
         raise VidlociError(f"{path}: export COLMAP's model as text, with `colmap model_converter`")
-    names, values = _read_epic(path) if path.suffix.lower() == ".json" else _read_lines(path)
+    names, values = _read_epic(path) if read_text(path).lstrip().startswith("{") else _read_lines(path)
     if len(values) < 2:
         raise VidlociError(f"{path}: fewer than two poses")
     table = np.array(values)
@@ -96,7 +96,7 @@ def _frame_times(path: Path, names: list[str], config: PosesConfig, video_fps: f
     if len(set(numbers.tolist())) < len(numbers):
         raise VidlociError(f"{path}: two images share a frame number; keep the poses of one camera")
     # EPIC-KITCHENS' frames were extracted at a rate that its video ids give away.
-    epic = re.fullmatch(r"P\d\d_(\d{2,3})", path.stem)
+    epic = re.fullmatch(r"P\d\d_(\d{2,3})", path.name.partition(".")[0])
     fps = config.fps or (epic and {2: 60, 3: 50}[len(epic[1])]) or video_fps
     return (numbers - min(1, numbers.min())) / fps
 

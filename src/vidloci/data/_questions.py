@@ -28,7 +28,8 @@ def read_questions(path: Path, config: DataConfig) -> list[Question]:
 
 def write_questions(path: Path, questions: Iterable[Question]) -> None:
     def relative(file: Path) -> str:
-        return Path(os.path.relpath(file, path.parent)).as_posix()
+        target, folder = file.parent.resolve() / file.name, path.parent.resolve()
+        return (Path(os.path.relpath(target, folder)) if target.drive == folder.drive else target).as_posix()
 
     records = (
         {key: value for key, value in asdict(each).items() if value not in (None, ())} for each in questions

@@ -7,6 +7,7 @@ from typing import Any
 
 from vidloci.core._errors import VidlociError, first_line
 from vidloci.core._files import read_json, read_text
+from vidloci.core._progress import log
 from vidloci.core._types import Subtitle
 
 
@@ -21,6 +22,8 @@ def read_subtitles(path: Path, duration_s: float, offset_s: float = 0.0) -> list
         Subtitle(cue.start_s - offset_s, cue.end_s - offset_s, " ".join(cue.text.split())) for cue in cues
     ]
     inside = [cue for cue in shifted if cue.text and cue.end_s >= 0 and cue.start_s <= duration_s]
+    if cues and not inside:
+        log.warning("%s: no cue falls inside the video; see search.subtitles_offset_s", path)
     return sorted(inside, key=lambda cue: cue.start_s)
 
 

@@ -39,12 +39,13 @@ def _scores(
     questions: Sequence[Question], records: Mapping[str, Record], k: int, answered: bool
 ) -> dict[str, Any]:
     times_s = {each.id: [frame["time_s"] for frame in records[each.id]["frames"]] for each in questions}
+    searched = any(times_s.values()) or all(records[each.id]["status"] == "failed" for each in questions)
     gradable = [each for each in questions if answered and isinstance(each.answer, int)]
     return {
         "questions": len(questions),
         "graded": len(gradable),
         "accuracy": _percent([records[each.id]["choice"] == each.answer for each in gradable]),
-        **{f"hit@{depth}": hit_rate(questions, times_s, depth) for depth in (1, k)},
+        **{f"hit@{depth}": hit_rate(questions, times_s, depth) if searched else None for depth in (1, k)},
     }
 
 

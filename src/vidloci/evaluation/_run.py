@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from filelock import FileLock, Timeout
 from vidloci.core._cache import digest
 from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError
-from vidloci.core._files import write_json
+from vidloci.core._files import content_stamp, write_json
 from vidloci.core._progress import log, track
 from vidloci.core._threads import map_unordered
 from vidloci.core._types import Question
@@ -23,6 +24,7 @@ System = Callable[[Question], dict[str, Any]]
 
 def run_questions(
     questions: list[Question],
+    limit: int | None,
     system: System,
     config: Config,
     facts: dict[str, Any],
@@ -30,23 +32,29 @@ def run_questions(
     workers: int,
 ) -> dict[str, Any]:
     """Returns the metrics. `facts` are whatever else, beside the settings, must be the same to resume."""
-    check_files_exist(questions)
+    check_files_exist(chosen := questions[:limit])
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise VidlociError(f"{folder}: another run is writing here; choose another --out") from error
     with lock:
-        records = open_run(folder, config, facts)
-        posed = [_without_labels(question, config) for question in questions]
-        waiting = [each for each in posed if not _is_done(each, records.get(each.id))]
-        waiting.sort(key=lambda each: each.video)  # so that each index is loaded once
-        finished = map_unordered(lambda question: _attempt(system, question), waiting, workers)
+        records, stamp = open_run(folder, config, facts), cache(content_stamp)
+        posed = [_without_labels(question, config) for question in chosen]
+        asked = {each.id: _fingerprint(each, stamp) for each in posed}
+        done = {
+            key
+            for key, record in records.items()
+            if record["status"] != "failed" and record["asked"] == asked.get(key)
+        }
+        # By video, so that each index is loaded once.
+        waiting = sorted((each for each in posed if each.id not in done), key=lambda each: each.video)
+        finished = map_unordered(lambda each: _attempt(system, each, asked[each.id]), waiting, workers)
         for record in track(finished, "Evaluating", len(waiting)):
             append_record(folder, record)
             records[record["id"]] = record
-        write_records(folder, ({each.id: records[each.id] for each in questions} | records).values())
-        metrics = summarise(questions, records, config.search.k, answered=not facts["search_only"])
+        write_records(folder, (records[each.id] for each in questions if each.id in records))
+        metrics = summarise(chosen, records, config.search.k, answered=not facts["search_only"])
         write_json(folder / "metrics.json", metrics)
     return metrics
 
@@ -56,17 +64,13 @@ def _without_labels(question: Question, config: Config) -> Question:
     return hidden if config.grounding == "given" else replace(hidden, targets=(), cues=())
 
 
-def _fingerprint(question: Question) -> str:
-    files = [file and file.name for file in (question.video, question.subtitles, question.poses)]
+def _fingerprint(question: Question, stamp: Callable[[Path], str]) -> str:
+    files = [file and stamp(file) for file in (question.video, question.subtitles, question.poses)]
     return digest(files, question.question, question.options, question.targets, question.cues)
 
 
-def _is_done(question: Question, record: Record | None) -> bool:
-    return record is not None and record["status"] != "failed" and record["asked"] == _fingerprint(question)
-
-
-def _attempt(system: System, question: Question) -> Record:
-    record = {"format_version": FORMAT_VERSION, "id": question.id, "asked": _fingerprint(question)}
+def _attempt(system: System, question: Question, fingerprint: str) -> Record:
+    record = {"format_version": FORMAT_VERSION, "id": question.id, "asked": fingerprint}
     record |= {"status": "ok", "frames": [], "choice": None, "cost": None}
     try:
         return record | system(question)

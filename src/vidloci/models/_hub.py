@@ -4,13 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from vidloci.core._cache import digest
 from vidloci.core._errors import VidlociError, first_line
+from vidloci.core._files import content_stamp
 from vidloci.core._progress import log
-
-_BLOCKS, _BLOCK_BYTES = 256, 1 << 14
 
 
 def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
@@ -38,14 +35,4 @@ def model_identity(name: str) -> str:
     if not path.exists():
         return name
     files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
-    return f"{path.name}@{digest(list(map(_sampled, files)))}"
-
-
-def _sampled(file: Path) -> str:
-    """A hash of blocks from all through a file. Weights are slow to read whole, and change throughout."""
-    size, content = file.stat().st_size, xxhash.xxh3_128()
-    with file.open("rb") as opened:
-        for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):
-            opened.seek(start)
-            content.update(opened.read(_BLOCK_BYTES))
-    return f"{file.name} {size} {content.hexdigest()}"
+    return f"{path.name}@{digest([(file.name, content_stamp(file)) for file in files])}"

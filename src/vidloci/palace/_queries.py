@@ -34,13 +34,16 @@ class LastSeen:
 
 
 def named(nodes: Sequence[Named], name: str) -> list[Named]:
-    """The nodes called that. Failing those, the ones whose name holds it or is held by it."""
-    wanted, names = terms(name), [terms(n.object if isinstance(n, Interaction) else n.name) for n in nodes]
-    exact = [node for node, words in zip(nodes, names, strict=True) if words == wanted]
-    partly = [
-        node for node, words in zip(nodes, names, strict=True) if words and (words < wanted or wanted < words)
+    """The nodes called that. Failing those, narrower kinds of it: a frying pan is a pan."""
+    wanted, names = terms(name), [n.object if isinstance(n, Interaction) else n.name for n in nodes]
+    exact = [node for node, called in zip(nodes, names, strict=True) if terms(called) == wanted]
+    kinds = [
+        node
+        for node, called in zip(nodes, names, strict=True)
+        if wanted < terms(called)
+        and terms(called.split(" by the ")[0].rstrip(" 0123456789").rpartition(" ")[2]) <= wanted
     ]
-    return (exact or partly) if wanted else []
+    return (exact or kinds) if wanted else []
 
 
 def first_time_s(palace: "Palace", name: str) -> float:

@@ -28,21 +28,18 @@ class Frames(Protocol):
     fps: float
     fingerprint: str
 
-    def spread(self, count: int) -> Floats: ...
+    def sample(self, step_s: float) -> Floats: ...
 
     def stream(self, seconds: Iterable[float], max_side: int | None = None) -> Iterator[Frame]: ...
-
-
-def sample_times(frames: Frames, step_s: float) -> Floats:
-    return frames.spread(max(1, round(frames.duration_s / step_s)))
 
 
 class Recording:
     """Frames are named by their place in `times_s`. Every model's output is cached, so a build resumes."""
 
     def __init__(self, frames: Frames, step_s: float) -> None:
-        self.frames, self.times_s = frames, sample_times(frames, step_s)
-        middles_s = (self.times_s[1:] + self.times_s[:-1]) / 2
+        self.frames, self.times_s = frames, frames.sample(step_s)
+        # A frame that is held for long, as in a screen capture, lasts until the next is near.
+        middles_s = np.maximum((self.times_s[1:] + self.times_s[:-1]) / 2, self.times_s[1:] - step_s * 0.75)
         self.edges_s = np.concatenate([[0], middles_s, [frames.duration_s]]).round(2)
         """Frame n stands for the time from edge n to edge n + 1."""
         self._store = Store("palace", frames.fingerprint, label=str(frames.path))

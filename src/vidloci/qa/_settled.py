@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from vidloci.core._words import content_words
 from vidloci.palace._nodes import Zone
 from vidloci.palace._palace import Palace
 from vidloci.palace._queries import NotInGraph, find_zone, first_time_s
 from vidloci.qa._answer import Support
 from vidloci.qa._prompt import clock
 
+_ASKS_ORDER = re.compile(
+    r"(?:in (?:what|which) order|what (?:is|was) the order)\b(?!.*\b(?:revers|last|left|right))", re.I
+)
 _TURNS = {"left": "left", "right": "right", "in front": "ahead", "behind": "back", None: "on"}
 
 
@@ -24,10 +28,12 @@ def settle(palace: Palace, question: str, options: Sequence[str]) -> Settled | N
     """None when the question is of another kind, or names something that the graph lacks."""
     text = " ".join(question.split()).rstrip("?. ")
     try:
-        if options and re.search(r"\border\b", text, re.I):
+        if options and _ASKS_ORDER.match(text):
             return _order_among(palace, options)
         for pattern, answer in _FORMS:
-            if found := re.fullmatch(pattern, text, re.I):
+            if (found := re.fullmatch(pattern, text, re.I)) and (
+                answer is _order or all(map(_is_a_name, found.groups()))
+            ):
                 return answer(palace, *found.groups())
     except NotInGraph:
         pass
@@ -69,7 +75,7 @@ def _route(palace: Palace, start: str, end: str) -> Settled | None:
 
 
 def _order(palace: Palace, listed: str) -> Settled | None:
-    if len(names := _items(listed)) < 2:
+    if len(names := _items(listed)) < 2 or not all(map(_is_a_name, names)):
         return None
     ordered = palace.order(names)
     support = tuple(Support("first", name, name, ((first_time_s(palace, name),) * 2,)) for name in ordered)
@@ -80,9 +86,17 @@ def _order(palace: Palace, listed: str) -> Settled | None:
 
 def _order_among(palace: Palace, options: Sequence[str]) -> Settled | None:
     settled, orders = _order(palace, options[0]), [_items(option) for option in options]
-    if settled is None or orders.count(found := [each.name for each in settled.support]) != 1:
+    if settled is None or any(sorted(each) != sorted(orders[0]) for each in orders):
+        return None
+    if orders.count(found := [each.name for each in settled.support]) != 1:
         return None
     return Settled(settled.text, settled.support, orders.index(found))
+
+
+def _is_a_name(text: str) -> bool:
+    """Such as "the cutting board", and not "washing the cup" or "the cup at the start"."""
+    words = re.sub(r"^(?:the|my|our|a|an) ", "", text.lower()).split()
+    return content_words(" ".join(words)) == words
 
 
 def _items(listed: str) -> list[str]:
@@ -104,8 +118,11 @@ _FORMS: list[tuple[str, Callable[..., Settled | None]]] = [
         _last_seen,
     ),
     (r"where (?:was|were) (?:my|the) ([\w' -]+) last seen", _last_seen),
-    (r"(?:what|which|is there|are there)\b.*\bbetween (.+) and (.+)", _between),
-    (r"(?:how|which way|what is the (?:way|route))\b.*\bfrom (.+?) to (.+)", _route),
+    (r"(?:what (?:is|lies|stands)|is there any(?:thing| place| zone)) between (.+) and (.+)", _between),
+    (
+        r"(?:(?:how|which way) (?:do|did|can) \w+ (?:get|go)|what is the (?:way|route)) from (.+?) to (.+)",
+        _route,
+    ),
     (
         r"(?:in (?:what|which) order|which came first|what came first)\b"
         r".*?(?:[:,]|\b(?:use|visit|see)\b) (.+)",

@@ -27,12 +27,15 @@ _NTH_ADVERB = re.compile(
     re.I,
 )
 _BEFORE_OR_AFTER = re.compile(
-    r"(?:\b(?:just|right|immediately|shortly)\s+)?\b(before|after)\s+([^,?]+)", re.I
+    r"(?:\b(?:just|right|immediately|shortly)\s+)?\b(before|after)\s+"
+    r"((?:(?!\b(?:what|which|who|where|how|why) (?:\w+ )?(?:did|does|do|is|was|happen))[^,?])+)",
+    re.I,
 )
 _IDIOMS = re.compile(r"\b(?:(?:look|chas|run|ran|nam)\w* after|before and after|one after)\b", re.I)
 _WHOLE_VIDEO = re.compile(
-    r"\b(?:summari[sz]e|summary of|overall|throughout|main (?:topic|theme|activity|goal|purpose)"
-    r"|(?:whole|entire) (?:video|recording|clip)|(?:video|recording|clip) (?:mainly |mostly )?about\W*$)",
+    r"\b(?:summari[sz]e|summary of|(?:main|overall) (?:topic|theme|activity|goal|purpose)"
+    r"|(?:whole|entire|throughout (?:the|this)) (?:video|recording|clip)"
+    r"|(?:video|recording|clip) (?:mainly |mostly )?about\W*$)",
     re.I,
 )
 _OPENER = re.compile(

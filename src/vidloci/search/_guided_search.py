@@ -65,7 +65,7 @@ class GuidedSearch:
         if (
             len(times_s) > 1 and anchor_s not in times_s
         ):  # the reader needs to see the event that sets the time
-            times_s = np.insert(times_s[:-1], 1, anchor_s)
+            times_s, scores = np.insert(times_s[:-1], 1, anchor_s), np.insert(scores[:-1], 1, scores[0])
         return times_s, scores
 
     def _locate(self, query: Query, ordinal: int) -> tuple[IndexBelief, Span]:

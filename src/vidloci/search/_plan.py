@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from vidloci.core._config import Config, EncoderConfig, IndexConfig
+from vidloci.core._progress import log
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ def plan_search(config: Config) -> Plan:
     elif search.method == "topk":
         plain = replace(config.index, keyframes_only=True, merge_tokens=False)
         plan = replace(plan, index=plain)
+    if search.rounds == 0 and plan.start in ("flat", "scan"):
+        plan = replace(plan, start="index", grounding="text")
+    if (
+        search.scorer not in (None, "trained", "similarity")
+        and 0 in (search.rounds, rounds)
+        and not search.rounds
+    ):
+        log.warning("search.scorer=%s is not used, since there are no rounds; set search.rounds", scorer)
     return replace(
         plan,
         scorer=scorer,

@@ -75,6 +75,10 @@ class Searcher:
         if plan.start == "uniform" or grounding.relation == "whole":
             times_s = footage.spread(config.k)
             scores = np.full(len(times_s), 1 / len(times_s))
+            if grounding.relation:
+                result = replace(
+                    result, notes=("the question is about the whole video, so frames are evenly spread",)
+                )
         elif plan.start == "index":
             said = source.subtitles(question) if plan.reasons else []
             guided = GuidedSearch(

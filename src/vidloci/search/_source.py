@@ -18,7 +18,7 @@ class Source:
         self._config, self._index_config, self._encoder = config, index_config, encoder
         self._index: Index | None = None
         self._read_subtitles = lru_cache(maxsize=1)(
-            lambda file, _: read_subtitles(file, self.footage.duration_s)
+            lambda file, _: read_subtitles(file, self.footage.duration_s, config.search.subtitles_offset_s)
         )
 
     def index(self, cost: Cost) -> Index:

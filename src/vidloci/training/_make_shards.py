@@ -8,6 +8,7 @@ from pathlib import Path
 from vidloci.core._cache import digest
 from vidloci.core._config import Config
 from vidloci.core._errors import VidlociError
+from vidloci.core._files import content_stamp
 from vidloci.core._load_config import changed_settings
 from vidloci.core._progress import log, track
 from vidloci.data._questions import write_questions
@@ -55,11 +56,18 @@ def make_shards(config: Config) -> Path:
             yield from record_samples(question, posed, searcher, features, config)
 
     share = (training + validation)[data.job :: data.jobs]
-    waiting = [episode for episode in share if not (folder / f"{episode.name}.jsonl").exists()]
+    endings = {episode.name: (".jsonl", ".tar") for episode in training}
+    waiting = [
+        episode
+        for episode in share
+        if not all(
+            (folder / (episode.name + ending)).exists() for ending in endings.get(episode.name, [".jsonl"])
+        )
+    ]
     for number, episode in enumerate(waiting, start=1):
         log.info("Episode %d of %d: %s", number, len(waiting), episode.name)
         episode.ensure_video()
-        if episode in training:
+        if episode.name in endings:
             write_shard(folder / f"{episode.name}.tar", samples(episode))
         write_questions(
             folder / f"{episode.name}.jsonl", episode.questions
@@ -71,8 +79,12 @@ def _claim(
     folder: Path, config: Config, searcher: Searcher, training: list[Episode], validation: list[Episode]
 ) -> None:
     """Write the manifest, unless the folder holds shards made in another way."""
+    stamp = cache(content_stamp)
     sources = [
-        [(each.video.name, each.question, each.options, each.answer, each.spans) for each in episode.sources]
+        [
+            (stamp(each.video), each.question, each.options, each.answer, each.spans)
+            for each in episode.sources
+        ]
         for episode in training + validation
     ]
     trained_on = feature_settings(config.data.features, config)
@@ -81,6 +93,10 @@ def _claim(
         "data.source": digest(sources, config.data.episode_s, len(validation)),
         "data.features": config.data.features,
         "search": {"method": config.search.method, "rounds": plan["rounds"], "grid": plan["grid"]},
+        "search.effort": config.search.effort,
+        "search.subtitles": config.search.subtitles,
+        "grounding": plan["grounding"],
+        "grounder.model": config.grounder.model if plan["grounding"] == "vlm" else None,
         "index": plan["index"],
         "reader.max_side": config.reader.max_side,
         "train.picks": config.train.picks,

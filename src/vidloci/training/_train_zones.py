@@ -11,7 +11,7 @@ from vidloci.core._errors import VidlociError
 from vidloci.data._frame_shards import describe_frame_shards, read_places
 from vidloci.palace._projection import Projection
 from vidloci.training._folders import run_folder, shards_folder
-from vidloci.training._zone_shards import make_zone_shards
+from vidloci.training._zone_shards import ensure_zone_shards
 
 _STRETCH_FRAMES = 192
 _VIDEOS_IN_MEMORY = 256
@@ -19,10 +19,13 @@ _VIDEOS_IN_MEMORY = 256
 
 def train_zones(config: Config) -> Path:
     """Shard `data.source` if that is still to do, train, and return the last checkpoint."""
-    folder = make_zone_shards(config) if config.data.source else shards_folder(config, "zones")
-    if not (described := describe_frame_shards(folder)):
+    wanted = ensure_zone_shards(config) if config.data.source else []
+    described = describe_frame_shards(folder := shards_folder(config, "zones"))
+    shards, share = sorted(wanted or described), config.data.validation_share
+    if not shards:
         raise VidlociError(f"{folder}: no shards here; set data.source to a folder of videos")
-    shards, share = list(described), config.data.validation_share
+    if missing := [path for path in shards if path not in described or not path.exists()]:
+        raise VidlociError(f"{missing[0]} is missing; run the unfinished sharding jobs again")
     held_out = min(len(shards) - 1, max(1, round(len(shards) * share))) if share else 0
 
     from pytorch_lightning import seed_everything
@@ -50,7 +53,11 @@ def train_zones(config: Config) -> Path:
         weights = {name: each.detach().cpu().numpy().copy() for name, each in module.weights.items()}
         return Projection({"palace.place_model": settings["palace.place_model"]}, weights)
 
-    made = settings | {"data.source": digest([each["fingerprint"] for each in described.values()], held_out)}
+    made = settings | {
+        "data.source": digest(
+            [(described[path]["content"], described[path]["poses"]) for path in shards], held_out
+        )
+    }
     validation = ZoneValidation(
         [stretch(shard, random.Random(0)) for shard in shards[:held_out]], config.train
     )

@@ -68,15 +68,21 @@ class Footage:
             )
         return self._timeline.packets["time_s"][self._timeline.on_show(times_s)]
 
+    def sample(self, step_s: float) -> Floats:
+        """The distinct frames on show at times about `step_s` apart."""
+        count = max(1, round(self.duration_s / step_s))
+        return np.unique(self.snap((np.arange(count) + 0.5) * self.duration_s / count))
+
     def spread(self, count: int) -> Floats:
         """`count` distinct, evenly spread frame times, or every frame's if the video has fewer."""
-        times_s = self._timeline.times_s
-        count = min(count, len(times_s))
-        places = np.searchsorted(times_s, self.snap((np.arange(count) + 0.5) * self.duration_s / count))
-        # Where one frame stays on show for long, several times fall on it. Move them on to its neighbours.
-        steps = np.arange(count)
-        places = np.minimum(np.maximum.accumulate(places - steps), len(times_s) - count) + steps
-        return times_s[places]
+        times_s = self.sample(self.duration_s / count) if count else np.zeros(0)
+        if missing := count - len(times_s):  # several times fell on one frame that is held for long
+            others_s = np.setdiff1d(self._timeline.times_s, times_s)
+            missing = min(missing, len(others_s))
+            times_s = np.union1d(
+                times_s, others_s[(np.arange(missing) * 2 + 1) * len(others_s) // (2 * missing or 1)]
+            )
+        return times_s
 
     def stream(
         self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
