@@ -60,7 +60,9 @@ def test_braces_in_a_question_stay_text(engine, server, video):
 
 
 def test_unlikely_frames_are_withheld_only_when_scores_are_calibrated():
-    frames = tuple(Keyframe("v", time_s, score) for time_s, score in [(9, 0.5), (3, 0.4), (6, 0.1)])
+    frames = tuple(
+        Keyframe("v", time_s, score) for time_s, score in [(9, 0.5), (3, 0.4), (10, 0.4), (20, 0.1)]
+    )
     assert worth_showing(SearchResult(frames, Cost(), confidence=0.9), 0.4) == [9, 3]
-    assert worth_showing(SearchResult(frames, Cost(), confidence=0.9), 0) == [9, 3, 6]
-    assert worth_showing(SearchResult(frames, Cost()), 0.4) == [9, 3, 6]
+    assert worth_showing(SearchResult(frames, Cost(), confidence=0.9), 0) == [9, 3, 10, 20]
+    assert worth_showing(SearchResult(frames, Cost()), 0.4) == [9, 3, 10, 20]

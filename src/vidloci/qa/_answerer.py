@@ -22,6 +22,8 @@ from vidloci.search._source import file_stamp
 if TYPE_CHECKING:
     from vidloci.palace._palace import Palace
 
+_SAME_MOMENT_S = 4.0
+
 
 class Answerer:
     def __init__(self, config: Config, models: Models, searcher: Searcher) -> None:
@@ -67,9 +69,12 @@ class Answerer:
 
 
 def worth_showing(found: SearchResult, least_odds: float) -> list[float]:
-    """Frames far less likely than the best only distract a reader. Only calibrated scores can tell which."""
+    """Unlikely frames distract a reader, and repeats slow it. Only calibrated scores can tell which."""
     if found.confidence is None or found.relation in ("before", "after") or not least_odds:
         return [frame.time_s for frame in found.frames]
     logits = logit(np.array([frame.score for frame in found.frames]))
-    likely = logits >= logits[0] + np.log(least_odds)
-    return [frame.time_s for frame, keep in zip(found.frames, likely, strict=True) if keep]
+    shown_s: list[float] = []
+    for frame, likely in zip(found.frames, logits >= logits[0] + np.log(least_odds), strict=True):
+        if likely and all(abs(frame.time_s - time_s) >= _SAME_MOMENT_S for time_s in shown_s):
+            shown_s.append(frame.time_s)
+    return shown_s
