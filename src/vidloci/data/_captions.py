@@ -10,7 +10,7 @@ from vidloci.data._table import read_table, rows_in_split
 
 def has_captions(path: Path) -> bool:
     try:
-        return path.suffix.lower() in (".csv", ".tsv") and bool(read_table(path, "video", "caption"))
+        return path.suffix.lower() in (".csv", ".tsv") and read_table(path, "video", "caption") is not None
     except VidlociError:
         return False
 
@@ -18,6 +18,8 @@ def has_captions(path: Path) -> bool:
 def read_captions(path: Path, config: DataConfig) -> list[Question]:
     """Each caption as a question with no options."""
     rows = read_table(path, "video", "caption")
+    if not rows:
+        raise VidlociError(f"{path}: the file has no captions")
     if config.split is None and len(splits := {row.get("split", "").lower() for _, row in rows}) > 1:
         raise VidlociError(
             f"{path}: it has the splits {', '.join(sorted(splits))}; choose one with data.split"

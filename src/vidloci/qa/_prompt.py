@@ -41,7 +41,7 @@ def question_text(question: str, options: Sequence[str], template: str | None = 
     values = {"{question}": question, "{options}": listed}
     # One pass, so that braces in the user's own text are left alone.
     text = template or (_CHOOSE if options else _WRITE)
-    return re.sub(r"\{question\}|\{options\}", lambda name: values[name[0]], text)
+    return re.sub(r"\{question\}|\{options\}", lambda name: values[name[0]].replace("\xa0", " "), text)
 
 
 def clock(time_s: float) -> str:
