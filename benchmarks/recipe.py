@@ -29,6 +29,7 @@ def main(path: str, seconds: int) -> None:
     sample, started = numbers[:seconds], time.perf_counter()
     for start in range(0, len(sample), BATCH):
         pictures = list(video.get_batch(sample[start : start + BATCH]).asnumpy())
+        video.seek(0)  # otherwise decord decodes ahead without bound, which would flatter every ratio
         model.get_image_features(**processor(images=pictures, return_tensors="pt"))
     rate = (time.perf_counter() - started) / len(sample)
     print(json.dumps({"frames": len(numbers), "unmeasured_s": rate * (len(numbers) - len(sample))}))

@@ -43,7 +43,7 @@ _SAMPLE_TEXTS = (
 class OpenVinoRunner:
     def __init__(self, folder: Path, precision: str, inputs: EncoderInputs) -> None:
         self.name, self.inputs = f"openvino {precision} {_RECIPE}", inputs
-        self._folder, self._arithmetic = folder, _ARITHMETIC[precision]
+        self._folder, self._arithmetic = folder.resolve(), _ARITHMETIC[precision]
         self._idle: dict[Tower, queue.SimpleQueue] = {}
 
     def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
