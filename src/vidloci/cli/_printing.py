@@ -5,7 +5,7 @@ from typing import Any
 
 import vidloci
 
-_DOUBTFUL = 0.2
+_DOUBTFUL = 0.4
 
 
 def print_json(content: Any) -> None:
