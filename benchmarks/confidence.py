@@ -11,8 +11,8 @@ import numpy as np
 from measuring import print_row
 
 import vidloci
-from vidloci.core._config import DataConfig
-from vidloci.data._questions import read_questions
+from vidloci.core import DataConfig
+from vidloci.data import read_questions
 
 EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from measuring import cold_cache, print_row, run_vidloci, warm_up
 
 import vidloci
-from vidloci.core._config import DataConfig
-from vidloci.data._questions import read_questions
+from vidloci.core import DataConfig
+from vidloci.data import read_questions
 
 EFFORTS = (0.25, 0.5, 1, 2)
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from vidloci.core._cache import cache_folder
+from vidloci.core import cache_folder
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def print_row(cells: Sequence[object], header: bool = False) -> None:
 
 _WARM_UP = """
 import vidloci
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.search._background import Background
 Background(Models(vidloci.Config()).encoder)
 """

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from measuring import cold_cache, print_row, run_python, run_vidloci, warm_up
 
-from vidloci.core._config import DataConfig
-from vidloci.core._types import Question
-from vidloci.data._questions import read_questions
+from vidloci.core import DataConfig, Question
+from vidloci.data import read_questions
 
 METHODS = {
     "auto": [],

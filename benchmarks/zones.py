@@ -12,7 +12,7 @@ from labels import labelled_videos, poses_of, zone_ari
 from measuring import print_row
 
 import vidloci
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.palace._build import label_zones, open_recording, place_features, sampled_poses
 
 

@@ -8,7 +8,7 @@ from support.server import Server
 
 import vidloci
 from vidloci.cli._main import main
-from vidloci.core._progress import log
+from vidloci.core import log
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -33,7 +33,7 @@ def test_an_installed_copy_trains_answers_and_reports_outside_the_checkout(sourc
     ]
     script = f"""
 import pathlib, vidloci
-from vidloci.core._files import shipped
+from vidloci.core import shipped
 config = vidloci.load_config(*{[each for each in settings if "=" in each]}, "train.steps=2", file="demo")
 vidloci.export_checkpoint(vidloci.train_tstar(config), "head")
 print(shipped("checkpoints") / "tstar/head.safetensors")

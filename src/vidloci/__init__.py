@@ -6,7 +6,7 @@ The names in `__all__` are the public interface. Modules that start with an unde
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from vidloci.core._telemetry import opt_out as _opt_out
+from vidloci._telemetry import opt_out as _opt_out
 
 _opt_out()
 

@@ -8,16 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vidloci._folders import Batch, for_each_video, palace_files, search_folder
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device
-from vidloci.core._limits import check_question
-from vidloci.core._progress import log
-from vidloci.core._types import AnyPath, Cost, Question
+from vidloci.core import AnyPath, Config, Cost, Question, VidlociError, check_question, log, pick_device
 from vidloci.evaluation._system import System
 from vidloci.qa._answer import Answer
 from vidloci.search._result import SearchResult
-from vidloci.video._folder import poses_beside, videos_in
+from vidloci.video import poses_beside, videos_in
 
 if TYPE_CHECKING:
     from vidloci.palace._palace import Palace

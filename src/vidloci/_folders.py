@@ -8,14 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from vidloci.core._cluster import map_on_cluster
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log
-from vidloci.core._types import Cost, Question
+from vidloci.core import Config, Cost, Question, VidlociError, log, map_on_cluster
 from vidloci.search._result import SearchResult
 from vidloci.search._searcher import Searcher
-from vidloci.video._folder import videos_in
+from vidloci.video import videos_in
 
 Result = TypeVar("Result")
 

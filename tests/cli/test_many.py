@@ -7,8 +7,8 @@ from PIL import Image
 from support.videos import colour_of, coloured
 
 import vidloci
-from vidloci.models._models import Models
-from vidloci.video._folder import videos_in
+from vidloci.models import Models
+from vidloci.video import videos_in
 
 
 @pytest.fixture

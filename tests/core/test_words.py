@@ -1,6 +1,6 @@
 import unicodedata
 
-from vidloci.core._words import object_phrases, terms
+from vidloci.core import object_phrases, terms
 
 
 def test_an_accent_stored_apart_from_its_letter_is_the_same_word():

@@ -7,7 +7,7 @@ from pyarrow import parquet
 from support.videos import SHARED, needs_shared
 
 from vidloci import VidlociError, load_config
-from vidloci.data._questions import read_questions
+from vidloci.data import read_questions
 
 FILES = SHARED / "annotations"
 FIVE = ["v", "w", "x", "y", "z"]

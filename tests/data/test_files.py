@@ -5,10 +5,8 @@ from support.datasets import miniature_nextqa, write_lines
 from support.videos import SHARED, needs_shared
 
 from vidloci import VidlociError
-from vidloci.core._config import DataConfig
-from vidloci.core._types import Subtitle
-from vidloci.data._questions import check_files_exist, read_questions, write_questions
-from vidloci.data._subtitles import read_subtitles
+from vidloci.core import DataConfig, Subtitle
+from vidloci.data import check_files_exist, read_questions, read_subtitles, write_questions
 
 GOOD = {"id": 1, "video": "a.mp4", "question": "Café?", "options": ["x", "y"], "answer": 1, "spans": [[1, 2]]}
 

@@ -3,8 +3,8 @@ import pytest
 from support.walks import FPS, walk, write_poses
 
 from vidloci import VidlociError
-from vidloci.core._config import PosesConfig
-from vidloci.data._poses import read_poses
+from vidloci.core import PosesConfig
+from vidloci.data import read_poses
 
 TIMES_S, POSITIONS, ROTATIONS = walk(seed=1)
 

@@ -7,7 +7,7 @@ from support.datasets import colour_questions, read_lines
 from support.server import see_colours
 
 from vidloci import VidlociError
-from vidloci.core._cluster import map_on_cluster
+from vidloci.core import map_on_cluster
 from vidloci.core._config import ClusterConfig
 
 

@@ -6,8 +6,7 @@ from support.server import completion, pictures_of, text_of
 from support.videos import colour_of, coloured
 
 import vidloci
-from vidloci.models._models import Models
-from vidloci.models._object_finder import Box
+from vidloci.models import Box, Models
 
 
 class Cup:

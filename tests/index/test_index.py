@@ -7,10 +7,9 @@ import pytest
 from support.videos import coloured, counter
 
 import vidloci
-from vidloci.core._types import Cost
+from vidloci.core import Cost
 from vidloci.index._index import Index
-from vidloci.models._encoder import Encoder
-from vidloci.video._video import Footage
+from vidloci.models import Encoder
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -20,7 +19,7 @@ def build(tiny):
     def build(path, *settings):
         config, cost = vidloci.load_config(*tiny, *settings), Cost()
         encoder = Encoder(config.encoder, "cpu")
-        return Index(Footage(vidloci.Video(path)), encoder, config.index, config.search.effort, cost), cost
+        return Index(vidloci.Video(path), encoder, config.index, config.search.effort, cost), cost
 
     return build
 

@@ -6,10 +6,8 @@ from support.tiny_models import random_clip
 from support.videos import COLOURS
 
 from vidloci import VidlociError
-from vidloci.core._config import EncoderConfig
-from vidloci.models import _encoder_openvino, _token_merging
-from vidloci.models._encoder import Encoder
-from vidloci.models._photographs import photograph
+from vidloci.core import EncoderConfig
+from vidloci.models import Encoder, _encoder_openvino, _token_merging, photograph
 
 PICTURES = [np.asarray(photograph(name)) for name in ("cat", "rocket")]
 SWATCHES = [np.full((20, 30, 3), colour, np.uint8) for colour in COLOURS.values()]

@@ -3,10 +3,9 @@ import pytest
 from support import tiny_models
 
 from vidloci import VidlociError
-from vidloci.core._config import ReaderConfig
+from vidloci.core import ReaderConfig
+from vidloci.models import PlaceEncoder, photograph
 from vidloci.models._object_finder import open_object_finder
-from vidloci.models._photographs import photograph
-from vidloci.models._place_encoder import PlaceEncoder
 from vidloci.models._reader import open_reader
 
 CAT, COFFEE = (np.asarray(photograph(name).resize((320, 240))) for name in ("cat", "coffee"))

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from vidloci import Query, VidlociError, load_config
-from vidloci.core._types import Cost
-from vidloci.models._photographs import photograph
+from vidloci.core import Cost
+from vidloci.models import photograph
 from vidloci.models._reader import open_reader
 from vidloci.qa._prompt import question_text
 from vidloci.search._cells import tile

@@ -10,8 +10,8 @@ import pytest
 from support.server import completion, failure, pictures_of
 
 from vidloci import VidlociError, load_config
-from vidloci.core._errors import ModelCallError
-from vidloci.models._photographs import photograph
+from vidloci.core import ModelCallError
+from vidloci.models import photograph
 from vidloci.models._reader import open_reader
 from vidloci.qa._prompt import question_text
 

@@ -1,6 +1,6 @@
 import pytest
 
-from vidloci.models._replies import parse_choice
+from vidloci.models import parse_choice
 
 OPTIONS = ["A cup", "A red ball", "A ball", "A book"]
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vidloci.models._object_finder import Box
+from vidloci.models import Box
 from vidloci.palace._captions import verb_in
 from vidloci.palace._contacts import Contact, is_first_person, people_contacts, wearer_contacts
 from vidloci.palace._handling import find_spells, word_chances

@@ -9,10 +9,8 @@ from support.videos import COLOURS, colour_of, coloured, counter
 from support.walks import FPS, walk, write_poses
 
 import vidloci
-from vidloci.models._models import Models
-from vidloci.models._object_finder import Box
+from vidloci.models import Box, Models
 from vidloci.palace._recording import Recording
-from vidloci.video._video import Footage
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
 
@@ -142,6 +140,6 @@ def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
 
 def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
     path = counter(tmp_path / "screen.mp4", 301, ticks=[0, *range(600, 900)])
-    footage = Footage(vidloci.Video(path))
+    footage = vidloci.Video(path)
     assert Recording(footage, 1.0).span(0, 0) == pytest.approx((0, 60), abs=0.5)
     assert np.diff(footage.spread(8)).min() > 0.5

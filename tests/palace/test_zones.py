@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from support.walks import FPS, STOPS, walk
 
-from vidloci.core._config import PalaceConfig
-from vidloci.data._poses import Trajectory
+from vidloci.core import PalaceConfig
+from vidloci.data import Trajectory
 from vidloci.palace._build import label_zones
 from vidloci.palace._layout import Layout
 from vidloci.palace._rooms import group_rooms

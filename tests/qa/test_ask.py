@@ -5,7 +5,7 @@ from support.server import completion, pictures_of, text_of
 from support.videos import colour_of, coloured
 
 from vidloci import Keyframe, SearchResult, VidlociError
-from vidloci.core._types import Cost
+from vidloci.core import Cost
 from vidloci.qa._from_frames import worth_showing
 
 

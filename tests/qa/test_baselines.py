@@ -9,7 +9,7 @@ from support.server import completion, pictures_of, see_colours, text_of
 from support.videos import COLOURS, colour_of, coloured
 
 from vidloci import Palace
-from vidloci.core._types import Crop, Pictures
+from vidloci.core import Crop, Pictures
 from vidloci.palace._build import Built
 from vidloci.qa._pictures import best_option
 from vidloci.qa.baselines._amego import score_options

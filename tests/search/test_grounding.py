@@ -1,6 +1,6 @@
 import pytest
 
-from vidloci.core._words import object_phrases
+from vidloci.core import object_phrases
 from vidloci.search._grounding import ground_from_text
 
 

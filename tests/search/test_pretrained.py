@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import vidloci
-from vidloci.models._photographs import photograph
-from vidloci.video._writer import write_video
+from vidloci.models import photograph
+from vidloci.video import write_video
 
 pytestmark = pytest.mark.pretrained
 SHOTS = ["brick", "coffee", "grass", "astronaut", "gravel", "cat", "rocket", "coins"]

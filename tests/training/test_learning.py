@@ -8,7 +8,7 @@ import pytest
 import torch
 from pytorch_lightning import Trainer
 
-from vidloci.core._config import TrainConfig
+from vidloci.core import TrainConfig
 from vidloci.training._calibration import fit_logistic
 from vidloci.training._loss import policy_loss
 from vidloci.training._module import HeadModule

@@ -6,8 +6,7 @@ from support.server import completion, failure, pictures_of, see_colours
 from support.videos import COLOURS, colour_of
 
 from vidloci import VidlociError, load_config
-from vidloci.data._shards import Sample
-from vidloci.data._tar import to_jpeg
+from vidloci.data import Sample, to_jpeg
 from vidloci.models._reader import open_reader
 from vidloci.training._rewards import Rewards
 

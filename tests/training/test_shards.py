@@ -3,8 +3,7 @@ from support.datasets import VIVID, colour_questions, read_lines
 from support.videos import colour_of, coloured
 
 import vidloci
-from vidloci.data._shards import read_shard
-from vidloci.data._tar import from_jpegs
+from vidloci.data import from_jpegs, read_shard
 from vidloci.training._stream import batches
 
 

@@ -14,7 +14,7 @@ from support.server import completion, pictures_of
 from support.tiny_models import random_clip, random_owl, random_yolo_world
 
 import vidloci
-from vidloci.data._shards import read_shard
+from vidloci.data import read_shard
 from vidloci.search._head import ADAPTER_PREFIX, load_head
 from vidloci.training._checkpoint import read_checkpoint
 from vidloci.training._module import HeadModule

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from vidloci.core._config import TrainConfig
+from vidloci.core import TrainConfig
 from vidloci.training._zone_module import Stretch, ZoneModule
 
 

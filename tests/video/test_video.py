@@ -9,9 +9,8 @@ import pytest
 from support.videos import SHARED, counter, encode, needs_shared, number_of, numbered, remux
 
 from vidloci import Video, VidlociError
-from vidloci.core._types import Cost
-from vidloci.video._video import Footage
-from vidloci.video._writer import splice, splice_spans
+from vidloci.core import Cost
+from vidloci.video import splice, splice_spans
 
 has_decord = pytest.mark.skipif(not find_spec("decord"), reason="no decord")
 
@@ -118,13 +117,13 @@ def test_pictures_come_upright(tmp_path, degrees, mirrored):
 
 
 def test_keyframes_decode_alone(plain):
-    footage, cost = Footage(Video(plain)), Cost()
+    footage, cost = Video(plain), Cost()
     assert len(list(footage.stream(footage.keyframe_times_s, cost=cost))) == cost.frames_decoded == 10
 
 
 @pytest.mark.parametrize("count", [1, 8, 200, 500])
 def test_spread_gives_as_many_distinct_frames_as_there_are(plain, count):
-    assert len(set(Footage(Video(plain)).spread(count))) == min(count, 200)
+    assert len(set(Video(plain).spread(count))) == min(count, 200)
 
 
 @pytest.mark.parametrize("time_s", [-1, 20.5, float("nan"), "soon"])
@@ -154,7 +153,7 @@ def test_a_video_opened_before_a_fork_reads_in_the_child(plain):
 
 
 def test_spliced_clips_lie_where_their_spans_say(tmp_path):
-    clips = [Footage(Video(encode(tmp_path / f"{n}.mp4", [numbered(n)] * n))) for n in (23, 40, 11)]
+    clips = [Video(encode(tmp_path / f"{n}.mp4", [numbered(n)] * n)) for n in (23, 40, 11)]
     splice(clips, tmp_path / "all.mp4")
     joined = Video(tmp_path / "all.mp4")
     for number, span in zip((23, 40, 11), splice_spans(clips), strict=True):

@@ -5,12 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import REVIEWED, Question, Span
-from vidloci.data._frame_clock import FrameClock
-from vidloci.data._questions import check_files_exist, read_questions, write_questions
-from vidloci.data._rows import parse_each
+from vidloci.core import REVIEWED, DataConfig, Question, Span, VidlociError
+from vidloci.data import FrameClock, check_files_exist, parse_each, read_questions, write_questions
 from vidloci.data.benchmarks import _own
 
 _EDITED = ("question", "options", "answer", "keyframes_s", "unanswerable")

@@ -16,10 +16,7 @@ from filelock import FileLock, Timeout
 from PIL import Image
 
 from vidloci.annotate._annotations import Annotations
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import parse_json
-from vidloci.core._types import AnyPath
+from vidloci.core import AnyPath, Config, VidlociError, parse_json
 
 _ASSETS = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}

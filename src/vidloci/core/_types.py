@@ -59,6 +59,22 @@ class Pictures:
 
 
 @dataclass(frozen=True)
+class Request:
+    """Everything that the system is told about one question."""
+
+    video: Path
+    question: str
+    options: tuple[str, ...] = ()
+    subtitles: Path | None = None
+    subtitles_offset_s: float | None = None
+    poses: Path | None = None
+    pictures: Pictures | None = None
+    targets: tuple[str, ...] = ()
+    cues: tuple[str, ...] = ()
+    """With the targets, the objects to look for when `grounding=given`."""
+
+
+@dataclass(frozen=True)
 class Question:
     """One line of a question file. docs/formats.md says what each field means."""
 

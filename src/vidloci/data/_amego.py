@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_json
-from vidloci.core._types import Floats
+from vidloci.core import Floats, VidlociError, read_json
 
 
 @dataclass(frozen=True, eq=False)

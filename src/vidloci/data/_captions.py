@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, VidlociError
 from vidloci.data._table import read_table, rows_in_split
 
 

@@ -7,9 +7,7 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._files import parse_literal
-from vidloci.core._types import Span
+from vidloci.core import DataConfig, Span, parse_literal
 
 
 def text(value: Any, key: str) -> str:

@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_json
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, VidlociError, read_json
 from vidloci.data import _fields as fields
 from vidloci.data._rows import is_table, parse_each
 from vidloci.data._table import read_table
-from vidloci.video._video import Footage, Video
+from vidloci.video import Video
 
 
 class UnknownRate(VidlociError):
@@ -27,7 +24,7 @@ class FrameClock:
     def __init__(self, config: DataConfig, recorded: Mapping[Path, float] | None = None) -> None:
         self._stated = _read_rates(Path(config.frame_rates)) if config.frame_rates else {}
         self._recorded = recorded or {}
-        self.footage = lru_cache(8)(lambda video: Footage(Video(video)))
+        self.footage = lru_cache(8)(Video)
 
     def seconds(self, video: Path, numbers: Sequence[int]) -> tuple[float, ...]:
         if not numbers:
@@ -48,7 +45,7 @@ class FrameClock:
     def true_times_s(self, question: Question) -> tuple[float, ...]:
         return question.keyframes_s or self.seconds(question.video, question.keyframe_numbers)
 
-    def _source(self, video: Path) -> Footage | float:
+    def _source(self, video: Path) -> Video | float:
         if rate := self._stated.get(video.stem) or self._stated.get(video.name):
             return rate
         if video.is_file():

@@ -8,10 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._cache import digest
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import content_stamp, read_versioned_json, write_json
-from vidloci.core._types import Floats, Frame
+from vidloci.core import Floats, Frame, VidlociError, content_stamp, digest, read_versioned_json, write_json
 from vidloci.data._tar import from_jpegs, read_tar, to_jpeg, write_tar
 
 _FORMAT_VERSION = 1

@@ -5,13 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
 
-from vidloci.core._config import PosesConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_json, read_text
-from vidloci.core._progress import log
-from vidloci.core._types import Floats
+from vidloci.core import Floats, PosesConfig, VidlociError, log, read_json, read_text
 
 _LONGEST_GAP_S = 2.0  # beyond this, where the camera was is unknown
 _SLACK_S, _SLACK_SHARE = 1.0, 0.02
@@ -28,6 +23,8 @@ class Trajectory:
 
     def at(self, times_s: Floats) -> "Trajectory":
         """Interpolated poses, and NaN in the gaps."""
+        from scipy.spatial.transform import Rotation, Slerp
+
         inside_s = times_s.clip(self.times_s[0], self.times_s[-1])
         positions = np.column_stack([np.interp(inside_s, self.times_s, axis) for axis in self.positions.T])
         rotations = Slerp(self.times_s, Rotation.from_matrix(self.rotations))(inside_s).as_matrix()
@@ -43,6 +40,8 @@ class Trajectory:
 
 
 def read_poses(path: Path, config: PosesConfig, duration_s: float, video_fps: float) -> Trajectory:
+    from scipy.spatial.transform import Rotation
+
     if path.suffix.lower() == ".bin":
         raise VidlociError(f"{path}: export COLMAP's model as text, with `colmap model_converter`")
     names, values = _read_epic(path) if read_text(path).lstrip().startswith("{") else _read_lines(path)

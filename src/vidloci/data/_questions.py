@@ -7,11 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import write_lines
-from vidloci.core._limits import check_question
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, VidlociError, check_question, write_lines
 from vidloci.data._rows import parse_each, read_rows
 from vidloci.data._table import Row, field_name, rows_in_split
 from vidloci.data.benchmarks import _amb, _egoschema, _haystack, _longvideobench, _nextqa, _own

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import parse_json, read_text
-from vidloci.core._limits import MOST_TEXT_BYTES, check_size
+from vidloci.core import MOST_TEXT_BYTES, VidlociError, check_size, first_line, parse_json, read_text
 from vidloci.data._table import Row, field_name, read_table
 
 Parsed = TypeVar("Parsed")

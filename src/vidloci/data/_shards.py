@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._files import read_versioned_json, write_json
-from vidloci.core._types import Floats
+from vidloci.core import Floats, read_versioned_json, write_json
 from vidloci.data._tar import read_tar, write_tar
 
 _FORMAT_VERSION = 1

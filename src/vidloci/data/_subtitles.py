@@ -5,10 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import read_json, read_text
-from vidloci.core._progress import log
-from vidloci.core._types import Subtitle
+from vidloci.core import Subtitle, VidlociError, first_line, log, read_json, read_text
 
 
 def read_subtitles(path: Path, duration_s: float, offset_s: float = 0.0) -> list[Subtitle]:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_text
+from vidloci.core import VidlociError, read_text
 
 Row = tuple[str, dict[str, Any]]
 """A record's place in its file, for error messages, and its fields."""

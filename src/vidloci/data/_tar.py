@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from PIL import Image
 
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import atomic_path
-from vidloci.core._types import Pixels
+from vidloci.core import Pixels, VidlociError, atomic_path, first_line
 
 Item = TypeVar("Item")
 

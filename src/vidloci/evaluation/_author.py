@@ -4,12 +4,8 @@ import random
 import re
 from dataclasses import replace
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._config import Config
-from vidloci.core._limits import MOST_QUESTION_CHARACTERS
-from vidloci.core._types import MODEL_LABELLED, Question
-from vidloci.models._hub import model_identity
-from vidloci.models._models import Models
+from vidloci.core import MODEL_LABELLED, MOST_QUESTION_CHARACTERS, Config, Question, Store, digest
+from vidloci.models import Models, model_identity
 from vidloci.qa._prompt import question_text
 
 DISTRACTORS = 4

@@ -9,10 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_text, read_versioned_json
-from vidloci.core._load_config import changed_settings, setting_in
-from vidloci.core._types import AnyPath, Floats
+from vidloci.core import (
+    AnyPath,
+    Floats,
+    VidlociError,
+    changed_settings,
+    read_text,
+    read_versioned_json,
+    setting_in,
+)
 from vidloci.evaluation._breakdowns import mean_of, official, scale_of
 from vidloci.evaluation._grading import Graded
 from vidloci.evaluation._records import FORMAT_VERSION, METRICS, SCORES, result_changes, run_settings

@@ -7,19 +7,13 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import write_json
-from vidloci.core._progress import log
-from vidloci.core._types import AnyPath, Question
-from vidloci.data._frame_clock import FrameClock
-from vidloci.data._questions import read_questions, read_whole, source_rows, write_questions
-from vidloci.data._rows import KEY
+from vidloci.core import AnyPath, Config, Question, VidlociError, log, write_json
+from vidloci.data import KEY, FrameClock, read_questions, read_whole, source_rows, write_questions
 from vidloci.data.benchmarks._longvideobench import LENGTH_GROUPS
 from vidloci.evaluation._grading import MISSING, clock_for
 from vidloci.evaluation._records import Record
 from vidloci.evaluation._score import load_predictions
-from vidloci.models._replies import LETTERS
+from vidloci.models import LETTERS
 
 Format = Literal["questions", "haystack", "tstar", "lmms-eval", "submission"]
 SUBMITTED = ("nextqa", "nextgqa", "intentqa", "egoschema", "longvideobench", "amb")

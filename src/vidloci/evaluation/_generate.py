@@ -7,19 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log, track
-from vidloci.core._threads import map_ahead
-from vidloci.core._types import MODEL_LABELLED, AnyPath, Question, Span
-from vidloci.core._words import clock
-from vidloci.data._questions import read_questions, write_questions
+from vidloci.core import (
+    MODEL_LABELLED,
+    AnyPath,
+    Config,
+    Question,
+    Span,
+    VidlociError,
+    clock,
+    log,
+    map_ahead,
+    track,
+)
+from vidloci.data import read_questions, write_questions
 from vidloci.evaluation._author import Author
 from vidloci.evaluation._grading import length_group
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.qa._asking import CHARACTERS_PER_TOKEN
-from vidloci.video._folder import videos_in
-from vidloci.video._video import Footage, Video
+from vidloci.video import Video, videos_in
 
 _NOTES = (
     "These notes describe part of a video. Each line has a time, what is happening, and the things in view "
@@ -57,7 +62,7 @@ def generate_questions(
     if count < 1:
         raise VidlociError(f"--count {count}: must be at least 1")
     paths = videos_in(source) if source.is_dir() else [source]
-    footages, models = [Footage(Video(path, config.video.backend)) for path in paths], Models(config)
+    footages, models = [Video(path, config.video.backend) for path in paths], Models(config)
     names = [path.relative_to(source).as_posix() if source.is_dir() else path.name for path in paths]
     author = Author(config, models)
     wanted = [
@@ -92,7 +97,7 @@ def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = No
     )
 
 
-def _stretches(footage: Footage, name: str, count: int, config: Config, models: Models) -> Iterator[_Stretch]:
+def _stretches(footage: Video, name: str, count: int, config: Config, models: Models) -> Iterator[_Stretch]:
     """Evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
     from vidloci.palace._captions import Captioner
     from vidloci.palace._recording import Recording

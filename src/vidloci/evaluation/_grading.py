@@ -4,15 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log, track
-from vidloci.core._types import Question, Span
-from vidloci.data._frame_clock import FrameClock, UnknownRate
+from vidloci.core import Config, Question, Span, VidlociError, digest, log, track
+from vidloci.data import FrameClock, UnknownRate
 from vidloci.evaluation._measures import grounding, is_hit, temporal
 from vidloci.evaluation._records import Record
-from vidloci.models._encoder import Encoder
+from vidloci.models import Encoder
 
 MISSING: Record = {"status": "missing", "frames": [], "choice": None, "cost": None}
 MOST_JUDGE_SCORE = 5

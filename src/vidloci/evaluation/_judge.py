@@ -3,15 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import ModelCallError, VidlociError
-from vidloci.core._progress import log, track
-from vidloci.core._threads import map_unordered
-from vidloci.core._types import Question
+from vidloci.core import Config, ModelCallError, Question, VidlociError, digest, log, map_unordered, track
 from vidloci.evaluation._records import Record
-from vidloci.models._models import Models
-from vidloci.models._replies import without_thoughts
+from vidloci.models import Models, without_thoughts
 
 _PROMPT = (
     "Mark an answer against the reference, with a whole number from 0 to 5. Give 5 if it has all of the "

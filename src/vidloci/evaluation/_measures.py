@@ -5,7 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
-from vidloci.core._types import Question, Span
+from vidloci.core import Question, Span
 
 _THRESHOLDS = (0.3, 0.5)
 

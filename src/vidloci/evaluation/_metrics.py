@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from vidloci.core._config import Config
-from vidloci.core._types import MODEL_LABELLED, Question
+from vidloci.core import MODEL_LABELLED, Config, Question
 from vidloci.evaluation._breakdowns import mean_of, official
 from vidloci.evaluation._grading import Graded
 from vidloci.evaluation._records import FORMAT_VERSION

@@ -6,16 +6,20 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, VidlociError, log
+from vidloci.data import (
+    FrameClock,
+    Row,
+    field_name,
+    is_table,
+    json_rows,
+    parse_each,
+    read_json_or_lines,
+    read_table,
+)
 from vidloci.data import _fields as fields
-from vidloci.data._frame_clock import FrameClock
-from vidloci.data._rows import is_table, json_rows, parse_each, read_json_or_lines
-from vidloci.data._table import Row, field_name, read_table
 from vidloci.evaluation._records import FORMAT_VERSION, RECORDS, Record, read_records
-from vidloci.models._replies import parse_choice
+from vidloci.models import parse_choice
 
 _ID_FIELDS = ("id", "q_uid")
 # Not `answer`: that is the truth in most of these files, and a prediction only in a bare table.

@@ -5,14 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import usable_cores
-from vidloci.core._progress import log, track
-from vidloci.core._threads import map_ahead
-from vidloci.core._types import Question
-from vidloci.data._subtitles import read_subtitles
-from vidloci.video._video import Footage, Video
+from vidloci.core import Config, Question, VidlociError, log, map_ahead, track, usable_cores
+from vidloci.data import read_subtitles
+from vidloci.video import Video
 
 
 def check_files(questions: Sequence[Question], config: Config) -> dict[str, dict[str, Any]]:
@@ -33,7 +28,7 @@ def check_files(questions: Sequence[Question], config: Config) -> dict[str, dict
 
 def _check(video: Path, questions: list[Question], config: Config) -> dict[str, dict[str, Any]]:
     try:
-        footage = Footage(Video(video, config.video.backend))
+        footage = Video(video, config.video.backend)
     except VidlociError as error:
         return {each.id: {"error": str(error)} for each in questions}
     needs = {each.id: (each.subtitles, each.subtitles_offset_s or 0.0, each.poses) for each in questions}
@@ -43,13 +38,13 @@ def _check(video: Path, questions: list[Question], config: Config) -> dict[str, 
 
 
 def _error_in(
-    subtitles: Path | None, offset_s: float, poses: Path | None, footage: Footage, config: Config
+    subtitles: Path | None, offset_s: float, poses: Path | None, footage: Video, config: Config
 ) -> str | None:
     try:
         if subtitles:
             read_subtitles(subtitles, footage.duration_s, offset_s + config.search.subtitles_offset_s)
         if poses:
-            from vidloci.data._poses import read_poses
+            from vidloci.data import read_poses
 
             read_poses(poses, config.poses, footage.duration_s, footage.fps)
     except VidlociError as error:

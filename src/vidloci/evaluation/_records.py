@@ -8,10 +8,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_versioned_json, write_json, write_lines, write_text
-from vidloci.core._load_config import ROLES, changed_settings, setting_in, to_yaml
+from vidloci.core import (
+    ROLES,
+    Config,
+    VidlociError,
+    changed_settings,
+    read_versioned_json,
+    setting_in,
+    to_yaml,
+    write_json,
+    write_lines,
+    write_text,
+)
 
 Record: TypeAlias = dict[str, Any]
 

@@ -9,15 +9,21 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from vidloci.core._cache import digest
-from vidloci.core._cluster import map_on_cluster
-from vidloci.core._config import Config
-from vidloci.core._errors import PromptTooLarge, VidlociError
-from vidloci.core._files import content_stamp, write_json, write_lines
-from vidloci.core._progress import log, track
-from vidloci.core._threads import map_unordered
-from vidloci.core._types import Question
-from vidloci.data._questions import check_files_exist, read_questions
+from vidloci.core import (
+    Config,
+    PromptTooLarge,
+    Question,
+    VidlociError,
+    content_stamp,
+    digest,
+    log,
+    map_on_cluster,
+    map_unordered,
+    track,
+    write_json,
+    write_lines,
+)
+from vidloci.data import check_files_exist, read_questions
 from vidloci.evaluation._exports import SUBMITTED, submission
 from vidloci.evaluation._grading import grade
 from vidloci.evaluation._judge import judge_open_answers

@@ -4,14 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import Config
-from vidloci.core._types import AnyPath, Cost, Question
-from vidloci.data._questions import choose_subset, read_whole
+from vidloci.core import AnyPath, Config, Cost, Question
+from vidloci.data import choose_subset, read_whole
 from vidloci.evaluation._grading import MISSING, grade
 from vidloci.evaluation._metrics import summarise
 from vidloci.evaluation._predictions import read_predictions
 from vidloci.evaluation._records import RUN, Record, run_settings
-from vidloci.models._replies import parse_choice
+from vidloci.models import parse_choice
 from vidloci.search._result import Keyframe, SearchResult
 
 

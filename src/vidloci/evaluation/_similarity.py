@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from vidloci.core._config import EvalConfig
-from vidloci.core._types import Floats, Pixels
-from vidloci.models._encoder import Encoder
-from vidloci.video._video import Footage
+from vidloci.core import EvalConfig, Floats, Pixels
+from vidloci.models import Encoder
+from vidloci.video import Video
 
 _SIGMA, _RADIUS, _C1, _C2 = 1.5, 5, 0.01**2, 0.03**2
 # LV-Haystack's released scorer takes rows for channels, so its window slides over width and colour.
@@ -16,7 +15,7 @@ _AXES = {"standard": (0, 1), "released": (1, 2)}
 
 
 def similarities(
-    footage: Footage,
+    footage: Video,
     true_s: Sequence[float],
     predicted_s: Sequence[float],
     config: EvalConfig,

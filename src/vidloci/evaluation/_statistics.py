@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidloci.core._types import Floats
+from vidloci.core import Floats
 
 _Z = 1.959964
 _RESAMPLES = 10_000

@@ -7,12 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import atomic_path, write_text
-from vidloci.core._load_config import overridden
-from vidloci.core._types import AnyPath
+from vidloci.core import AnyPath, Config, VidlociError, atomic_path, digest, overridden, write_text
 from vidloci.evaluation._breakdowns import mean_of
 from vidloci.evaluation._compare import Run, compare, main_measure
 from vidloci.evaluation._run import run_benchmark

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._types import Question
-from vidloci.models._models import Models
+from vidloci.core import Config, Question, VidlociError, first_line
+from vidloci.models import Models
 from vidloci.qa._answerer import SEARCHING, Answerer
 from vidloci.qa._prompt import question_text
 from vidloci.search._open_scorer import scorer_version

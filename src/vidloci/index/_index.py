@@ -8,13 +8,10 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._config import IndexConfig
-from vidloci.core._progress import track
-from vidloci.core._types import Cost, Floats, Indices, Pixels
+from vidloci.core import Cost, Floats, IndexConfig, Indices, Pixels, Store, digest, track
 from vidloci.index._plan import index_step_s, plan_index, plan_keyframes, plan_zoom
-from vidloci.models._encoder import Encoder
-from vidloci.video._video import Footage
+from vidloci.models import Encoder
+from vidloci.video import Video
 
 _CHUNK = 32  # frames saved at a time, and so the most that a kill loses
 _DECODE_SIDE = 640
@@ -28,7 +25,7 @@ class Index:
     """Embeddings of frames a few seconds apart. Building resumes from whatever the cache holds."""
 
     def __init__(
-        self, footage: Footage, encoder: Encoder, config: IndexConfig, effort: float, cost: Cost
+        self, footage: Video, encoder: Encoder, config: IndexConfig, effort: float, cost: Cost
     ) -> None:
         self.footage, self.encoder, self._config = footage, encoder, config
         self._store = Store("index", digest(footage.fingerprint, encoder.identity), label=str(footage.path))

@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from vidloci.core._config import DetectorConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import DetectorConfig, Floats, Pixels, VidlociError
 
 if TYPE_CHECKING:
     import torch

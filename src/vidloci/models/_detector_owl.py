@@ -6,10 +6,7 @@ from PIL import Image
 from torch.nn import functional
 from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
-from vidloci.core._config import DetectorConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device, pick_precision, torch_dtype
-from vidloci.core._types import Pixels
+from vidloci.core import DetectorConfig, Pixels, VidlociError, pick_device, pick_precision, torch_dtype
 from vidloci.models._detector import Detections
 from vidloci.models._hub import load_pretrained
 

@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._load_config import ROLES
+from vidloci.core import ROLES, Config, VidlociError
 from vidloci.models._hub import download
 
 

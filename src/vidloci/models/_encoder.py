@@ -6,11 +6,16 @@ from typing import Protocol
 
 import numpy as np
 
-from vidloci.core._cache import digest
-from vidloci.core._config import EncoderConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import cpu_flags, pick_device, pick_precision
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import (
+    EncoderConfig,
+    Floats,
+    Pixels,
+    VidlociError,
+    cpu_flags,
+    digest,
+    pick_device,
+    pick_precision,
+)
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._hub import model_identity
 

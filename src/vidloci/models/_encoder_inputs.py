@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 from tokenizers import Tokenizer
 
-from vidloci.core._types import Pixels
+from vidloci.core import Pixels
 
 Tower = Literal["text", "vision", "merged"]
 

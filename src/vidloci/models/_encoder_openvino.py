@@ -13,13 +13,18 @@ import numpy as np
 import openvino
 from filelock import FileLock
 
-from vidloci.core._cache import cache_folder, digest
-from vidloci.core._errors import first_line
-from vidloci.core._files import read_json, write_json
-from vidloci.core._hardware import cpu_flags, usable_cores
-from vidloci.core._progress import log
-from vidloci.core._threads import map_ahead
-from vidloci.core._types import Floats
+from vidloci.core import (
+    Floats,
+    cache_folder,
+    cpu_flags,
+    digest,
+    first_line,
+    log,
+    map_ahead,
+    read_json,
+    usable_cores,
+    write_json,
+)
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._hub import model_identity
 from vidloci.models._photographs import photograph

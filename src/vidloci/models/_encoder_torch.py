@@ -10,10 +10,7 @@ import torch
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from transformers.utils import cached_file
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import torch_dtype
-from vidloci.core._threads import map_ahead
-from vidloci.core._types import Floats
+from vidloci.core import Floats, VidlociError, map_ahead, torch_dtype
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._hub import load_pretrained
 from vidloci.models._token_merging import MergingTower

@@ -5,10 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._cache import digest
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import content_stamp
-from vidloci.core._progress import console, log
+from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log
 
 _OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
 

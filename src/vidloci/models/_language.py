@@ -5,9 +5,7 @@ from typing import Any
 
 import torch
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._errors import ModelCallError
-from vidloci.core._hardware import pick_precision
+from vidloci.core import ModelCallError, ReaderConfig, pick_precision
 from vidloci.models._reader import Reply
 from vidloci.models._replies import LETTERS
 

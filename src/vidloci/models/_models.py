@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from functools import cached_property
 
-from vidloci.core._config import Config, ReaderConfig
+from vidloci.core import Config, ReaderConfig
 from vidloci.models._detector import Detector, open_detector
 from vidloci.models._encoder import Encoder
 from vidloci.models._object_finder import ObjectFinder, open_object_finder

@@ -7,10 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device, pick_precision, torch_dtype
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import Floats, Pixels, Store, VidlociError, digest, pick_device, pick_precision, torch_dtype
 from vidloci.models._hub import load_pretrained, model_identity
 
 HAND, PERSON, FACE = "hand", "person", "face"

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device, pick_precision, torch_dtype
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import Floats, Pixels, VidlociError, pick_device, pick_precision, torch_dtype
 from vidloci.models._hub import load_pretrained, model_identity
 
 _DINO_PATCHES = 12  # along each side

@@ -6,8 +6,7 @@ from typing import Protocol, TypeAlias
 
 from PIL import Image
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._types import Pixels
+from vidloci.core import Pixels, ReaderConfig
 from vidloci.models._hub import load_pretrained
 from vidloci.models._replies import without_thoughts
 

@@ -8,10 +8,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._errors import PromptTooLarge, VidlociError
-from vidloci.core._hardware import pick_device, torch_dtype
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import Floats, Pixels, PromptTooLarge, ReaderConfig, VidlociError, pick_device, torch_dtype
 from vidloci.models._hub import load_pretrained, model_identity
 from vidloci.models._language import (
     ANSWER_OPENING,

@@ -11,11 +11,16 @@ from typing import Any
 
 import openai
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._errors import ModelCallError, PromptTooLarge, VidlociError, first_line
-from vidloci.core._progress import log
-from vidloci.core._threads import map_ahead
-from vidloci.core._types import Pixels
+from vidloci.core import (
+    ModelCallError,
+    Pixels,
+    PromptTooLarge,
+    ReaderConfig,
+    VidlociError,
+    first_line,
+    log,
+    map_ahead,
+)
 from vidloci.models._reader import Prompt, Reply, shrink
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
 

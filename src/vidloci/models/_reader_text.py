@@ -7,10 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._errors import PromptTooLarge, VidlociError
-from vidloci.core._hardware import pick_device, torch_dtype
-from vidloci.core._types import Pixels
+from vidloci.core import Pixels, PromptTooLarge, ReaderConfig, VidlociError, pick_device, torch_dtype
 from vidloci.models._hub import load_pretrained
 from vidloci.models._language import (
     ANSWER_OPENING,

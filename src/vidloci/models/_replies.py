@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
-from vidloci.core._files import parse_literal
+from vidloci.core import parse_literal
 
 _TAGS = "think|thinking|thought|reasoning|analysis|scratchpad|seed:think"
 _THOUGHTS = re.compile(

@@ -7,7 +7,7 @@ import torch
 import xxhash
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from vidloci.core._cache import Store, digest
+from vidloci.core import Store, digest
 
 
 class SmolVlmShortcuts:

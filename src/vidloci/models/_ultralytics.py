@@ -16,11 +16,15 @@ from PIL import Image
 from torch.nn import functional
 from transformers import AutoTokenizer, CLIPTextModelWithProjection
 
-from vidloci.core._cache import cache_folder
-from vidloci.core._config import DetectorConfig
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._hardware import pick_device, usable_cores
-from vidloci.core._types import Pixels
+from vidloci.core import (
+    DetectorConfig,
+    Pixels,
+    VidlociError,
+    cache_folder,
+    first_line,
+    pick_device,
+    usable_cores,
+)
 from vidloci.models._detector import Detections
 from vidloci.models._hub import load_pretrained
 from vidloci.models._object_finder import Box, best_boxes, to_corners

@@ -1,6 +1,6 @@
 """Geometry of boxes in a picture."""
 
-from vidloci.models._object_finder import Corners
+from vidloci.models import Corners
 
 
 def centre(box: Corners) -> tuple[float, float]:

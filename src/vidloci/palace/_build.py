@@ -6,11 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vidloci.core._config import Config, PalaceConfig
-from vidloci.core._types import Floats, Indices, Span
-from vidloci.data._frame_shards import ShardFrames
-from vidloci.data._poses import Trajectory, read_poses
-from vidloci.models._models import Models
+from vidloci.core import Config, Floats, Indices, PalaceConfig, Span
+from vidloci.data import ShardFrames, Trajectory, read_poses
+from vidloci.models import Models
 from vidloci.palace._captions import Captioner
 from vidloci.palace._first_layer import FirstLayer
 from vidloci.palace._layout import Layout, gaze_points
@@ -23,7 +21,7 @@ from vidloci.palace._recording import WHOLE, Frames, Recording
 from vidloci.palace._rooms import group_rooms
 from vidloci.palace._vocabulary import Matcher, shipped_words
 from vidloci.palace._zones import find_zones
-from vidloci.video._video import Footage, Video
+from vidloci.video import Video
 
 _PLACE, _ROOM = "a photo of a {}.", "a photo taken in a {}."
 
@@ -76,9 +74,7 @@ def build_palace(video: Path, poses_file: Path | None, config: Config, models: M
 
 def open_recording(video: Path, config: Config) -> Recording:
     shards = config.data.shards
-    frames: Frames = (
-        ShardFrames(Path(shards), video) if shards else Footage(Video(video, config.video.backend))
-    )
+    frames: Frames = ShardFrames(Path(shards), video) if shards else Video(video, config.video.backend)
     return Recording(frames, config.palace.step_s)
 
 

@@ -4,11 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
-from vidloci.core._config import ReaderConfig
-from vidloci.core._types import Pixels
-from vidloci.models._hub import model_identity
-from vidloci.models._object_finder import Corners
-from vidloci.models._reader import Reader
+from vidloci.core import Pixels, ReaderConfig
+from vidloci.models import Corners, Reader, model_identity
 from vidloci.palace._recording import WHOLE, Recording
 
 # Each is a question, how its reply begins, and the most tokens after that.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vidloci.models._object_finder import FACE, HAND, PERSON, Box, Corners
+from vidloci.models import FACE, HAND, PERSON, Box, Corners
 from vidloci.palace._boxes import centre, gap, share_inside, square_around
 from vidloci.palace._nodes import Side
 from vidloci.palace._tracks import Track

@@ -6,12 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from vidloci.core._config import Config
-from vidloci.core._types import Floats
-from vidloci.core._words import terms
-from vidloci.data._amego import read_tracklets
-from vidloci.models._models import Models
-from vidloci.models._object_finder import PERSON, Box, Corners
+from vidloci.core import Config, Floats, terms
+from vidloci.data import read_tracklets
+from vidloci.models import PERSON, Box, Corners, Models
 from vidloci.palace._captions import Captioner, verb_in
 from vidloci.palace._contacts import (
     WEARER,

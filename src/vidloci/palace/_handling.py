@@ -7,7 +7,7 @@ from heapq import nlargest
 
 import numpy as np
 
-from vidloci.core._types import Floats
+from vidloci.core import Floats
 from vidloci.palace._contacts import Contact
 from vidloci.palace._nodes import Side
 

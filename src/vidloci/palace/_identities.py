@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vidloci.core._types import Floats
+from vidloci.core import Floats
 
 _SAME_COSINE = 0.7
 _MOST_VIEWS = 16

@@ -6,8 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from vidloci.core._types import Floats, Indices
-from vidloci.data._poses import Trajectory
+from vidloci.core import Floats, Indices
+from vidloci.data import Trajectory
 from vidloci.palace._nodes import Direction, Distance, Edge, Id
 
 _LEVELS = (0.1, 0.2, 0.4, 0.7)  # the paper's, as shares of the greatest distance

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from vidloci.core._words import content_words, singular, words_of
+from vidloci.core import content_words, singular, words_of
 from vidloci.palace._nodes import Interaction, Room, Thing, Zone
 from vidloci.palace._vocabulary import shipped_words
 

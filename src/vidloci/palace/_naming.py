@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 from vidloci.palace._vocabulary import shipped_words
 
 _VIEWS = 5

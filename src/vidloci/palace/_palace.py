@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import ValidationError, model_validator
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_versioned_json, write_json
+from vidloci.core import VidlociError, read_versioned_json, write_json
 from vidloci.palace import _queries
 from vidloci.palace._nodes import Edge, Id, Interaction, Node, Room, Seconds, Thing, Zone
 from vidloci.palace._queries import LastSeen

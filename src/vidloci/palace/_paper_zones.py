@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 
 
 @dataclass

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._exports import read_export
-from vidloci.core._types import Floats
+from vidloci.core import Floats, VidlociError, read_export
 
 
 def project(weights: Mapping[str, Any], features: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from vidloci.core._errors import VidlociError
+from vidloci.core import VidlociError
 from vidloci.palace._names import bare, named
 from vidloci.palace._nodes import Edge, Id, Interaction, Sighting, Thing, Zone
 

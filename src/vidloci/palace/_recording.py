@@ -8,14 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._progress import track
-from vidloci.core._types import Floats, Frame, Pixels
-from vidloci.models._encoder import Encoder
-from vidloci.models._hub import model_identity
-from vidloci.models._models import Models
-from vidloci.models._object_finder import RECIPE, Box, Corners
-from vidloci.models._place_encoder import PlaceEncoder
+from vidloci.core import Floats, Frame, Pixels, Store, digest, track
+from vidloci.models import RECIPE, Box, Corners, Encoder, Models, PlaceEncoder, model_identity
 
 FRAME_SIDE = 640
 _BATCH = 8

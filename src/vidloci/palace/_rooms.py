@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import softmax
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 
 _LEAST_TIE = 0.13  # the chance that two neighbours are of one kind, times the passes between them
 _NAMED_FROM = 0.3  # a close view of a wall or a screen says little about its room

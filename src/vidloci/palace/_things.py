@@ -6,8 +6,8 @@ from itertools import groupby
 
 import numpy as np
 
-from vidloci.core._types import Floats
-from vidloci.models._object_finder import PERSON, Corners
+from vidloci.core import Floats
+from vidloci.models import PERSON, Corners
 from vidloci.palace._boxes import area, centre, gap
 from vidloci.palace._nodes import Id, Placement, Relation, Sighting, Thing
 from vidloci.palace._recording import Recording

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vidloci.models._object_finder import FACE, HAND, PERSON, Box
+from vidloci.models import FACE, HAND, PERSON, Box
 
 _LEAST_FRAMES = 2
 

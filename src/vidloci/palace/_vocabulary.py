@@ -8,12 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_text
-from vidloci.core._progress import track
-from vidloci.core._types import Floats
-from vidloci.models._encoder import Encoder
+from vidloci.core import Floats, Store, VidlociError, digest, read_text, track
+from vidloci.models import Encoder
 
 
 @cache

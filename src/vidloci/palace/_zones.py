@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import gaussian_filter1d
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 
 _MOST_FRAMES = 1500  # a longer video is grouped on a sample, and then labelled whole
 _MOST_ZONES, _FRAMES_PER_SEED = 40, 4

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from vidloci.core._types import Cost, Span
+from vidloci.core import Cost, Span
 from vidloci.search._result import SearchResult
 
 

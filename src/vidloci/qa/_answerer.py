@@ -9,10 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core._config import Config, ReaderConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Question
-from vidloci.models._models import Models
+from vidloci.core import Config, Question, ReaderConfig, VidlociError
+from vidloci.models import Models
 from vidloci.qa._answer import Answer
 from vidloci.qa._asking import Asking
 from vidloci.qa._routing import choose_method

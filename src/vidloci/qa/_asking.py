@@ -5,17 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vidloci.core._config import Config, ReaderConfig
-from vidloci.core._types import Cost, Question
-from vidloci.models._models import Models
-from vidloci.models._reader import Prompt, Reply
+from vidloci.core import Config, Cost, Question, ReaderConfig
+from vidloci.models import Models, Prompt, Reply
 from vidloci.qa._answer import Answer
 from vidloci.qa._choosing import choose_in_rotation
 from vidloci.qa._prompt import question_text
 from vidloci.search._query import Prior
 from vidloci.search._result import Keyframe, SearchResult
 from vidloci.search._searcher import Searcher
-from vidloci.video._video import Footage
+from vidloci.video import Video
 
 if TYPE_CHECKING:
     from vidloci.palace._build import Built
@@ -36,7 +34,7 @@ class Asking:
     cost: Cost = field(default_factory=Cost)
 
     @property
-    def footage(self) -> Footage:
+    def footage(self) -> Video:
         return self.searcher.source(self.question.video).footage
 
     @cached_property

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidloci.models._reader import Reply
-from vidloci.models._replies import LETTERS
+from vidloci.models import LETTERS, Reply
 
 # "None of the above" and "Both A and B" mean something else once they have moved.
 _TIED_TO_ITS_PLACE = re.compile(r"(?i:\bthe above\b|\babove\W*$)|\b[A-Z]\)? (?:and|or|nor|&) \(?[A-Z]\b")

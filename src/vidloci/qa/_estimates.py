@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidloci.core._types import Floats
+from vidloci.core import Floats
 from vidloci.palace._build import sampled_poses
 from vidloci.palace._layout import gaze_points
 from vidloci.palace._recording import Recording

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidloci.core._numbers import logit
+from vidloci.core import logit
 from vidloci.qa._answer import Answer
 from vidloci.qa._asking import Asking
 from vidloci.qa._prompt import timeline

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core._words import terms
+from vidloci.core import terms
 from vidloci.palace._nodes import Id
 from vidloci.palace._palace import Palace
 from vidloci.qa._answer import Support

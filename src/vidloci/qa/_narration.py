@@ -4,8 +4,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from vidloci.core._types import Floats
-from vidloci.core._words import clock
+from vidloci.core import Floats, clock
 from vidloci.palace._captions import Captioner
 from vidloci.palace._recording import WHOLE, Recording
 from vidloci.qa._answer import Answer

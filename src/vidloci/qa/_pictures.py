@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidloci.core._errors import ModelCallError, VidlociError
-from vidloci.core._types import Crop, Entity, Floats, Pictures, Question
-from vidloci.models._object_finder import Corners
+from vidloci.core import Crop, Entity, Floats, ModelCallError, Pictures, Question, VidlociError
+from vidloci.models import Corners
 from vidloci.palace._recording import Recording
 from vidloci.qa._asking import Asking
 from vidloci.qa._narration import CAPTIONING, open_captioner

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Frame, Pixels, Subtitle
-from vidloci.core._words import clock
-from vidloci.models._reader import Prompt
-from vidloci.models._replies import LETTERS
+from vidloci.core import Frame, Pixels, Subtitle, VidlociError, clock
+from vidloci.models import LETTERS, Prompt
 
 _CHOOSE = "{question}\n{options}\nReply with the letter of the best option."
 _WRITE = "{question}\nReply briefly."

@@ -2,8 +2,7 @@
 
 import re
 
-from vidloci.core._progress import log
-from vidloci.core._types import AnyPath
+from vidloci.core import AnyPath, log
 from vidloci.palace._names import DETERMINER, bare, is_a_name
 from vidloci.palace._palace import Palace
 from vidloci.qa._answer import Answer

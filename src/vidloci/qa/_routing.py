@@ -2,7 +2,7 @@
 
 import re
 
-from vidloci.core._progress import log
+from vidloci.core import log
 from vidloci.qa._asking import Asking
 
 # What frames cannot show: how places lie to each other, and how often or how long they were visited.

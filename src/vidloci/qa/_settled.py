@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from vidloci.core._words import clock
+from vidloci.core import clock
 from vidloci.palace._names import DETERMINER, is_a_name
 from vidloci.palace._nodes import Zone
 from vidloci.palace._palace import Palace

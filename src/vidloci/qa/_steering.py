@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from vidloci.core._types import Span
+from vidloci.core import Span
 from vidloci.palace._names import mentioned
 from vidloci.palace._palace import Palace
 from vidloci.search._grounding import ground_from_text

@@ -6,13 +6,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidloci.core._files import atomic_path
-from vidloci.core._progress import track
-from vidloci.core._types import AnyPath
+from vidloci.core import AnyPath, atomic_path, track
 from vidloci.qa._answer import Answer
 from vidloci.search._result import SearchResult
-from vidloci.video._video import Footage, Video
-from vidloci.video._writer import resample, write_video
+from vidloci.video import Video, resample, write_video
 
 _REACH_S, _CLIP_SIDE, _MOST_FPS = 3.0, 1280, 30
 _LONGEST_STEM = 50  # characters, of up to four bytes each, in a name of at most 255
@@ -23,7 +20,7 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
     found, support = (result.search, result.support) if isinstance(result, Answer) else (result, ())
     moments = [(Path(frame.video), frame.time_s) for frame in found.frames]
     moments = moments or [(Path(video), sum(each.spans[-1]) / 2) for each in support if each.spans]
-    footages, files = {path: Footage(Video(path)) for path in dict(moments)}, []
+    footages, files = {path: Video(path) for path in dict(moments)}, []
     for rank, (path, time_s) in enumerate(track(moments, "Saving", len(moments)), start=1):
         footage, name = footages[path], f"{rank:02}-{path.stem[:_LONGEST_STEM]}-{time_s:.2f}s"
         time_s = min(time_s, footage.duration_s)
@@ -34,7 +31,7 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
     return files
 
 
-def _write_clip(footage: Footage, time_s: float, path: Path) -> None:
+def _write_clip(footage: Video, time_s: float, path: Path) -> None:
     fps = min(_MOST_FPS, max(1, round(footage.fps)))
     times_s = np.arange(max(0, time_s - _REACH_S), min(footage.duration_s, time_s + _REACH_S), 1 / fps)
     pictures = resample(footage, times_s, _CLIP_SIDE)

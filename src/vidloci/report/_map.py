@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import networkx
 import numpy as np
 
-from vidloci.core._types import Floats
+from vidloci.core import Floats
 from vidloci.palace._nodes import Id
 from vidloci.palace._palace import Palace
 

@@ -13,11 +13,8 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import write_text
-from vidloci.core._progress import log
-from vidloci.core._words import clock
-from vidloci.video._video import Footage, Video
+from vidloci.core import VidlociError, clock, log, write_text
+from vidloci.video import Video
 
 LARGE, SMALL = 640, 256  # pixels along a still's longer side
 _MOST_STILLS = 800  # of each size, which keeps a page under about 50 MB
@@ -65,7 +62,7 @@ class Page:
     def _stills(self, video: Path, number: int) -> list[tuple[float, str]]:
         stills: dict[float, str] = {}
         try:
-            footage = Footage(Video(video))
+            footage = Video(video)
             for side in (LARGE, SMALL):
                 times_s = set(footage.snap(np.clip(list(self._wanted[number, side]), 0, footage.duration_s)))
                 total = sum(len(each) for (_, size), each in self._wanted.items() if size == side)

@@ -5,10 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vidloci.core._config import Config
-from vidloci.core._files import read_versioned_json
-from vidloci.core._types import AnyPath
-from vidloci.data._questions import read_questions
+from vidloci.core import AnyPath, Config, read_versioned_json
+from vidloci.data import read_questions
 from vidloci.evaluation._compare import Run
 from vidloci.evaluation._records import FORMAT_VERSION, METRICS, read_records
 from vidloci.evaluation._table import metrics_tables

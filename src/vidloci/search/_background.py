@@ -9,10 +9,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._progress import track
-from vidloci.core._types import Floats
-from vidloci.models._encoder import Encoder
+from vidloci.core import Floats, Store, digest, track
+from vidloci.models import Encoder
 
 _CLOSEST = 20
 _WHITENING_FLOOR = 10.0  # times the mean variance: only the strongest directions are damped

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from vidloci.core._types import Cost, Floats, Pixels
+from vidloci.core import Cost, Floats, Pixels
 from vidloci.index._index import Index
-from vidloci.video._video import Footage
+from vidloci.video import Video
 
 _GRID_SIDE = 1536
 _LARGEST_CELL = 768
@@ -18,7 +18,7 @@ _LARGEST_CELL = 768
 class Cells:
     """What a scorer is given. Nothing is decoded unless the scorer asks for it."""
 
-    def __init__(self, footage: Footage, times_s: Floats, index: Callable[[], Index], cost: Cost) -> None:
+    def __init__(self, footage: Video, times_s: Floats, index: Callable[[], Index], cost: Cost) -> None:
         self.times_s = times_s
         self.side = grid_side(len(times_s))
         self._footage, self._index, self._cost = footage, index, cost

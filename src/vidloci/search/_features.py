@@ -5,13 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._types import Floats, Pixels
+from vidloci.core import Config, Floats, Pixels, digest
 from vidloci.index._index import Index
-from vidloci.models._detector import Detector
-from vidloci.models._encoder import Encoder
-from vidloci.models._hub import model_identity
+from vidloci.models import Detector, Encoder, model_identity
 from vidloci.search._background import background_queries
 from vidloci.search._cells import Cells, index_and_embeddings
 from vidloci.search._grid_detections import detect_in_cells

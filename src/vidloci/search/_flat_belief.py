@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-from vidloci.core._types import Floats, Indices
-from vidloci.video._video import Footage
+from vidloci.core import Floats, Indices
+from vidloci.video import Video
 
 _SPREAD_S = 5.0
 _TOP_QUANTILE = 0.75
@@ -14,7 +14,7 @@ _SPLINE_POINTS = 4
 
 
 class FlatBelief:
-    def __init__(self, footage: Footage, k: int, rng: np.random.Generator) -> None:
+    def __init__(self, footage: Video, k: int, rng: np.random.Generator) -> None:
         self.times_s = footage.spread(max(k, round(footage.duration_s)))
         self.scores = np.zeros(len(self.times_s))
         self._visited = np.zeros(len(self.times_s), bool)

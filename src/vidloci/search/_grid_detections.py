@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from vidloci.core._types import Pixels
-from vidloci.models._detector import Detector
+from vidloci.core import Pixels
+from vidloci.models import Detector
 from vidloci.search._cells import grid_side
 from vidloci.search._query import Query
 

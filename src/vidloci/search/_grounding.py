@@ -5,10 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, cast
 
-from vidloci.core._progress import log
-from vidloci.core._types import Cost, Pixels
-from vidloci.core._words import AUXILIARIES, MOST_OBJECTS, QUESTION_WORDS, content_words, object_phrases
-from vidloci.models._reader import Reader
+from vidloci.core import (
+    AUXILIARIES,
+    MOST_OBJECTS,
+    QUESTION_WORDS,
+    Cost,
+    Pixels,
+    content_words,
+    log,
+    object_phrases,
+)
+from vidloci.models import Reader
 from vidloci.search._query import Grounding, Query
 
 _ORDINALS = {

@@ -4,11 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from vidloci.core._numbers import sigmoid
-from vidloci.core._types import Floats, Span, Subtitle
-from vidloci.core._words import content_words
+from vidloci.core import Floats, Span, Subtitle, content_words, sigmoid
 from vidloci.index._index import Index
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.search._head_scorer import IndexHeadScorer
 from vidloci.search._index_belief import IndexBelief
 from vidloci.search._query import Grounding, Prior, Query, log_odds_at

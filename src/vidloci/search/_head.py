@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from vidloci.core._exports import read_export
-from vidloci.core._types import Floats
+from vidloci.core import Floats, read_export
 
 ADAPTER_PREFIX = "adapter."
 

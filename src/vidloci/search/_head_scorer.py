@@ -1,7 +1,6 @@
 """The trained head as a scorer."""
 
-from vidloci.core._numbers import sigmoid
-from vidloci.core._types import Floats
+from vidloci.core import Floats, sigmoid
 from vidloci.index._index import Index
 from vidloci.search._cells import Cells
 from vidloci.search._features import CellFeatures

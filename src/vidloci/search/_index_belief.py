@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from vidloci.core._numbers import logit, sigmoid
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices, logit, sigmoid
 from vidloci.index._index import Index
 
 # All in log-odds.

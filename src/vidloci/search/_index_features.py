@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 from vidloci.index._index import Index
-from vidloci.models._encoder import Encoder
+from vidloci.models import Encoder
 from vidloci.search._background import Background
 
 _NEIGHBOURS = 6  # on each side

@@ -5,10 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from vidloci.core._config import SearchConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import track
-from vidloci.core._types import Cost, Floats, Indices
+from vidloci.core import Cost, Floats, Indices, SearchConfig, VidlociError, track
 from vidloci.search._cells import Cells
 from vidloci.search._plan import Plan
 from vidloci.search._query import Query

@@ -3,13 +3,8 @@
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError, first_line
-from vidloci.core._files import shipped
-from vidloci.core._load_config import changed_settings
-from vidloci.models._detector import load_adapter, open_detector
-from vidloci.models._models import Models
+from vidloci.core import Config, VidlociError, changed_settings, digest, first_line, shipped
+from vidloci.models import Models, load_adapter, open_detector
 from vidloci.search._features import CellFeatures, feature_settings
 from vidloci.search._head import ADAPTER_PREFIX, load_head
 from vidloci.search._head_scorer import head_scorer

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from vidloci.core._config import Config, EncoderConfig, IndexConfig
-from vidloci.core._progress import log
+from vidloci.core import Config, EncoderConfig, IndexConfig, log
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from vidloci.core._types import Floats, Span
+from vidloci.core import Floats, Span
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vidloci.core._types import Floats, Span
+from vidloci.core import Floats, Span
 
 _RULED_OUT = -40.0
 _NEARNESS_S = 4.0  # the time over which "just after" loses one unit of log-odds

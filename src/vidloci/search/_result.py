@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from vidloci.core._types import Cost
+from vidloci.core import Cost
 
 _DOUBTFUL = 0.4  # the confidence below which the video probably does not show what was asked for
 

@@ -6,11 +6,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from PIL import Image
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._numbers import sigmoid
-from vidloci.core._types import Floats
+from vidloci.core import Floats, VidlociError, sigmoid
 from vidloci.index._index import Index
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.search._cells import Cells, index_and_embeddings
 from vidloci.search._grid_detections import detect_in_cells
 from vidloci.search._query import Query

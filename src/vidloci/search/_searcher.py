@@ -8,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Cost, Question
-from vidloci.models._models import Models
+from vidloci.core import Config, Cost, Question, VidlociError
+from vidloci.models import Models
 from vidloci.search._cells import Cells
 from vidloci.search._flat_belief import FlatBelief, ScanBelief
 from vidloci.search._grounding import ground_from_text, ground_with_vlm, with_objects

@@ -3,18 +3,16 @@
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from vidloci.core._config import Config, IndexConfig
-from vidloci.core._types import Cost, Question, Subtitle
-from vidloci.data._subtitles import read_subtitles
+from vidloci.core import Config, Cost, IndexConfig, Question, Subtitle
+from vidloci.data import read_subtitles
 from vidloci.index._index import Index
-from vidloci.models._encoder import Encoder
-from vidloci.video._subtitle_track import embedded_subtitles
-from vidloci.video._video import Footage, Video
+from vidloci.models import Encoder
+from vidloci.video import Video, embedded_subtitles
 
 
 class Source:
     def __init__(self, path: Path, config: Config, index_config: IndexConfig, encoder: Encoder) -> None:
-        self.footage = Footage(Video(path, config.video.backend))
+        self.footage = Video(path, config.video.backend)
         self._config, self._index_config, self._encoder = config, index_config, encoder
         self._index: Index | None = None
         self._read_subtitles = lru_cache(maxsize=1)(

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vidloci.core._types import Floats, Subtitle
-from vidloci.core._words import terms
+from vidloci.core import Floats, Subtitle, terms
 
 _MOST_LOG_ODDS = 12.0
 _FADE_S = 3.0  # what is spoken of is often on show a little earlier or later

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from vidloci.core._numbers import sigmoid
-from vidloci.core._types import Floats
-from vidloci.data._shards import Sample
+from vidloci.core import Floats, sigmoid
+from vidloci.data import Sample
 from vidloci.search._head import Head
 
 _LEAST_SLOPE = 0.01  # calibration may flatten a head's order, and never reverse it

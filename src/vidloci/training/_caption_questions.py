@@ -6,10 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Question
-from vidloci.core._words import content_words
-from vidloci.models._encoder import Encoder
+from vidloci.core import Question, VidlociError, content_words
+from vidloci.models import Encoder
 
 _DISTRACTORS = 3
 _NEAREST = 12  # distractors come from the most alike captions, so that a merely similar frame does not help

@@ -9,9 +9,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, Trainer
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Floats
+from vidloci.core import Config, Floats, VidlociError
 
 _FORMAT_VERSION = 1
 LAST = "last.ckpt"

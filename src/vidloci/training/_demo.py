@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidloci.core._config import Config, DataConfig
-from vidloci.core._progress import log
-from vidloci.core._types import Pixels, Question
-from vidloci.data._questions import read_questions, write_questions
-from vidloci.models._photographs import photograph
+from vidloci.core import Config, DataConfig, Pixels, Question, log
+from vidloci.data import read_questions, write_questions
+from vidloci.models import photograph
 from vidloci.training._export import export_checkpoint
 from vidloci.training._folders import run_folder
 from vidloci.training._train import train_tstar
-from vidloci.video._writer import write_video
+from vidloci.video import write_video
 
 CAVEAT = (
     "This shows the pipeline working, not a head that generalises: "

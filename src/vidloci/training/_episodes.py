@@ -7,14 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import track
-from vidloci.core._types import Question
-from vidloci.data._captions import has_captions, read_captions
-from vidloci.data._questions import check_files_exist, read_questions
-from vidloci.video._video import Footage, Video
-from vidloci.video._writer import splice, splice_spans
+from vidloci.core import DataConfig, Question, VidlociError, track
+from vidloci.data import check_files_exist, has_captions, read_captions, read_questions
+from vidloci.video import Video, splice, splice_spans
 
 
 @dataclass(frozen=True)
@@ -53,8 +48,8 @@ class Episode:
         return self.target or self.sources[0].video
 
     @cached_property
-    def _clips(self) -> dict[Path, Footage]:
-        return {path: Footage(Video(path)) for path in dict.fromkeys(each.video for each in self.sources)}
+    def _clips(self) -> dict[Path, Video]:
+        return {path: Video(path) for path in dict.fromkeys(each.video for each in self.sources)}
 
 
 def read_source(path: Path, config: DataConfig) -> list[Question]:

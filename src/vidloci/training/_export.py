@@ -5,9 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._exports import write_export
-from vidloci.core._files import write_text
-from vidloci.core._load_config import ROLES, changed_settings
+from vidloci.core import ROLES, changed_settings, write_export, write_text
 
 # Where things were, and who was let in, say nothing about the model and may be private.
 _LEFT_OUT = (

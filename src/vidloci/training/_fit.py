@@ -10,11 +10,7 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import pick_device
-from vidloci.core._load_config import changed_settings
-from vidloci.core._progress import log
+from vidloci.core import Config, VidlociError, changed_settings, log, pick_device
 from vidloci.training._checkpoint import LAST, latest_checkpoint, read_checkpoint
 from vidloci.training._tracking import Progress, wandb_logger
 

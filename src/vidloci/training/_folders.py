@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from vidloci.core._config import Config
+from vidloci.core import Config
 
 Task = Literal["tstar", "zones"]
 

@@ -5,15 +5,9 @@ from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import content_stamp
-from vidloci.core._load_config import changed_settings
-from vidloci.core._progress import log, track
-from vidloci.data._questions import write_questions
-from vidloci.data._shards import Manifest, Sample, read_manifest, write_manifest, write_shard
-from vidloci.models._models import Models
+from vidloci.core import Config, VidlociError, changed_settings, content_stamp, digest, log, track
+from vidloci.data import Manifest, Sample, read_manifest, write_manifest, write_questions, write_shard
+from vidloci.models import Models
 from vidloci.search._features import CellFeatures, feature_settings
 from vidloci.search._searcher import Searcher
 from vidloci.training._caption_questions import CaptionQuiz

@@ -8,11 +8,9 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from vidloci.core._config import TrainConfig
-from vidloci.core._types import Floats, Indices
-from vidloci.data._shards import Sample
-from vidloci.data._tar import from_jpegs
-from vidloci.models._detector import Detector, add_adapter
+from vidloci.core import Floats, Indices, TrainConfig
+from vidloci.data import Sample, from_jpegs
+from vidloci.models import Detector, add_adapter
 from vidloci.search._cells import tile
 from vidloci.search._features import with_fresh_detections
 from vidloci.search._head import ADAPTER_PREFIX, head_logits

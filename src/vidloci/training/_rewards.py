@@ -7,16 +7,20 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import xxhash
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._config import ReaderConfig, TrainConfig
-from vidloci.core._errors import ModelCallError, VidlociError
-from vidloci.core._progress import log
-from vidloci.core._threads import map_unordered
-from vidloci.core._types import Floats, Indices
-from vidloci.data._shards import Sample
-from vidloci.data._tar import from_jpegs
-from vidloci.models._hub import model_identity
-from vidloci.models._reader import Prompt, Reader
+from vidloci.core import (
+    Floats,
+    Indices,
+    ModelCallError,
+    ReaderConfig,
+    Store,
+    TrainConfig,
+    VidlociError,
+    digest,
+    log,
+    map_unordered,
+)
+from vidloci.data import Sample, from_jpegs
+from vidloci.models import Prompt, Reader, model_identity
 from vidloci.qa._prompt import question_text
 
 _Call = tuple[Sample, tuple[bytes, ...]]

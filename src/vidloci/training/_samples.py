@@ -4,11 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vidloci.core._config import Config
-from vidloci.core._numbers import sigmoid
-from vidloci.core._types import Cost, Floats, Question
-from vidloci.data._shards import Sample
-from vidloci.data._tar import to_jpeg
+from vidloci.core import Config, Cost, Floats, Question, sigmoid
+from vidloci.data import Sample, to_jpeg
 from vidloci.index._index import Index
 from vidloci.search._cells import Cells
 from vidloci.search._features import CellFeatures

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from vidloci.core._errors import VidlociError
-from vidloci.data._shards import Sample, read_shard
+from vidloci.core import VidlociError
+from vidloci.data import Sample, read_shard
 
 _BUFFER_FRAMES = 16384
 

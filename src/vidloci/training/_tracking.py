@@ -8,9 +8,7 @@ from typing import Any
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
-from vidloci.core._config import Config, TrainConfig
-from vidloci.core._progress import log, track
-from vidloci.core._tracking import wandb_options
+from vidloci.core import Config, TrainConfig, log, track, wandb_options
 
 
 def wandb_logger(config: Config, out: Path) -> WandbLogger:

@@ -4,13 +4,9 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from vidloci.core._config import Config, DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._load_config import changed_settings
-from vidloci.core._progress import log
-from vidloci.data._questions import check_files_exist, read_questions
-from vidloci.data._shards import Manifest, read_manifest
-from vidloci.models._models import Models
+from vidloci.core import Config, DataConfig, VidlociError, changed_settings, log
+from vidloci.data import Manifest, check_files_exist, read_manifest, read_questions
+from vidloci.models import Models
 from vidloci.search._features import feature_settings
 from vidloci.search._head import Head
 from vidloci.training._folders import run_folder, shards_folder

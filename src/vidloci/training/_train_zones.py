@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.data._frame_shards import describe_frame_shards, read_places
+from vidloci.core import Config, VidlociError, digest
+from vidloci.data import describe_frame_shards, read_places
 from vidloci.palace._projection import Projection
 from vidloci.training._folders import run_folder, shards_folder
 from vidloci.training._zone_shards import ensure_zone_shards

@@ -10,13 +10,10 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, Trainer
 
-from vidloci.core._config import Config
-from vidloci.core._errors import ModelCallError
-from vidloci.core._progress import log, track
-from vidloci.core._types import Question
-from vidloci.data._shards import Sample
+from vidloci.core import Config, ModelCallError, Question, log, track
+from vidloci.data import Sample
 from vidloci.evaluation._measures import hit_rate
-from vidloci.models._models import Models
+from vidloci.models import Models
 from vidloci.qa._prompt import question_text, timeline
 from vidloci.search._features import CellFeatures
 from vidloci.search._head import Head

@@ -10,8 +10,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vidloci.core._config import TrainConfig
-from vidloci.core._types import Floats
+from vidloci.core import Floats, TrainConfig
 from vidloci.palace._projection import project
 from vidloci.training._tracking import is_validation_step, report_validation
 

@@ -5,20 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core._cache import digest
-from vidloci.core._config import Config
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import content_stamp
-from vidloci.core._progress import log
-from vidloci.data._frame_shards import describe_frame_shards, write_frame_shard
-from vidloci.data._questions import check_files_exist, read_questions
-from vidloci.models._place_encoder import PlaceEncoder
+from vidloci.core import Config, VidlociError, content_stamp, digest, log
+from vidloci.data import check_files_exist, describe_frame_shards, read_questions, write_frame_shard
+from vidloci.models import PlaceEncoder
 from vidloci.palace._build import sampled_poses
 from vidloci.palace._layout import gaze_points
 from vidloci.palace._recording import FRAME_SIDE, Recording
 from vidloci.training._folders import shards_folder
-from vidloci.video._folder import poses_beside, videos_in
-from vidloci.video._video import Footage, Video
+from vidloci.video import Video, poses_beside, videos_in
 
 
 def make_zone_shards(config: Config) -> Path:
@@ -63,7 +57,7 @@ def _write(
     described: dict[str, Any],
     config: Config,
 ) -> None:
-    footage = Footage(Video(video, config.video.backend))
+    footage = Video(video, config.video.backend)
     recording = Recording(footage, config.palace.step_s)
     times_s, trajectory = recording.times_s, sampled_poses(recording, poses, config)
     gazes = gaze_points(trajectory)[0] if trajectory else np.full((len(times_s), 2), np.nan)

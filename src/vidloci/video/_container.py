@@ -10,9 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._limits import check_resolution
-from vidloci.core._types import Pixels
+from vidloci.core import Pixels, VidlociError, check_resolution
 
 # FFmpeg would draw a text file as a video of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}

@@ -15,8 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Cost, Frame
+from vidloci.core import Cost, Frame, VidlociError
 from vidloci.video import _pyav
 from vidloci.video._container import open_container, picture_stream
 from vidloci.video._timeline import Timeline

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from vidloci.core._errors import VidlociError
+from vidloci.core import VidlociError
 
 _ENDINGS = frozenset("3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv".split())
 _POSE_ENDINGS = (".tum.txt", ".images.txt", ".epic.json")

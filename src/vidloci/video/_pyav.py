@@ -8,10 +8,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._hardware import usable_cores
-from vidloci.core._progress import log
-from vidloci.core._types import Cost, Frame
+from vidloci.core import Cost, Frame, VidlociError, log, usable_cores
 from vidloci.video._container import decode, open_container, packets, picture_stream, upright
 from vidloci.video._timeline import Timeline
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import av
 from av.subtitles.subtitle import AssSubtitle
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Subtitle
+from vidloci.core import Subtitle, VidlociError
 from vidloci.video._container import open_container, picture_stream
 
 

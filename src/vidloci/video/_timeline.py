@@ -13,8 +13,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices, VidlociError
 from vidloci.video._container import decode, open_container, packets, picture_stream
 
 PACKET = np.dtype(

@@ -9,9 +9,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from vidloci.core._cache import Store, digest
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Cost, Floats, Frame
+from vidloci.core import Cost, Floats, Frame, Store, VidlociError, digest
 from vidloci.video import _decord, _pyav
 from vidloci.video._timeline import Timeline, scan
 
@@ -31,29 +29,17 @@ class Video:
             raise VidlociError(f"video.backend={backend}: choose from {', '.join(_BACKENDS)}")
         if not self.path.is_file():
             raise VidlociError(f"{path}: {'not a file' if self.path.exists() else 'no such file'}")
-        self._backend = backend
-        self._fingerprint, self._timeline = _survey(self.path)
+        content_hash, self._timeline = _survey(self.path)
         if backend == "decord":
             _decord.refuse_if_misread(self.path, self._timeline)
+        self._read = _BACKENDS[backend]
+        self.fingerprint = digest(content_hash, backend)
+        self.fps = len(self._timeline.times_s) / self.duration_s
 
     @property
     def duration_s(self) -> float:
         """The time at which the last frame ends."""
         return self._timeline.duration_s
-
-    def frames_at(self, seconds: Iterable[float]) -> list[Frame]:
-        """The frame on show at each time, in the order asked."""
-        return Footage(self).frames_at(seconds)
-
-
-class Footage:
-    """What the other packages need from a `Video`, kept apart so that its public face stays small."""
-
-    def __init__(self, video: Video) -> None:
-        self.path, self.duration_s = video.path, video.duration_s
-        self.fps = len(video._timeline.times_s) / video.duration_s
-        self.fingerprint = digest(video._fingerprint, video._backend)
-        self._timeline, self._read = video._timeline, _BACKENDS[video._backend]
 
     def snap(self, seconds: Iterable[float]) -> Floats:
         """The time at which the frame on show at each time first appears."""

@@ -8,9 +8,8 @@ import av
 import numpy as np
 from PIL import Image, ImageOps
 
-from vidloci.core._files import atomic_path
-from vidloci.core._types import Floats, Pixels, Span
-from vidloci.video._video import Footage
+from vidloci.core import Floats, Pixels, Span, atomic_path
+from vidloci.video._video import Video
 
 _SPLICE_SIZE = (640, 360)
 _SPLICE_FPS = 2
@@ -30,22 +29,22 @@ def write_video(path: Path, pictures: Iterable[Pixels], fps: int, size: tuple[in
         container.mux(stream.encode())
 
 
-def splice_spans(clips: Sequence[Footage]) -> list[Span]:
+def splice_spans(clips: Sequence[Video]) -> list[Span]:
     """The first and last instant at which `splice` shows each clip."""
     edges_s = np.cumsum([0, *map(_frame_count, clips)]) / _SPLICE_FPS
     return [(float(start), float(end) - 0.001) for start, end in pairwise(edges_s)]
 
 
-def splice(clips: Iterable[Footage], path: Path) -> None:
+def splice(clips: Iterable[Video], path: Path) -> None:
     parts = (resample(clip, np.arange(_frame_count(clip)) / _SPLICE_FPS, max(_SPLICE_SIZE)) for clip in clips)
     write_video(path, chain.from_iterable(parts), _SPLICE_FPS, _SPLICE_SIZE)
 
 
-def _frame_count(clip: Footage) -> int:
+def _frame_count(clip: Video) -> int:
     return max(1, round(clip.duration_s * _SPLICE_FPS))
 
 
-def resample(clip: Footage, seconds: Floats, max_side: int) -> Iterator[Pixels]:
+def resample(clip: Video, seconds: Floats, max_side: int) -> Iterator[Pixels]:
     """The picture on show at each of the rising times, with little held in memory."""
     times_s, repeats = np.unique(clip.snap(seconds), return_counts=True)
     for frame, count in zip(clip.stream(times_s, max_side), repeats, strict=True):

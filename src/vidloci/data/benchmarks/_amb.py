@@ -10,10 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._types import Crop, Entity, Pictures, Question
-from vidloci.core._words import clock
+from vidloci.core import Crop, DataConfig, Entity, Pictures, Question, VidlociError, clock
 from vidloci.data import _fields as fields
 from vidloci.data._rows import parse_each
 from vidloci.data._table import read_table

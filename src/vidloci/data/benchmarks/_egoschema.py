@@ -5,10 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_json
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, VidlociError, read_json
 from vidloci.data import _fields as fields
 from vidloci.data._rows import KEY
 

@@ -6,8 +6,7 @@ from pathlib import Path, PurePosixPath
 from string import ascii_uppercase
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question
 from vidloci.data import _fields as fields
 from vidloci.data.benchmarks._longvideobench import length_group
 

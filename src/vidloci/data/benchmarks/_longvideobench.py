@@ -6,8 +6,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question
 from vidloci.data import _fields as fields
 
 LENGTH_GROUPS = {"15": "Short", "60": "Medium", "600": "Long", "3600": "XLong"}

@@ -5,11 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._errors import VidlociError
-from vidloci.core._files import read_json
-from vidloci.core._progress import log
-from vidloci.core._types import Question, Span
+from vidloci.core import DataConfig, Question, Span, VidlociError, log, read_json
 from vidloci.data import _fields as fields
 
 _OPTIONS = [f"a{number}" for number in range(5)]

@@ -5,9 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._config import DataConfig
-from vidloci.core._limits import check_question
-from vidloci.core._types import Question
+from vidloci.core import DataConfig, Question, check_question
 from vidloci.data import _fields as fields
 
 _TEXTS = ("category", "length_group", "benchmark", "labels", "unanswerable", "split")

@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from vidloci.core._types import Entity, Floats, Pictures, Span
+from vidloci.core import Entity, Floats, Pictures, Span
 from vidloci.palace._build import Built
 from vidloci.palace._nodes import Interaction
 from vidloci.qa._answer import Answer

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vidloci.core._words import clock, terms
+from vidloci.core import clock, terms
 from vidloci.qa._answer import Answer
 from vidloci.qa._asking import Asking
 from vidloci.qa._narration import Narration

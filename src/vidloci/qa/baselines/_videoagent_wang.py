@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vidloci.core._words import clock
+from vidloci.core import clock
 from vidloci.qa._answer import Answer
 from vidloci.qa._asking import Asking
 from vidloci.qa._narration import Narration

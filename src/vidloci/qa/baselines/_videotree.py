@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
-from vidloci.core._types import Floats, Indices
+from vidloci.core import Floats, Indices
 from vidloci.qa._answer import Answer
 from vidloci.qa._asking import Asking
 from vidloci.qa._narration import Narration
