@@ -36,11 +36,13 @@ def number_of(pixels):
 def encode(
     path, pictures, fps=10, codec="libx264", keyint=20, ticks=None, container_options=None, prepare=None
 ):
-    options = {"g": str(keyint), "sc_threshold": "0"}
+    options = {"g": str(keyint)}
+    if codec in ("libx264", "mpeg4", "mpeg2video"):
+        options["sc_threshold"] = "0"
     with av.open(str(path), "w", container_options=container_options or {}) as container:
         stream = container.add_stream(codec, fps, options)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         if prepare:
             prepare(stream)
         for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):

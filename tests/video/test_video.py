@@ -71,6 +71,14 @@ def test_recordings_joined_end_to_end_keep_counting(tmp_path):
     assert numbers_at(Video(tmp_path / "joined.ts"), [7.95, 0, 3.85, 4.05, 6.25]) == [79, 0, 38, 40, 62]
 
 
+def test_metadata_that_is_not_utf8_does_no_harm(tmp_path):
+    path = counter(
+        tmp_path / "a.mkv", 30, prepare=lambda stream: stream.metadata.update(title="cafe au lait")
+    )
+    path.write_bytes(path.read_bytes().replace(b"cafe au lait", b"caf\xe9 au lait"))
+    assert_counts_from(Video(path), 0, 30)
+
+
 def test_a_browser_recording_has_no_duration_or_index(tmp_path):
     path = counter(tmp_path / "live.webm", 90, codec="libvpx", container_options={"live": "1"})
     assert_counts_from(Video(path), 0, 90)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -14,6 +15,8 @@ from vidloci.core import Pixels, VidlociError, check_resolution
 
 # FFmpeg would draw a text file as a video of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+# PyAV 18 refuses metadata that is not UTF-8 unless told not to. PyAV 19 accepts it, and has no such option.
+_LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 
 
 @contextmanager
@@ -21,7 +24,7 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist could otherwise make FFmpeg fetch from the network.
         container = av.open(
-            str(path.absolute()), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+            str(path.absolute()), container_options={"protocol_whitelist": "file"}, **_LENIENT
         )
     except av.FFmpegError as error:
         raise VidlociError(
@@ -41,7 +44,7 @@ def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
     if not streams:
         raise VidlociError(f"{path}: there is no decoder for the video's codec")
     stream = max(streams, key=lambda each: bool(each.disposition & Disposition.default))
-    check_resolution(stream.width, stream.height, path)
+    check_resolution(stream.codec_context.width, stream.codec_context.height, path)
     return stream
 
 

@@ -22,7 +22,9 @@ def write_video(path: Path, pictures: Iterable[Pixels], fps: int, size: tuple[in
     """H.264 in MP4. Pictures of another shape are fitted inside `size` (width, height) on black."""
     with atomic_path(path) as partial, av.open(str(partial.absolute()), "w", format="mp4") as container:
         stream = container.add_stream("libx264", fps, {**_X264, "g": str(fps * _KEYFRAME_EVERY_S)})
-        (stream.width, stream.height), stream.pix_fmt = size, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height = size
+        encoder.pix_fmt = "yuv420p"
         for picture in pictures:
             fitted = ImageOps.pad(Image.fromarray(picture), size, Image.Resampling.BILINEAR)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(fitted), format="rgb24")))
