@@ -15,7 +15,7 @@ from vidloci.core._config import (
     SearchConfig,
     TrainConfig,
 )
-from vidloci.core._errors import ModelCallError, PromptTooLarge, VidlociError, first_line
+from vidloci.core._errors import ModelCallError, ModelRefused, PromptTooLarge, VidlociError, first_line
 from vidloci.core._exports import read_export, write_export
 from vidloci.core._files import (
     atomic_path,
@@ -84,11 +84,11 @@ __all__ = [
     "AUXILIARIES", "MODEL_LABELLED", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS", "MOST_TEXT_BYTES",
     "QUESTION_WORDS", "REVIEWED", "ROLES", "AnyPath", "Config", "Cost", "Crop", "DataConfig",
     "DetectorConfig", "EncoderConfig", "Entity", "EvalConfig", "Floats", "Frame", "IndexConfig", "Indices",
-    "ModelCallError", "PalaceConfig", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge", "Question",
-    "ReaderConfig", "Request", "SearchConfig", "Span", "Store", "Subtitle", "TrainConfig", "VidlociError",
-    "atomic_path", "cache_folder", "changed_settings", "check_question", "check_resolution", "check_size",
-    "clear_cache", "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest", "first_line",
-    "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
+    "ModelCallError", "ModelRefused", "PalaceConfig", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge",
+    "Question", "ReaderConfig", "Request", "SearchConfig", "Span", "Store", "Subtitle", "TrainConfig",
+    "VidlociError", "atomic_path", "cache_folder", "changed_settings", "check_question", "check_resolution",
+    "check_size", "clear_cache", "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest",
+    "first_line", "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
     "map_unordered", "object_phrases", "overridden", "parse_json", "parse_literal", "pick_device",
     "pick_precision", "read_export", "read_json", "read_text", "read_versioned_json", "setting_in", "shipped",
     "sigmoid", "singular", "terms", "to_yaml", "torch_dtype", "track", "usable_cores", "wandb_options",

@@ -13,6 +13,10 @@ class PromptTooLarge(ModelCallError):
     """The model refused the prompt for its size, as it will refuse the others like it."""
 
 
+class ModelRefused(VidlociError):
+    """Every later call would fail as this one did: a bad key, an unknown model, or no credit. So stop."""
+
+
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside one of ours."""
     lines = str(error).strip().splitlines()

@@ -5,7 +5,7 @@ from vidloci.models._download import download_models
 from vidloci.models._encoder import Encoder
 from vidloci.models._hub import model_identity
 from vidloci.models._models import Models
-from vidloci.models._object_finder import FACE, HAND, PERSON, RECIPE, Box, Corners
+from vidloci.models._object_finder import FACE, HAND, PERSON, RECIPE, Box, Corners, open_tracker
 from vidloci.models._photographs import photograph
 from vidloci.models._place_encoder import PlaceEncoder
 from vidloci.models._reader import Prompt, Reader, Reply
@@ -14,5 +14,5 @@ from vidloci.models._replies import LETTERS, parse_choice, without_thoughts
 __all__ = [
     "FACE", "HAND", "LETTERS", "PERSON", "RECIPE", "Box", "Corners", "Detector", "Encoder", "Models",
     "PlaceEncoder", "Prompt", "Reader", "Reply", "add_adapter", "download_models", "load_adapter",
-    "model_identity", "open_detector", "parse_choice", "photograph", "without_thoughts",
+    "model_identity", "open_detector", "open_tracker", "parse_choice", "photograph", "without_thoughts",
 ]  # fmt: skip

@@ -10,11 +10,13 @@ from vidloci.core import (
     EncoderConfig,
     Floats,
     Pixels,
+    Store,
     VidlociError,
     cpu_flags,
     digest,
     pick_device,
     pick_precision,
+    track,
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._hub import model_identity
@@ -22,6 +24,7 @@ from vidloci.models._hub import model_identity
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
 _FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
 _REMEMBERED_QUERIES = 1024
+_TEXT_RECIPE = 2  # raise it when a change here changes the texts' vectors
 
 
 class Runner(Protocol):
@@ -42,7 +45,7 @@ class Encoder:
 
     @property
     def identity(self) -> str:
-        """Differs whenever the vectors would."""
+        """Differs whenever the pictures' vectors would."""
         return digest(self.model, self._runner.name)
 
     @property
@@ -56,6 +59,17 @@ class Encoder:
 
     def embed_texts(self, texts: Sequence[str]) -> Iterator[Floats]:
         return map(_unit, self._runner.run("text", map(self.inputs.text, texts)))
+
+    def embed_vocabulary(self, texts: Sequence[str]) -> Floats:
+        """Texts x width, for texts that recur from run to run. Each is embedded once, and cached."""
+        store = Store("models", digest("texts", self.identity, _TEXT_RECIPE), f"texts, {self.model}")
+        known = store.get_many(list(map(digest, texts)))
+        if missing := [text for text in dict.fromkeys(texts) if digest(text) not in known]:
+            vectors = list(track(self.embed_texts(missing), "Embedding words, once", len(missing)))
+            fresh = {digest(text): vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
+            store.put(fresh)
+            known |= fresh
+        return np.stack([np.frombuffer(known[digest(text)], np.float32) for text in texts])
 
     @cached_property
     def _runner(self) -> Runner:

@@ -34,7 +34,9 @@ class EncoderInputs:
         return np.ascontiguousarray(scaled.transpose(2, 0, 1))
 
     def text(self, text: str) -> np.ndarray:
-        return np.array(self._tokenizer.encode(text.encode(errors="replace").decode()).ids, np.int64)
+        # SigLIP 2 was trained on lower case, and its tokenizer does not see to that as the others do.
+        text = text.lower().encode(errors="replace").decode()
+        return np.array(self._tokenizer.encode(text).ids, np.int64)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

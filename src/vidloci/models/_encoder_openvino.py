@@ -143,12 +143,9 @@ def _samples(inputs: EncoderInputs, part: int) -> dict[Tower, np.ndarray]:
 
 
 def _save(module: Any, example: Any, path: Path) -> None:
-    import warnings
-
     import torch
 
-    with torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # tracing warns that shapes are fixed, which is what we want
-        traced = torch.jit.trace(module.eval(), example, check_trace=False)
-        converted = openvino.convert_model(traced, example_input=example, input=list(example.shape))
+    with torch.no_grad():
+        exported = torch.export.export(module.eval(), (example,))
+        converted = openvino.convert_model(exported, input=list(example.shape))
     openvino.save_model(converted, path, compress_to_fp16=False)

@@ -22,6 +22,11 @@ def with_opening(chat: str, opening: str) -> str:
     return chat + opening if chat[-1].isspace() or not opening else f"{chat} {opening}"
 
 
+def is_cut_off(written: torch.Tensor, model: Any, max_tokens: int) -> bool:
+    ends = torch.tensor(model.generation_config.eos_token_id or [], dtype=torch.long)
+    return len(written) >= max_tokens and not torch.isin(written.cpu(), ends).any()
+
+
 def defuse(text: str, tokenizer: Any) -> str:
     """Break up control tokens, so that a question about "<image>" stays text."""
     for token in tokenizer.added_tokens_decoder.values():

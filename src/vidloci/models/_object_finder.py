@@ -34,6 +34,18 @@ class ObjectFinder(Protocol):
     def find(self, picture: Pixels) -> list[Box]: ...
 
 
+class Tracker(Protocol):
+    def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
+        """The boxes that continue or confirm a track, by its number. Call it for empty frames too."""
+
+
+def open_tracker() -> Tracker:
+    """ByteTrack, which follows boxes from one frame to the next, whatever they are called in each."""
+    from vidloci.models._ultralytics import ByteTracker
+
+    return ByteTracker()
+
+
 def open_object_finder(name: str, vocabulary: Sequence[str], device: str) -> ObjectFinder:
     """The model's own type decides. Only OWL-ViT uses the vocabulary, and only it knows hands."""
     from transformers import AutoConfig

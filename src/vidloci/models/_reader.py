@@ -22,6 +22,8 @@ class Reply:
     choice: int | None = None
     """None when text was asked for, or when the reply names no single option."""
     probabilities: tuple[float, ...] | None = None
+    cut_off: bool = False
+    """Whether the limit on tokens ended the reply, and not the model."""
 
     @property
     def said(self) -> str:

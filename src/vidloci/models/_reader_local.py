@@ -14,6 +14,7 @@ from vidloci.models._language import (
     ANSWER_OPENING,
     choose_by_letter,
     defuse,
+    is_cut_off,
     language_precision,
     with_opening,
 )
@@ -94,7 +95,10 @@ class LocalReader:
         length = inputs["input_ids"].shape[1]
         tokens = self._model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)[:, length:]
         texts = self._processor.batch_decode(tokens, skip_special_tokens=True)
-        return [Reply(text.strip(), self._config.model, length) for text in texts]
+        return [
+            Reply(text.strip(), self._config.model, length, cut_off=is_cut_off(row, self._model, max_tokens))
+            for text, row in zip(texts, tokens, strict=True)
+        ]
 
     def _inputs(self, prompt: Prompt, opening: str = "") -> Any:
         content = [

@@ -13,6 +13,7 @@ import openai
 
 from vidloci.core import (
     ModelCallError,
+    ModelRefused,
     Pixels,
     PromptTooLarge,
     ReaderConfig,
@@ -108,6 +109,8 @@ class OpenAiReader:
             if limit_key != _NEW_LIMIT_KEY and re.search(rf"support.*{_NEW_LIMIT_KEY}", cause, re.I):
                 self._limit_key = _NEW_LIMIT_KEY  # OpenAI's models behind a gateway
                 return self._call(prompt, max_tokens, asked)
+            if isinstance(error, openai.AuthenticationError):
+                raise ModelRefused(f"{config.model} at {self._client.base_url}: {cause}") from error
             kind = PromptTooLarge if cause.endswith(_SHRINK) else ModelCallError
             raise kind(f"{config.model} at {self._client.base_url}: {cause}") from error
         if not getattr(response, "choices", None) or response.choices[0].message is None:
@@ -122,7 +125,9 @@ class OpenAiReader:
         text = first.message.content or first.message.refusal or ""
         if isinstance(text, list):  # some servers send parts, with a model's thoughts among them
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        return Reply(text.strip(), response.model or config.model, used), first
+        return Reply(
+            text.strip(), response.model or config.model, used, cut_off=first.finish_reason == "length"
+        ), first
 
     def _part(self, part: str | Pixels) -> dict[str, Any]:
         if isinstance(part, str):

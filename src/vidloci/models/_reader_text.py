@@ -13,6 +13,7 @@ from vidloci.models._language import (
     ANSWER_OPENING,
     choose_by_letter,
     defuse,
+    is_cut_off,
     language_precision,
     with_opening,
 )
@@ -55,7 +56,10 @@ class TextReader(_OneAtATime):
         ids, limit = self._ids(prompt, opening), max_tokens or self._config.max_tokens
         tokens = self._model.generate(ids, max_new_tokens=limit, do_sample=False)[0, ids.shape[1] :]
         return Reply(
-            self._tokenizer.decode(tokens, skip_special_tokens=True).strip(), self._config.model, ids.shape[1]
+            self._tokenizer.decode(tokens, skip_special_tokens=True).strip(),
+            self._config.model,
+            ids.shape[1],
+            cut_off=is_cut_off(tokens, self._model, limit),
         )
 
     def _ids(self, prompt: Prompt, opening: str) -> torch.Tensor:
@@ -100,5 +104,8 @@ class Blip2Reader(_OneAtATime):
         tokens = self._model.generate(**inputs, max_new_tokens=limit, do_sample=False)[0]
         written = tokens[length:] if self._model.config.use_decoder_only_language_model else tokens
         return Reply(
-            self._processor.decode(written, skip_special_tokens=True).strip(), self._config.model, length
+            self._processor.decode(written, skip_special_tokens=True).strip(),
+            self._config.model,
+            length,
+            cut_off=is_cut_off(written, self._model, limit),
         )

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vidloci.models import FACE, HAND, PERSON, Box
+from vidloci.models import FACE, HAND, PERSON, Box, open_tracker
 
 _LEAST_FRAMES = 2
 
@@ -26,11 +26,9 @@ class Track:
 
 def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
     """People are tracked apart from things, so that a track never passes from one to the other."""
-    from vidloci.models._ultralytics import ByteTracker
-
     tracks: dict[tuple[bool, int], dict[int, Box]] = defaultdict(dict)
     for people in (True, False):
-        tracker = ByteTracker()
+        tracker = open_tracker()
         for frame, boxes in enumerate(frames):
             kind = [box for box in boxes if box.name not in (HAND, FACE) and (box.name == PERSON) == people]
             for number, box in tracker.update(kind).items():
