@@ -1,4 +1,6 @@
 import json
+import math
+import tracemalloc
 
 import pytest
 from support.datasets import miniature_nextqa, write_lines
@@ -140,3 +142,91 @@ def test_options_may_be_called_choices(tmp_path):
         '{"id": 1, "video": "a", "question": "?", "choices": ["x", "y"], "answer": 1}'
     )
     assert [(each.options, each.answer) for each in read(tmp_path / "q.jsonl")] == [(("x", "y"), 1)]
+
+
+def only_question(path, text):
+    path.write_text(text)
+    (question,) = read(path)
+    return question
+
+
+@pytest.mark.parametrize(
+    "headers", ["Option (A),Option (B)", "A.,B.", "A),B)", "Choice [a],Choice [b]", "Answer A:,Answer B:"]
+)
+@pytest.mark.parametrize(("column", "answer"), [("Correct answer", "B"), ("Answer", "b"), ("answer", "y")])
+def test_option_columns_are_read_whatever_punctuation_they_have(tmp_path, headers, column, answer):
+    question = only_question(
+        tmp_path / "q.csv", f"id,video,question,{headers},{column}\n1,a.mp4,Q,x,y,{answer}"
+    )
+    assert (question.options, question.answer) == (("x", "y"), 1)
+
+
+@pytest.mark.parametrize(
+    ("headers", "message"),
+    [
+        ("option,option", "'option' cannot be read as options"),
+        ("Option one,Option two", "'option_one' cannot be read as options"),
+        ("option_b,option_c", "'option_b' cannot be read as options"),
+        ("option_a,Option (A)", "two columns are named 'option_a'"),
+    ],
+)
+def test_options_that_are_not_understood_are_refused_by_name(tmp_path, headers, message):
+    with pytest.raises(VidlociError, match=f"line 2: {message}"):
+        only_question(tmp_path / "q.csv", f"id,video,question,{headers},answer\n1,a.mp4,Q,x,y,B")
+
+
+def test_columns_that_may_hold_what_a_question_lacks_are_named_in_one_line(tmp_path, caplog):
+    only_question(tmp_path / "q.csv", "id,video,question,a,b,answer,notes\n1,a.mp4,Q,x,y,B,fine")
+    assert caplog.messages == []
+    only_question(tmp_path / "q.csv", "id,video,question,Antwort A,Antwort B,Richtig\n1,a.mp4,Q,x,y,B")
+    (message,) = caplog.messages
+    assert "left out 'antwort_a', 'antwort_b', 'richtig'" in message
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "answer"),
+    [
+        ({"options": ["x", "y", math.nan], "category": math.nan}, ("x", "y"), 1),
+        ({"options": math.nan, "answer": math.nan}, (), None),
+        (
+            {"options": None, "option_a": "x", "option_b": "y", "option_c": math.nan, "answer": "B"},
+            ("x", "y"),
+            1,
+        ),
+        ({"answer": "B"}, ("x", "y"), 1),
+        ({"answer": "y"}, ("x", "y"), 1),
+        ({"answer": 1.0}, ("x", "y"), 1),
+        ({"options": {"B": "y", "A": "x"}, "answer": "B"}, ("x", "y"), 1),
+        ({"options": {"1": "x", "2": "y"}, "answer": 2}, ("x", "y"), 1),
+    ],
+)
+def test_gaps_are_absent_and_answers_may_be_letters_or_text(tmp_path, change, options, answer):
+    question = only_question(tmp_path / "q.jsonl", json.dumps(GOOD | change))
+    assert (question.options, question.answer, question.category) == (options, answer, None)
+
+
+def test_excels_tab_separated_text_with_decimal_commas(tmp_path):
+    text = "id\tvideo\tquestion\tsubtitles_offset_s\n1\ta.mp4\tWho, then?\t{}\n"
+    question = only_question(tmp_path / "q.txt", text.format("1,5"))
+    assert (question.question, question.subtitles_offset_s) == ("Who, then?", 1.5)
+    with pytest.raises(VidlociError, match="may mark thousands or decimals"):
+        only_question(tmp_path / "q.txt", text.format("1,500"))
+
+
+def test_a_list_as_numpy_prints_it_keeps_its_items_apart(tmp_path):
+    question = only_question(
+        tmp_path / "q.csv", "id,video,question,targets\n1,a.mp4,Q,['ferry' \"it's\" 'sea']"
+    )
+    assert question.targets == ("ferry", "it's", "sea")
+
+
+def test_a_large_video_given_as_questions_is_refused_unread(tmp_path):
+    with (tmp_path / "film.mp4").open("wb") as file:
+        file.write(b"\0\0\0 ftypisom")
+        file.truncate(1 << 30)
+    tracemalloc.start()
+    with pytest.raises(VidlociError, match=r"film\.mp4: not text"):
+        read(tmp_path / "film.mp4")
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 8 << 20

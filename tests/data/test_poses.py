@@ -67,7 +67,7 @@ def test_poses_that_do_not_fit_say_why(tmp_path):
         ("0 0 0 0 0 0 0 1\n1 0 0\n", "line 2"),
         ("0 0 0 0 0 0 0 1\n1 0 0 0 5 5 5 5\n", "pose 2"),
         ("0 0 0 0 0 0 0 1 0 0 0\n1 0 0 0 0 0 0 1 0 0 0\n", "line 1: expected time"),
-        ("0 0 0 0 0 0 0 1\n49 0 0 0 0 0 0 1\n", "only [56]% of the video"),
+        ("0 0 0 0 0 0 0 1\n49 0 0 0 0 0 0 1\n", "they cover 4%"),
         ("", "fewer than two"),
     ],
 )
@@ -75,3 +75,14 @@ def test_a_bad_line_is_named(tmp_path, text, message):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(VidlociError, match=message):
         read(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "decimal", "quote"), [(",", ".", '"'), (";", ",", ""), ("\t", ",", ""), (",", ",", '"')]
+)
+def test_a_spreadsheets_quotes_and_decimal_commas_give_the_same_poses(tmp_path, delimiter, decimal, quote):
+    table = np.column_stack([TIMES_S, POSITIONS, ROTATIONS.as_quat()])
+    rows = [["time", "tx", "ty", "tz", "qx", "qy", "qz", "qw"], *(map("{:f}".format, row) for row in table)]
+    lines = (delimiter.join(quote + cell.replace(".", decimal) + quote for cell in row) for row in rows)
+    (tmp_path / "poses.csv").write_text("\n".join(lines))
+    assert read(tmp_path / "poses.csv").positions == pytest.approx(POSITIONS, abs=1e-6)

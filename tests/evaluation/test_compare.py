@@ -1,8 +1,10 @@
 import csv
+import html
 import io
 
 import numpy as np
 import pytest
+from markdown_it import MarkdownIt
 from PIL import Image
 from scipy import stats
 from support.datasets import colour_questions, read_lines, write_lines
@@ -96,3 +98,32 @@ def test_a_sweep_runs_each_value_and_plots_them(tiny, server, tmp_path):
     assert [row["accuracy"].value for row in table.rows] == [25, 100]
     assert sorted(text_of(each).count("At ") for each in server.requests)[-1] == 32
     assert all(np.ptp(Image.open(tmp_path / f"sweep/{name}.png")) for name in ("sweep", "lengths"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "*a* _b_ __c__",
+        "<img src=x>",
+        "[1](x) ![a](b)",
+        "`a` ~~b~~",
+        "a|b\\",
+        "&amp; &#35;",
+        "# a",
+        "> a",
+        "- a",
+        "1. a",
+    ],
+)
+def test_markdown_shows_cells_and_notes_as_they_were_written(text):
+    markdown = vidloci.Table([{"Run": text}], [text]).to_markdown()
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(markdown)
+    assert f"<td>{html.escape(text)}</td>" in page
+    assert f"<li>{html.escape(text)}</li>" in page
+
+
+def test_markdown_escapes_emoji_and_leaves_plain_names_and_intervals_alone():
+    table = vidloci.Table([{"temporal_f1": "1.0 [-0.5, 2.0]"}], [":smile: has search.k=4"])
+    assert (
+        table.to_markdown() == "| temporal_f1 |\n| --- |\n| 1.0 [-0.5, 2.0] |\n\n- \\:smile: has search.k=4"
+    )

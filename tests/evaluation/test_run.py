@@ -1,5 +1,6 @@
 import json
 import time
+from importlib.metadata import version
 
 import pytest
 from support.datasets import colour_questions, read_lines, write_lines
@@ -201,3 +202,24 @@ def test_a_run_is_scored_with_its_own_k_and_not_against_changed_options(run, que
     write_lines(questions, [each | {"options": each["options"][::-1]} for each in read_lines(questions)])
     with pytest.raises(vidloci.VidlociError, match="options have changed"):
         vidloci.score(questions, tmp_path / "run")
+
+
+@pytest.mark.parametrize("words", [("-k", 8), ("search.k=8",)])
+def test_a_k_that_is_asked_for_is_used_even_if_it_is_the_default(run, command, questions, tmp_path, words):
+    run("search.k=3", search_only=True)
+    metrics = json.loads(command("score", questions, tmp_path / "run", *words, "--json")[1])
+    assert [name for name in metrics if name.startswith("hit@")] == ["hit@1", "hit@8"]
+
+
+def test_a_refused_key_stops_the_run_at_once_and_it_resumes(run, server, tmp_path):
+    server.reply = lambda request: failure(401) if len(server.requests) > 2 else see_colours(request)
+    with pytest.raises(vidloci.VidlociError, match="401"):
+        run("reader.concurrency=1")
+    assert (len(server.requests), (tmp_path / "run/metrics.json").exists()) == (3, False)
+    server.reply = see_colours
+    assert (run()["accuracy"], len(server.requests)) == (100, 11)
+
+
+def test_a_run_records_the_version_that_made_it(run, tmp_path):
+    run(search_only=True, limit=1)
+    assert json.loads((tmp_path / "run/run.json").read_text())["vidloci_version"] == version("vidloci")

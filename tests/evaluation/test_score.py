@@ -224,3 +224,21 @@ def test_a_judges_mark(reply, score):
 def test_an_index_counts_however_a_spreadsheet_writes_it(ten, tmp_path):
     (tmp_path / "p.csv").write_text("id,prediction\nq0,1.00\nq1,1E+00\nq2,1.5\nq3,NaN\n")
     assert vidloci.score(ten, tmp_path / "p.csv")["accuracy"] == 20
+
+
+def test_a_table_of_predictions_may_have_frames_and_spans_and_other_columns_are_named(ten, tmp_path, caplog):
+    rows = 'id,prediction,frames,span,Key frames\nq0,B,"[3, 30]","[2, 4]",[1]\nq1,A,"[30, 3]",,\n'
+    (tmp_path / "p.csv").write_text(rows)
+    metrics = vidloci.score(ten, tmp_path / "p.csv")
+    assert [metrics[key] for key in ("accuracy", "hit@1", "hit@8", "mIoU")] == [10, 10, 20, 5]
+    assert "left out the columns key_frames" in caplog.text
+    (tmp_path / "p.csv").write_text("id,frames\nq0,3 and 30\n")
+    with pytest.raises(vidloci.VidlociError, match="line 2: 'frames' must be a list"):
+        vidloci.score(ten, tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize(("asked", "predicted"), [(1, 1.0), (1.0, 1), ("1", "1,0")])
+def test_an_id_that_pandas_made_a_fraction_still_matches(tmp_path, asked, predicted):
+    question = {"id": asked, "video": "v.mp4", "question": "Q", "options": ["x", "y"], "answer": 1}
+    predictions = saved(tmp_path / "p.json", [{"id": predicted, "choice": 1}])
+    assert vidloci.score(write_lines(tmp_path / "q.jsonl", [question]), predictions)["accuracy"] == 100

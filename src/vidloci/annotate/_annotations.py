@@ -6,8 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from vidloci.core import REVIEWED, DataConfig, Question, Span, VidlociError
-from vidloci.data import FrameClock, check_files_exist, parse_each, read_questions, write_questions
-from vidloci.data.benchmarks import _own
+from vidloci.data import (
+    FrameClock,
+    Row,
+    check_files_exist,
+    flat,
+    parse_each,
+    parse_own,
+    read_questions,
+    write_questions,
+)
 
 _EDITED = ("question", "options", "answer", "keyframes_s", "unanswerable")
 _KEYFRAME_REACH_S = 1.0
@@ -47,9 +55,10 @@ class Annotations:
         }
 
     def describe(self, number: int) -> dict[str, Any]:
-        question, footage = self._current[number], self.clock.footage(self._current[number].video)
+        question, footage = self._current[number], self.clock.open(self._current[number].video)
         return {key: getattr(question, key) for key in (*_EDITED, "labels")} | {
-            "keyframes_s": self.clock.true_times_s(question),
+            "keyframes_s": question.keyframes_s
+            or self.clock.seconds(question.video, question.keyframe_numbers),
             "suggested": self._suggested[number].spans,
             "duration_s": footage.duration_s,
             "fps": footage.fps,
@@ -58,8 +67,10 @@ class Annotations:
     def save(self, number: int, edit: dict[str, Any]) -> None:
         original = self._suggested[number]
         record = {key: edit.get(key) for key in _EDITED} | {"id": original.id, "video": original.video.name}
-        (parsed,) = parse_each([(f"question {original.id}", record)], _own.parser(self._out, DataConfig()))
-        footage = self.clock.footage(original.video)
+        (parsed,) = parse_each(
+            [Row(f"question {original.id}", record.items())], lambda row: flat(parse_own(row, Path()))
+        )
+        footage = self.clock.open(original.video)
         keyframes_s = tuple(sorted({min(max(each, 0), footage.duration_s) for each in parsed.keyframes_s}))
         unreviewed = None if original.labels == REVIEWED else original.labels
         edited = replace(

@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
             case "GET", ("videos", number, None):
                 self._send_video(annotations.videos[int(number)])
             case "GET", ("videos", number, time_s):
-                footage = annotations.clock.footage(annotations.videos[int(number)])
+                footage = annotations.clock.open(annotations.videos[int(number)])
                 (frame,) = footage.frames_at([min(float(time_s), footage.duration_s)], _FRAME_SIDE)
                 Image.fromarray(frame.pixels).save(jpeg := io.BytesIO(), "JPEG", quality=85)
                 self._send(jpeg.getvalue(), "image/jpeg")

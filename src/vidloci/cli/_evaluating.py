@@ -58,9 +58,9 @@ def score(
     as_json: AsJson = False,
 ) -> None:
     """Score saved predictions, ours or in the benchmark's own format, without videos."""
-    metrics = vidloci.score(
-        questions, predictions, settings(overrides, config, k), spans=spans, reparse=reparse
-    )
+    stated = [*(overrides or ()), *([] if k is None else [f"search.k={k}"])]
+    chosen = settings(stated, config)
+    metrics = vidloci.score(questions, predictions, chosen, spans=spans, reparse=reparse, overrides=stated)
     (print_json if as_json else print_metrics)(metrics)
 
 

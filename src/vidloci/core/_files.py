@@ -1,6 +1,7 @@
 """Read users' files, and write ours so that a kill never leaves half of one."""
 
 import ast
+import codecs
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from vidloci.core._limits import MOST_TEXT_BYTES, check_size, too_deep
 from vidloci.core._progress import log
 
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_LONG_BYTES = 16 << 20
 _BLOCKS, _BLOCK_BYTES = 256, 1 << 14
 
 
@@ -25,6 +27,7 @@ def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
     """The file's text, without a byte-order mark and with plain line ends."""
     try:
         check_size(path, most_bytes)
+        _refuse_long_binary(path)
         raw = path.read_bytes()
     except OSError as error:
         raise VidlociError(f"{path}: {error.strerror}") from error
@@ -34,6 +37,15 @@ def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
     if decoded.encoding == "cp1252" and not raw.isascii():
         log.warning("%s is not Unicode; reading it as Western European. If it is not, save it as UTF-8", path)
     return str(decoded).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse_long_binary(path: Path) -> None:
+    """From its start alone, so that a video given in place of a text file is not read into memory."""
+    if path.stat().st_size > _LONG_BYTES:
+        with path.open("rb") as file:
+            start = file.read(1 << 16)
+        if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise VidlociError(f"{path}: not text in a known encoding; save it as UTF-8")
 
 
 def read_json(path: Path) -> Any:

@@ -2,16 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from vidloci.core import Floats, PosesConfig, VidlociError, log, read_json, read_text
 
 _LONGEST_GAP_S = 2.0  # beyond this, where the camera was is unknown
-_SLACK_S, _SLACK_SHARE = 1.0, 0.02
+_SLACK_S = 1.0  # by which poses may run past the video, or else 2% of its length
 _UNIX_TIME_FROM_S = 1e8
 _LEAST_COVERED = 0.1
+_WELL_COVERED = 0.75
+_TUM_COLUMNS = "time tx ty tz qx qy qz qw"
+_NO_POSE = re.compile(r'[\s;,"]*(#.*)?')  # an empty row, or a comment
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class Trajectory:
         after = np.searchsorted(self.times_s, inside_s).clip(1, len(self.times_s) - 1)
         nearest_s = np.abs(self.times_s[[after - 1, after]] - times_s).min(0)
         unknown = nearest_s > _LONGEST_GAP_S / 2
-        positions[unknown], rotations[unknown] = np.nan, np.nan
+        positions[unknown] = np.nan
+        rotations[unknown] = np.nan
         return Trajectory(times_s, positions, rotations)
 
     @property
@@ -44,55 +48,54 @@ def read_poses(path: Path, config: PosesConfig, duration_s: float, video_fps: fl
 
     if path.suffix.lower() == ".bin":
         raise VidlociError(f"{path}: export COLMAP's model as text, with `colmap model_converter`")
-    names, values = _read_epic(path) if read_text(path).lstrip().startswith("{") else _read_lines(path)
+    text = read_text(path)
+    names, values = _read_epic(path) if text.lstrip().startswith("{") else _read_lines(path, text)
     tracked = np.flatnonzero([np.isfinite(row).all() for row in values])  # trackers write NaN when lost
     if len(tracked) < 2:
         raise VidlociError(f"{path}: fewer than two poses")
     table = np.array(values)[tracked]
     quaternions = table[:, :4] if names else table[:, 4:]
-    if len(bad := tracked[np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.05]):
+    bad = tracked[np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.05]
+    if len(bad):
         raise VidlociError(f"{path}: pose {bad[0] + 1} has no unit quaternion where its format puts one")
     if names:  # both of these formats map the world to the camera
         rotations = Rotation.from_quat(quaternions, scalar_first=True).inv()
         positions = -rotations.apply(table[:, 4:])
         clock_s = _frame_times(path, names, config, video_fps)[tracked]
     else:
-        rotations, positions, clock_s = Rotation.from_quat(quaternions), table[:, 1:4], table[:, 0]
+        rotations = Rotation.from_quat(quaternions)
+        positions = table[:, 1:4]
+        clock_s = table[:, 0]
     offset_s = config.offset_s or 0.0
     if config.offset_s is None and clock_s.min() > _UNIX_TIME_FROM_S:
         offset_s = float(clock_s.min())
         log.info("%s is in Unix time; taking its first pose as the first frame (see poses.offset_s)", path)
     times_s, order = np.unique(clock_s - offset_s, return_index=True)
-    _check_fit(path, times_s, duration_s, config, by_frame=bool(names))
     trajectory = Trajectory(times_s, positions[order], rotations.as_matrix()[order])
-    _check_gaps(path, trajectory, duration_s)
+    _check_fit(path, trajectory, duration_s, config)
     return trajectory
 
 
-def _check_fit(path: Path, times_s: Floats, duration_s: float, config: PosesConfig, by_frame: bool) -> None:
-    slack_s = max(_SLACK_S, _SLACK_SHARE * duration_s)
-    inside_s = times_s[(times_s >= -slack_s) & (times_s <= duration_s + slack_s)]
-    spanned = np.ptp(inside_s) / duration_s if len(inside_s) else 0
+def _check_fit(path: Path, trajectory: Trajectory, duration_s: float, config: PosesConfig) -> None:
+    first_s, last_s = trajectory.times_s[[0, -1]]
+    probes_s = np.linspace(0, duration_s, 1000)
+    is_between = (first_s <= probes_s) & (probes_s <= last_s)
+    covered = np.mean(is_between & trajectory.at(probes_s).known) if first_s < last_s else 0
+    overruns = max(-first_s, last_s - duration_s) > max(_SLACK_S, 0.02 * duration_s)
+    message = (
+        f"{path}: the poses run from {first_s:.1f} to {last_s:.1f} s and the video lasts {duration_s:.1f} s, "
+        f"of which they cover {covered:.0%}; check that they are its own, in seconds and at most "
+        f"{_LONGEST_GAP_S:g} s apart, and set poses.offset_s, or poses.fps for numbered frames"
+    )
     # With an offset, the user has said that the video is an excerpt, so the poses may run past it.
-    if spanned < _LEAST_COVERED or (len(inside_s) < len(times_s) and config.offset_s is None):
-        raise VidlociError(
-            f"{path}: the poses run from {times_s[0]:.1f} to {times_s[-1]:.1f} s and the video lasts "
-            f"{duration_s:.1f} s; check that they are its own and in seconds, "
-            f"and set {'poses.fps or ' * by_frame}poses.offset_s"
-        )
-
-
-def _check_gaps(path: Path, trajectory: Trajectory, duration_s: float) -> None:
-    covered = trajectory.at(np.linspace(0, duration_s, 1000)).known.mean()
-    said = f"{path}: only {covered:.0%} of the video is within {_LONGEST_GAP_S / 2:g} s of a pose"
-    if covered < _LEAST_COVERED:
-        raise VidlociError(f"{said}; give poses of more frames, or none")
-    if covered < 0.8:
-        log.warning("%s; check poses.fps and poses.offset_s", said)
+    if covered < _LEAST_COVERED or (overruns and config.offset_s is None):
+        raise VidlociError(message)
+    if covered < _WELL_COVERED:
+        log.warning("%s", message)
 
 
 def _frame_times(path: Path, names: list[str], config: PosesConfig, video_fps: float) -> Floats:
-    stems = [Path(name.replace("\\", "/")).stem for name in names]
+    stems = [PureWindowsPath(name).stem for name in names]
     if unnumbered := [stem for stem in stems if not re.search(r"\d", stem)]:
         raise VidlociError(f"{path}: the image '{unnumbered[0]}' has no frame number in its name")
     if all(re.fullmatch(r"\d+\.\d+", stem) for stem in stems):  # named by their time, as TUM's pictures are
@@ -114,29 +117,38 @@ def _read_epic(path: Path) -> tuple[list[str], list[list[float]]]:
         raise VidlociError(f"{path}: expected 'images', from each frame's name to seven numbers") from error
 
 
-def _read_lines(path: Path) -> tuple[list[str], list[list[float]]]:
+def _read_lines(path: Path, text: str) -> tuple[list[str], list[list[float]]]:
     """COLMAP's image lines, which end in a name, or else TUM's, which have none."""
-    rows = [(number, line.split()) for number, line in enumerate(read_text(path).split("\n"), start=1)]
-    rows = [(number, words) for number, words in rows if words and not words[0].startswith("#")]
-    names, values = list[str](), list[list[float]]()
-    is_colmap = any(len(words) >= 10 and not _numbers(words[9:]) for _, words in rows[:2])
-    for number, words in rows:
-        if not is_colmap:
-            words = [word for word in re.split(r"[,; ]", " ".join(words)) if word]
-        # Blank lines of points may have been dropped, so a line is known by its content, not its place.
-        if is_colmap and len(words) % 3 == 0 and _numbers(words[-1:]):
-            continue
-        pose = _numbers(words[1:8] if is_colmap else words)
-        if not values and not _numbers(words[:1]):
-            continue  # a header
-        if len(pose) != (7 if is_colmap else 8) or (is_colmap and len(words) < 10):
-            expected = (
-                "COLMAP's ID QW QX QY QZ TX TY TZ CAMERA NAME" if is_colmap else "time tx ty tz qx qy qz qw"
-            )
+    numbered = enumerate(text.split("\n"), start=1)
+    lines = {number: line for number, line in numbered if not _NO_POSE.fullmatch(line)}
+    is_colmap = any(_is_colmap_image(line.split()) for line in list(lines.values())[:2])
+    names = []
+    poses: list[list[float]] = []
+    for number, line in lines.items():
+        words = line.split() if is_colmap else _cells(line)
+        if is_colmap and _is_colmap_image(words):
+            names.append(" ".join(words[9:]))
+            poses.append(_numbers(words[1:8]))
+        elif is_colmap and len(words) % 3 == 0 and _numbers(words[-1:]):
+            continue  # an image's points, known by their content since blank lines may have been dropped
+        elif not is_colmap and len(_numbers(words)) == 8:
+            poses.append(_numbers(words))
+        elif poses or _numbers(words[:1]):  # otherwise it is a header
+            expected = "COLMAP's ID QW QX QY QZ TX TY TZ CAMERA NAME" if is_colmap else _TUM_COLUMNS
             raise VidlociError(f"{path}, line {number}: expected {expected}")
-        names += [" ".join(words[9:])] * is_colmap
-        values.append(pose)
-    return names, values
+    return names, poses
+
+
+def _is_colmap_image(words: list[str]) -> bool:
+    return len(words) >= 10 and bool(_numbers(words[1:8])) and not _numbers(words[9:])
+
+
+def _cells(line: str) -> list[str]:
+    """Where spaces, semicolons or quotes already part the cells, a comma inside one is a decimal mark."""
+    cells = re.findall(r'[^\s;",]+(?:,[^\s;",]+)*', line)
+    if len(cells) < len(_TUM_COLUMNS.split()):
+        return re.findall(r'[^\s;",]+', line)
+    return [cell.replace(",", ".") for cell in cells]
 
 
 def _numbers(words: list[str]) -> list[float]:

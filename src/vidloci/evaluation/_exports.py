@@ -8,8 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from vidloci.core import AnyPath, Config, Question, VidlociError, log, write_json
-from vidloci.data import KEY, FrameClock, read_questions, read_whole, source_rows, write_questions
-from vidloci.data.benchmarks._longvideobench import LENGTH_GROUPS
+from vidloci.data import LENGTH_GROUPS, FrameClock, read_questions, read_with_rows, write_questions
 from vidloci.evaluation._grading import MISSING, clock_for
 from vidloci.evaluation._records import Record
 from vidloci.evaluation._score import load_predictions
@@ -51,10 +50,7 @@ def convert(
         raise VidlociError(f"{predictions}: {len(empty)} questions have no frames, such as '{empty[0]}'")
     if to == "tstar":
         return write_json(Path(out), [_tstar_result(e, times_s[e.id], records[e.id], clock) for e in asked])
-    rows = {
-        q.id: row
-        for q, (_, row) in zip(read_whole(path, config.data), source_rows(path, config.data), strict=True)
-    }
+    rows = {example.id: row for example, row in read_with_rows(path, config.data)}
     return write_json(Path(out), _with_frame_numbers(asked, rows, times_s, clock))
 
 
@@ -112,7 +108,7 @@ def _with_frame_numbers(
     if short := sum(len(each) < budget for each in times_s.values()):
         log.warning("%d questions have fewer than %d frames, and repeat some", short, budget)
     return [
-        {"q_uid" if key == KEY else key: value for key, value in rows[each.id].items()}
+        dict(rows[each.id].written)
         | {"frame_idx": sorted(islice(cycle(clock.numbers(each.video, times_s[each.id])), budget))}
         for each in questions
     ]

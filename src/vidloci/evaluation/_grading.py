@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vidloci.core import Config, Question, Span, VidlociError, digest, log, track
-from vidloci.data import FrameClock, UnknownRate
+from vidloci.data import FrameClock
 from vidloci.evaluation._measures import grounding, is_hit, temporal
 from vidloci.evaluation._records import Record
 from vidloci.models import Encoder
@@ -112,11 +112,17 @@ def _frame_matches(
     try:
         # A video that failed may have no rate, and with no frames any true time scores 0.
         times = [
-            (each, clock.true_times_s(each) if record["frames"] else (0.0,), _times_s(record))
+            (
+                each,
+                (each.keyframes_s or clock.seconds(each.video, each.keyframe_numbers))
+                if record["frames"]
+                else (0.0,),
+                _times_s(record),
+            )
             for each, record in zip(questions, records, strict=True)
             if each.keyframes_s or each.keyframe_numbers
         ]
-    except UnknownRate as error:
+    except VidlociError as error:
         log.warning("No search metrics: %s", error)
         return {}
     settings = config.eval
@@ -130,7 +136,7 @@ def _frame_matches(
         return {
             each.id: matches[each.id]
             | (
-                similarities(clock.footage(each.video), true_s, found_s, settings, encoder)
+                similarities(clock.open(each.video), true_s, found_s, settings, encoder)
                 if found_s
                 else no_similarity(settings)
             )

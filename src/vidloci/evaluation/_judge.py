@@ -3,7 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from vidloci.core import Config, ModelCallError, Question, VidlociError, digest, log, map_unordered, track
+from vidloci.core import (
+    Config,
+    ModelCallError,
+    ModelRefused,
+    Question,
+    VidlociError,
+    digest,
+    log,
+    map_unordered,
+    track,
+)
 from vidloci.evaluation._records import Record
 from vidloci.models import Models, without_thoughts
 
@@ -35,6 +45,8 @@ def judge_open_answers(
         )
         try:
             reply = judge.write([prompt], 4, "Score from 0 to 5:")
+        except ModelRefused as error:
+            raise ModelRefused(f"the judge failed: {error}. The answers are saved") from error
         except ModelCallError as error:
             return record | {"judge": {"score": None, "error": str(error)}}
         if (score := parse_score(reply.text)) is None:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -62,7 +63,10 @@ def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, R
         raise VidlociError(
             f"{folder} holds a run with a different {', '.join(changed)}; choose another --out"
         )
-    write_json(folder / RUN, {"format_version": FORMAT_VERSION, "settings": settings})
+    write_json(
+        folder / RUN,
+        {"format_version": FORMAT_VERSION, "vidloci_version": version("vidloci"), "settings": settings},
+    )
     write_text(folder / CONFIG, to_yaml(config))
     write_records(folder, records.values())  # drops a line that a kill cut short
     return records

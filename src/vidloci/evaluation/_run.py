@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from vidloci.core import (
     Config,
+    ModelRefused,
     PromptTooLarge,
     Question,
     VidlociError,
@@ -129,6 +130,8 @@ def _new_records(system: System, tasks: Sequence[Task], records: dict[str, Recor
     for count, (task, outcome) in enumerate(
         track(_outcomes(system, waiting), "Evaluating", len(waiting)), start=1
     ):
+        if isinstance(outcome, ModelRefused):
+            raise outcome
         name, overflows = task.question.id, overflows + isinstance(outcome, PromptTooLarge)
         if isinstance(outcome, VidlociError):
             log.warning("Question %s failed: %s", name, outcome)

@@ -1,10 +1,11 @@
 """Score saved predictions, or load their frames."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import AnyPath, Config, Cost, Question
+from vidloci.core import AnyPath, Config, Cost, Question, overridden
 from vidloci.data import choose_subset, read_whole
 from vidloci.evaluation._grading import MISSING, grade
 from vidloci.evaluation._metrics import summarise
@@ -21,12 +22,14 @@ def score(
     *,
     spans: AnyPath | None = None,
     reparse: bool = False,
+    overrides: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The figures of `metrics.json`, with no model call. A question with no prediction counts as wrong.
 
     `spans` is NExT-GQA's second file. `reparse` reads each saved reply afresh.
+    `overrides`, such as "search.k=8", are applied after a run's own settings.
     """
-    config = _as_it_was_run(config or Config(), Path(predictions))
+    config = overridden(_as_it_was_run(config or Config(), Path(predictions)), *overrides)
     asked, records = load_predictions(questions, predictions, config)
     for name, record in (load_predictions(questions, spans, config)[1] if spans else {}).items():
         records[name] = records.get(name, MISSING) | {"span": record.get("span")}

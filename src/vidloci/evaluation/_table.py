@@ -11,6 +11,15 @@ from vidloci.core import AnyPath, Config, wandb_options
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {c: f"\\{c}" for c in "&%$#_{}"}
+_MARKUP = re.compile(
+    r"""[\\|<*`~$]
+    | (?<![^\W_])_ | _(?![^\W_])  # inside a word, it is only text
+    | \[(?![-\d.,\ ]+\](?!\())    # an interval is no link
+    | &(?=\#?\w+;) | :(?=[\w+-]+:)  # entities and emoji
+    | ^[#>] | ^[+-](?=\ )""",
+    re.VERBOSE,
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)] )")
 _MAIN_MEASURES = ("questions", "accuracy", "judge", "hit@", "temporal_f1", "visual_f1", "semantic_f1")
 
 
@@ -32,9 +41,10 @@ class Table:
         return [name for name in named if any(row.get(name) is not None for row in self.rows)]
 
     def to_markdown(self) -> str:
-        header, *body = ([re.sub(r"([\\|<*`\[](?![-\d]))", r"\\\1", c) for c in row] for row in self.texts())
+        header, *body = (list(map(_markdown_text, row)) for row in self.texts())
         lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body)]
-        return "\n".join([*lines, *[""] * bool(self.notes), *(f"- {note}" for note in self.notes)])
+        notes = "\n".join(f"- {_markdown_text(note)}" for note in self.notes)
+        return "\n".join([*lines, "", notes]).rstrip()
 
     def to_latex(self) -> str:
         """For the booktabs package."""
@@ -108,6 +118,12 @@ def metrics_tables(metrics: dict[str, Any]) -> list[Table]:
     notes += [f"{metrics['model_labelled']} questions are model-labelled."] * bool(metrics["model_labelled"])
     official = {name: f"{value:.2f}" for name, value in metrics["official"].items()}
     return [Table(rows, notes), *[Table([{"": metrics["benchmark"]} | official], [])] * bool(official)]
+
+
+def _markdown_text(text: str) -> str:
+    """With a backslash wherever Markdown, as GitHub draws it, would see more than text."""
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def _cell_text(cell: Any) -> str:
