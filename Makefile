@@ -1,13 +1,18 @@
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-oldest lint install
 
 demo: install
 	$(BIN)/vidloci demo
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+
+# An older Python gets older releases of PyAV, NumPy and pysubs2.
+test-oldest: .venv-oldest/installed
+	.venv-oldest/bin/pytest tests/video tests/test_installation.py::test_the_defaults_answer_a_real_question
 
 lint: install
 	$(BIN)/ruff check .
@@ -17,8 +22,12 @@ lint: install
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv-oldest/installed: override PYTHON = $(OLDEST_PYTHON)
+
+# uv installs in a fraction of pip's time, and the two environments share one copy of torch's CUDA libraries.
+%/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "vidloci needs Python 3.11 or later; set PYTHON")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable '.[dev]'
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet uv
+	$*/bin/uv pip install --quiet --compile-bytecode --python $*/bin/python --editable '.[dev]'
 	touch $@

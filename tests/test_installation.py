@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -5,7 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+import skimage.data
 from support.datasets import colour_questions
+from support.videos import encode
+
+import vidloci
 
 ROOT = Path(__file__).parents[1]
 PIP = [sys.executable, "-m", "pip", "--quiet"]
@@ -46,6 +51,31 @@ print(shipped("checkpoints") / "tstar/head.safetensors")
         "green",
         True,
     )
+    assert python("-m", "vidloci", "--version") == f"vidloci {version_in(tmp_path / 'site')}\n"
+
+
+def version_in(site):
+    (installed,) = importlib.metadata.distributions(name="vidloci", path=[str(site)])
+    return installed.version
+
+
+@pytest.mark.parametrize("option", ["--version", "--help"])
+def test_the_command_starts_without_loading_any_large_library(option):
+    words = [sys.executable, "-X", "importtime", "-m", "vidloci", option]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert imported & {"numpy", "omegaconf", "torch", "av", "rich"} == set()
+    assert (done.stdout == f"vidloci {vidloci.__version__}\n") == (option == "--version")
+
+
+@pytest.mark.pretrained
+def test_the_defaults_answer_a_real_question(command, tmp_path):
+    cat = skimage.data.chelsea()[:, :450]
+    video = encode(tmp_path / "pet.mp4", [cat] * 25)
+    status, output, errors = command("ask", video, "Which animal is this?", "--json")
+    assert status == 0, errors
+    assert "cat" in json.loads(output)["answer"].lower()
 
 
 def vidloci_with_hub_at(address, *words, **variables):

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 from vidloci._telemetry import opt_out as _opt_out
 
+__version__ = "0.2.0"
+
 _opt_out()
 
 if TYPE_CHECKING:

@@ -27,8 +27,7 @@ from vidloci.cli._arguments import (
     check_output,
     settings,
 )
-from vidloci.cli._printing import print_answer, print_json, print_palace, print_search, print_unreadable
-from vidloci.core._progress import log
+from vidloci.cli._printing import log, print_answer, print_json, print_palace, print_search, print_unreadable
 
 app = Typer()
 

@@ -4,13 +4,12 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
-from typer import Abort, Typer, TyperException
+from typer import Abort, Exit, Option, Typer, TyperException
 
+import vidloci
 from vidloci.cli import _asking, _cache, _evaluating, _labelling, _training
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log
 
 _INTERRUPTED = 130
 
@@ -28,6 +27,19 @@ app.add_typer(_training.app)
 app.add_typer(_cache.app)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"vidloci {vidloci.__version__}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Typer takes the options that come before a command from this signature."""
+
+
 class _StandardError(logging.Handler):
     """Looks the stream up for each line, since a progress bar swaps it to keep lines above itself."""
 
@@ -37,7 +49,9 @@ class _StandardError(logging.Handler):
 
 def main(command: Sequence[str] = ()) -> None:
     """Run the command line. A script passes the words that it stands for."""
-    log.handlers, log.propagate = [_StandardError()], False
+    log = logging.getLogger("vidloci")
+    log.handlers = [_StandardError()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a console may lack a question's characters
@@ -49,13 +63,10 @@ def main(command: Sequence[str] = ()) -> None:
         message = error.format_message()
         # A group of commands with no command after it raises its help.
         _fail(message if message.startswith("Usage:") else f"error: {message} Try --help.")
-    except (VidlociError, OSError) as error:
-        cause = (
-            f"{error.filename}: {error.strerror}"
-            if isinstance(error, OSError) and error.filename
-            else str(error)
-        )
-        _fail(f"error: {' '.join(cause.splitlines())}")
+    except OSError as error:
+        _fail(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except vidloci.VidlociError as error:
+        _fail(f"error: {' '.join(str(error).splitlines())}")
     if status == _INTERRUPTED:
         # Python would wait for every call still in flight. All that is finished is already on disk.
         sys.stdout.flush()

@@ -1,11 +1,13 @@
 """Results as text for people, or as JSON for programs."""
 
 import json
+import logging
 from collections.abc import Iterable
 from typing import Any
 
 import vidloci
-from vidloci.core._progress import log
+
+log = logging.getLogger("vidloci")  # importing core's would slow the start of every command
 
 
 def print_json(content: Any) -> None:
