@@ -1,5 +1,6 @@
 """Write the frames that were found, and a short clip around each, as files."""
 
+import io
 from itertools import chain
 from pathlib import Path
 
@@ -25,8 +26,10 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
         footage, name = footages[path], f"{rank:02}-{path.stem[:_LONGEST_STEM]}-{time_s:.2f}s"
         time_s = min(time_s, footage.duration_s)
         files += [Path(folder, f"{name}.jpg"), Path(folder, f"{name}.mp4")]
+        jpeg = io.BytesIO()  # Pillow does not notice when a full disk takes only part of a write
+        Image.fromarray(footage.frames_at([time_s])[0].pixels).save(jpeg, "JPEG", quality=95)
         with atomic_path(files[-2]) as partial:
-            Image.fromarray(footage.frames_at([time_s])[0].pixels).save(partial, "JPEG", quality=95)
+            partial.write_bytes(jpeg.getvalue())
         _write_clip(footage, time_s, files[-1])
     return files
 
