@@ -1,5 +1,6 @@
 """Videos whose pixels say what they are."""
 
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 
@@ -80,3 +81,19 @@ def coloured(path, length_s, events, fps=4, keyint=20):
 
 def colour_of(pixels):
     return min(COLOURS, key=lambda name: np.abs(np.asarray(pixels).mean((0, 1)) - COLOURS[name]).sum())
+
+
+def add_streams(path, *sources, prepare=None):
+    """One file with the first stream of each source, be it video or subtitles."""
+    with ExitStack() as stack:
+        olds = [stack.enter_context(av.open(str(source))) for source in sources]
+        new = stack.enter_context(av.open(str(path), "w"))
+        streams = [new.add_stream_from_template(old.streams[0]) for old in olds]
+        if prepare:
+            prepare(streams)
+        for old, stream in zip(olds, streams, strict=True):
+            for packet in old.demux(old.streams[0]):
+                if packet.size:
+                    packet.stream = stream
+                    new.mux(packet)
+    return path

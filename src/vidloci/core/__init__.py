@@ -48,7 +48,7 @@ from vidloci.core._load_config import (
     to_yaml,
 )
 from vidloci.core._numbers import logit, sigmoid
-from vidloci.core._progress import console, log, track
+from vidloci.core._progress import console, log, track, warn_once
 from vidloci.core._threads import map_ahead, map_unordered
 from vidloci.core._tracking import wandb_options
 from vidloci.core._types import (
@@ -92,5 +92,5 @@ __all__ = [
     "map_unordered", "object_phrases", "overridden", "parse_json", "parse_literal", "pick_device",
     "pick_precision", "read_export", "read_json", "read_text", "read_versioned_json", "setting_in", "shipped",
     "sigmoid", "singular", "terms", "to_yaml", "torch_dtype", "track", "usable_cores", "wandb_options",
-    "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "warn_once", "words_of", "write_export", "write_json", "write_lines", "write_text",
 ]  # fmt: skip

@@ -11,6 +11,8 @@ def _within(default: Any, least: float, most: float = float("inf")) -> Any:
 @dataclass(frozen=True)
 class VideoConfig:
     backend: Literal["pyav", "decord"] = "pyav"
+    stream: int | None = _within(None, 1)
+    subtitle_track: str | None = None
 
 
 @dataclass(frozen=True)

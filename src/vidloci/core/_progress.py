@@ -21,6 +21,12 @@ def console() -> "Console":
     return Console(stderr=True)
 
 
+@cache
+def warn_once(message: str) -> None:
+    """For what is found each time that a file is opened."""
+    log.warning("%s", message)
+
+
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield the items under a bar, or with an occasional log line when there is no terminal."""
     if console().is_terminal:

@@ -24,7 +24,7 @@ from vidloci.data._rows import (
     without_zero_fraction,
 )
 from vidloci.data._shards import Manifest, Sample, read_manifest, read_shard, write_manifest, write_shard
-from vidloci.data._subtitles import read_subtitles
+from vidloci.data._subtitles import read_subtitles, subtitles_of
 from vidloci.data._tar import from_jpegs, to_jpeg
 from vidloci.data._tracklets import read_tracklets
 
@@ -33,6 +33,6 @@ __all__ = [
     "as_rows", "as_span", "check_files_exist", "choose_subset", "describe_frame_shards", "flat", "from_jpegs",
     "has_captions", "parse_each", "parse_own", "read_captions", "read_content", "read_manifest",
     "read_places", "read_poses", "read_questions", "read_shard", "read_subtitles", "read_tracklets",
-    "read_whole", "read_with_rows", "to_jpeg", "without_zero_fraction", "write_frame_shard",
+    "read_whole", "read_with_rows", "subtitles_of", "to_jpeg", "without_zero_fraction", "write_frame_shard",
     "write_manifest", "write_questions", "write_shard",
 ]  # fmt: skip

@@ -4,15 +4,15 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from vidloci.core import Config, Cost, IndexConfig, Question, Subtitle
-from vidloci.data import read_subtitles
+from vidloci.data import read_subtitles, subtitles_of
 from vidloci.index._index import Index
 from vidloci.models import Encoder
-from vidloci.video import Video, embedded_subtitles
+from vidloci.video import Video
 
 
 class Source:
     def __init__(self, path: Path, config: Config, index_config: IndexConfig, encoder: Encoder) -> None:
-        self.footage = Video(path, config.video.backend)
+        self.footage = Video(path, config.video.backend, config.video.stream)
         self._config, self._index_config, self._encoder = config, index_config, encoder
         self._index: Index | None = None
         self._read_subtitles = lru_cache(maxsize=1)(
@@ -37,7 +37,7 @@ class Source:
 
     @cached_property
     def _embedded(self) -> list[Subtitle]:
-        return embedded_subtitles(self.footage.path)
+        return subtitles_of(self.footage, self._config)
 
 
 def file_stamp(path: Path) -> tuple[int, int] | None:

@@ -1,11 +1,11 @@
 """Frames by time. The only package that knows about codecs and frame numbers."""
 
-from vidloci.video._folder import poses_beside, videos_in
-from vidloci.video._subtitle_track import embedded_subtitles
+from vidloci.video._container import TextTrack
+from vidloci.video._folder import Listing, poses_beside, scan_folder, subtitles_beside, videos_in
 from vidloci.video._video import Video
 from vidloci.video._writer import resample, splice, splice_spans, write_video
 
 __all__ = [
-    "Video", "embedded_subtitles", "poses_beside", "resample", "splice", "splice_spans", "videos_in",
-    "write_video",
+    "Listing", "TextTrack", "Video", "poses_beside", "resample", "scan_folder", "splice", "splice_spans",
+    "subtitles_beside", "videos_in", "write_video",
 ]  # fmt: skip

@@ -1,57 +1,74 @@
-"""Open a file's picture stream, and turn what it decodes to upright RGB."""
+"""Open a file, choose among its streams, and read their packets."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
 
-from vidloci.core import Pixels, VidlociError, check_resolution
+from vidloci.core import VidlociError, check_resolution
 
 # FFmpeg would draw a text file as a video of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 # PyAV 18 refuses metadata that is not UTF-8 unless told not to. PyAV 19 accepts it, and has no such option.
 _LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+_PLAIN_TEXT_CODECS = {"subrip", "srt", "webvtt", "text", "mov_text"}
 
 
 @contextmanager
 def open_container(path: Path) -> Iterator[InputContainer]:
+    with path.open("rb") as file:  # so that the system, and not FFmpeg, says why a file cannot be opened
+        start = file.read(8)
     try:
         # A playlist could otherwise make FFmpeg fetch from the network.
         container = av.open(
             str(path.absolute()), container_options={"protocol_whitelist": "file"}, **_LENIENT
         )
     except av.FFmpegError as error:
-        raise VidlociError(
-            f"{path}: not a video that can be read ({error.strerror}); "
-            "an MP4 that stopped early has lost its index and needs repair"
-        ) from error
+        cause = error.strerror if start else "the file is empty"
+        hint = "; an MP4 that stopped early has lost its index and needs repair" if b"ftyp" in start else ""
+        raise VidlociError(f"{path}: not a video that can be read ({cause}){hint}") from error
     with container:
         yield container
 
 
-def picture_stream(container: InputContainer, path: Path) -> av.VideoStream:
-    """The stream that a player would show: the first default one that is not cover art."""
-    streams = [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+def picture_streams(container: InputContainer) -> list[av.VideoStream]:
+    """All but cover art. `video.stream` counts these from 1."""
+    return [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
+
+
+def picture_stream(container: InputContainer, path: Path, number: int | None = None) -> av.VideoStream:
+    """The stream of that number, or else the one that a player would show: the first default one."""
+    streams = picture_streams(container)
     if not streams or container.format.name in _TEXT_FORMATS:
         raise VidlociError(f"{path}: the file has no video stream")
+    if number is not None:
+        if not 1 <= number <= len(streams):
+            raise VidlociError(f"{path}: video.stream={number}, but the file has {len(streams)}")
+        streams = [streams[number - 1]]
     streams = [each for each in streams if each.codec_context is not None]
     if not streams:
         raise VidlociError(f"{path}: there is no decoder for the video's codec")
     stream = max(streams, key=lambda each: bool(each.disposition & Disposition.default))
-    check_resolution(stream.codec_context.width, stream.codec_context.height, path)
+    check_resolution(
+        round(stream.codec_context.width * pixel_aspect(stream)), stream.codec_context.height, path
+    )
     return stream
 
 
-def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
-    """The stream's packets from the current position, up to its end or to where the file breaks off."""
+def pixel_aspect(stream: av.VideoStream) -> float:
+    """A pixel's width over its height. Scaling leaves many files a trace off 1, which is ignored."""
+    aspect = float(stream.sample_aspect_ratio or 1)
+    return aspect if abs(aspect - 1) > 0.02 else 1.0
+
+
+def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
+    """The streams' packets from the current position, up to their end or to where the file breaks off."""
     try:
-        yield from (packet for packet in container.demux(stream) if packet.size)
+        yield from (packet for packet in container.demux(*streams) if packet.size)
     except (av.InvalidDataError, av.EOFError):
         return
 
@@ -64,15 +81,54 @@ def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFra
         return None
 
 
-def upright(frame: av.VideoFrame, max_side: int | None, reformatter: VideoReformatter) -> Pixels:
-    scale = min(1.0, max_side / max(frame.width, frame.height)) if max_side else 1.0
-    width, height = max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
-    interpolation = "AREA" if scale < 1 else None
-    pixels = reformatter.reformat(frame, width, height, "rgb24", interpolation=interpolation).to_ndarray()
-    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        # The matrix sends (x, y) to (a x + c y, b x + d y), which covers mirrors as well as turns.
-        a, b, _, c, d = np.frombuffer(bytes(side_data), np.int32)[:5].tolist()
-        if abs(b) > abs(a):
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
-        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(pixels, np.uint8)
+class TextTrack(TypedDict):
+    """A subtitle track inside a video file, with its markup still in it."""
+
+    name: str
+    """Its language and title, where it has them."""
+    is_default: bool
+    is_forced: bool
+    is_ass: bool
+    """Whether the markup is that of ASS, and not of SRT and VTT."""
+    fault: str | None
+    """Why it cannot be read."""
+    cues: list[tuple[float, float, str]]
+    """Start, end and text. Bytes that are not UTF-8 are kept as surrogate escapes."""
+
+
+def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> list[TextTrack]:
+    """Every subtitle track, timed from the first frame."""
+    origin_s = float((pictures.start_time or 0) * (pictures.time_base or 0))
+    tracks = {}
+    for stream in container.streams.subtitles:
+        codec = stream.codec_context.codec if stream.codec_context else None
+        tracks[stream.index] = TextTrack(
+            name=" ".join(stream.metadata.get(tag, "") for tag in ("language", "title")).strip(),
+            is_default=bool(stream.disposition & Disposition.default),
+            is_forced=bool(stream.disposition & Disposition.forced),
+            is_ass=bool(codec and codec.name not in _PLAIN_TEXT_CODECS),
+            fault=None if codec and codec.text_sub else "it is not stored as text",
+            cues=[],
+        )
+    readable = [container.streams[index] for index, track in tracks.items() if not track["fault"]]
+    for packet in packets(container, *readable) if readable else []:
+        track = tracks[packet.stream.index]
+        if packet.pts is not None and packet.time_base is not None:
+            start_s = float(packet.pts * packet.time_base) - origin_s
+            end_s = start_s + float((packet.duration or 0) * packet.time_base)
+            try:
+                track["cues"].append((start_s, end_s, _cue_bytes(packet).decode(errors="surrogateescape")))
+            except av.FFmpegError as error:
+                track["fault"] = f"it is damaged ({error.strerror})"
+    return list(tracks.values())
+
+
+def _cue_bytes(packet: av.Packet) -> bytes:
+    """Plain text bypasses FFmpeg's decoders, which give ASS, where a backslash is markup."""
+    codec = packet.stream.codec_context.name
+    content = bytes(packet)
+    if codec == "mov_text":  # a length, the text, and its styles
+        return content[2 : 2 + int.from_bytes(content[:2])]
+    if codec in _PLAIN_TEXT_CODECS:
+        return content
+    return b"\n".join(part.ass.split(b",", 8)[-1] for part in packet.decode())

@@ -22,6 +22,18 @@ from vidloci.video._timeline import Timeline
 
 _DEADLINE_S = 120.0
 _LARGEST_MEAN_DIFFERENCE = 6.0  # of 255: two builds of FFmpeg round colours differently
+# The child reads a JSON request, and writes raw RGB frames. Some small widths come with extra channels.
+_CHILD = """
+import json, sys
+import decord
+
+request = json.load(sys.stdin)
+reader = decord.VideoReader(request["path"], fault_tol=0)
+for frame in request["frames"]:
+    pixels = reader[frame].asnumpy()[..., :3]
+    sys.stdout.buffer.write(b"%d %d\\n" % (pixels.shape[1], pixels.shape[0]) + pixels.tobytes())
+    sys.stdout.buffer.flush()
+"""
 
 
 def refuse_if_misread(path: Path, timeline: Timeline) -> None:
@@ -36,7 +48,7 @@ def read_frames(
 ) -> Iterator[Frame]:
     times_s = timeline.packets["time_s"][numbers]
     request = {"path": str(path.absolute()), "frames": np.searchsorted(timeline.times_s, times_s).tolist()}
-    command = [sys.executable, "-P", str(Path(__file__).with_name("_decord_child.py"))]
+    command = [sys.executable, "-P", "-c", _CHILD]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         assert child.stdin and child.stdout

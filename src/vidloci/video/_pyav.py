@@ -1,19 +1,32 @@
-"""Decode chosen packets with PyAV, and as few others as the codec allows."""
+"""Decode chosen packets with PyAV, and as few others as the codec allows. Then make them upright RGB."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
 import av
+import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from vidloci.core import Cost, Frame, VidlociError, log, usable_cores
-from vidloci.video._container import decode, open_container, packets, picture_stream, upright
+from vidloci.core import Cost, Floats, Frame, Pixels, VidlociError, log, usable_cores
+from vidloci.video._container import decode, open_container, packets, picture_stream, pixel_aspect
 from vidloci.video._timeline import Timeline
 
 _DEMUX_RATHER_THAN_SEEK = 16  # packets
 _REPORT_GAP_S = 0.5
+
+# Colour tags, by their numbers in ITU-T H.273.
+_UNSPECIFIED = 2
+_CONVERTIBLE_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
+_PQ = 16
+_HLG = 18
+_BT2020_TO_BT709 = np.array(
+    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
+)
+_WHITE_NITS = 203  # of paper in an HDR picture, by ITU-R BT.2408
+_KNEE = 0.7  # of white. Brighter light is squeezed into what is left.
 
 
 def read_frames(
@@ -31,7 +44,9 @@ def read_frames(
                     frame, upcoming = upcoming, next(frames, None)
                 else:
                     frame = _last_good_frame(path, timeline, number, cost)
-                yield Frame(float(times_s[frame.pts]), upright(frame, max_side, reformatter))
+                yield Frame(
+                    float(times_s[frame.pts]), _picture(frame, decoder.pixel_aspect, max_side, reformatter)
+                )
             frames.close()  # type: ignore[attr-defined]
 
 
@@ -71,6 +86,7 @@ class _Decoder:
         self._path, self._timeline, self._cost = path, timeline, cost
         self._open_files = stack.enter_context(ExitStack())
         self._reopen()
+        self.pixel_aspect = pixel_aspect(self._stream)
         context = self._stream.codec_context
         context.thread_type, context.thread_count = "SLICE", usable_cores()
         if context.name == "h264":
@@ -144,6 +160,57 @@ class _Decoder:
     def _reopen(self) -> None:
         self._open_files.close()
         self._container = self._open_files.enter_context(open_container(self._path))
-        self._stream = picture_stream(self._container, self._path)
+        self._stream = picture_stream(self._container, self._path, self._timeline.stream)
         self._packets = packets(self._container, self._stream)
         self._next_number = 0
+
+
+def _picture(
+    frame: av.VideoFrame, aspect: float, max_side: int | None, reformatter: VideoReformatter
+) -> Pixels:
+    """The frame as a player shows it on an ordinary screen."""
+    shown_width = frame.width * aspect
+    scale = min(1.0, max_side / max(shown_width, frame.height)) if max_side else 1.0
+    width = max(1, round(shown_width * scale))
+    height = max(1, round(frame.height * scale))
+    transfer = frame.color_trc
+    # FFmpeg refuses a frame with a rare or reserved tag, though a near colour is all that is needed.
+    frame.color_trc = frame.color_primaries = _UNSPECIFIED
+    if frame.colorspace not in _CONVERTIBLE_MATRICES:
+        frame.colorspace = _UNSPECIFIED
+    is_hdr = transfer in (_PQ, _HLG)
+    layout = "rgb48le" if is_hdr else "rgb24"
+    interpolation = "AREA" if scale < 1 else None
+    pixels = reformatter.reformat(frame, width, height, layout, interpolation=interpolation).to_ndarray()
+    if is_hdr:
+        pixels = _tone_map(_light_by_code(transfer)[pixels])
+    if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        # The matrix sends (x, y) to (a x + c y, b x + d y), which covers mirrors as well as turns.
+        a, b, _, c, d = np.frombuffer(bytes(side_data), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(pixels, np.uint8)
+
+
+@cache
+def _light_by_code(transfer: int) -> Floats:
+    """The light that each 16-bit value stands for, with white at 1. The curves are those of ITU-R BT.2100."""
+    signal = np.linspace(0, 1, 1 << 16)
+    if transfer == _PQ:
+        root = signal ** (1 / 78.84375)
+        nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (
+            1 / 0.1593017578
+        )
+    else:
+        bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+        nits = 1000 * np.where(signal <= 0.5, signal**2 / 3, bright) ** 1.2
+    return (nits / _WHITE_NITS).astype(np.float32)
+
+
+def _tone_map(light: Floats) -> Pixels:
+    light = np.maximum(light @ _BT2020_TO_BT709.T, 0)
+    peak = np.maximum(np.maximum(light[..., 0], light[..., 1]), np.maximum(light[..., 2], _KNEE))
+    squeezed = 1 - (1 - _KNEE) ** 2 / (peak + 1 - 2 * _KNEE)
+    light *= (squeezed / peak)[..., None]  # the same for each channel, which keeps the hue
+    return (255 * light ** (1 / 2.4) + 0.5).astype(np.uint8)

@@ -23,18 +23,34 @@ PACKET = np.dtype(
 
 _RESTARTING_FORMATS = {"mpegts", "mpeg"}  # joined recordings restart their clocks
 _LONGEST_STEP_S = 10.0
+_REORDERING = 32  # packets: no codec stores a frame this far from its place in display order
+_JITTER_S = 0.2
+_REPORT_HOLD_S = 60.0
 _FALLBACK_FPS = 25  # FFmpeg's own, for raw streams with no timing at all
 _TOLERANCE_S = 1e-6
 
 
 class Timeline:
-    def __init__(self, table: NDArray[np.void]) -> None:
+    def __init__(self, table: NDArray[np.void], stream: int | None) -> None:
         self.packets = table
+        self.stream = stream
+        """Which of the file's video streams, from 1. None is the default one."""
         shown = np.count_nonzero(~np.isnan(table["time_s"]))
         self.shown: Indices = np.argsort(table["time_s"], kind="stable")[:shown].astype(np.int32)
         """Packet numbers in display order."""
         self.times_s: Floats = table["time_s"][self.shown]
         self.duration_s = round(float(self.times_s[-1] + table["length_s"][self.shown[-1]]), 6)
+
+    def long_holds(self) -> list[str]:
+        """A screen recorder holds a frame for minutes, and so does a broken clock. Only the user can tell."""
+        lengths_s = np.diff(self.times_s, append=self.duration_s)
+        held = np.flatnonzero(lengths_s > max(_REPORT_HOLD_S, 10 * np.median(lengths_s)))
+        if not len(held):
+            return []
+        longest = held[lengths_s[held].argmax()]
+        others = f", the longest of {len(held)}" if len(held) > 1 else ""
+        gap = f"a gap of {lengths_s[longest]:,.0f} s after the frame at {self.times_s[longest]:.1f} s{others}"
+        return [f"its clock has {gap}; later times include the gap, as in a player"]
 
     def on_show(self, times_s: Floats) -> Indices:
         """The number of the packet on show at each time."""
@@ -59,10 +75,10 @@ class Timeline:
         return int(same[0]) if len(same) == 1 else None
 
 
-def scan(path: Path) -> NDArray[np.void]:
-    """The packet table of a file."""
+def scan(path: Path, stream_number: int | None) -> tuple[NDArray[np.void], list[str]]:
+    """The packet table of a file, and what had to be mended in its clock."""
     with open_container(path) as container:
-        stream = picture_stream(container, path)
+        stream = picture_stream(container, path, stream_number)
         frame_s = 1 / float(stream.guessed_rate or stream.average_rate or _FALLBACK_FPS)
         table = np.fromiter(_rows(container, stream, frame_s), PACKET)
         reorders, codec = stream.codec_context.has_b_frames, stream.codec_context.name
@@ -71,8 +87,10 @@ def scan(path: Path) -> NDArray[np.void]:
         # AVI stamps frames in decoding order.
         stamped = not np.isnan(table["time_s"]).any() and container.format.name != "avi"
 
-    order = _decoding_order(path)
-    if (first := next(order, None)) is None:
+    mended = _mend_clock(table, np.flatnonzero(~hidden)) if stamped and not hidden.all() else []
+    order = _decoding_order(path, stream_number)
+    first = next((number for number in order if not (stamped and np.isnan(table["time_s"][number]))), None)
+    if first is None:
         raise VidlociError(f"{path}: no frame of its {codec} video can be decoded")
     if not stamped:
         numbers = np.fromiter(chain([first], order), int) if reorders else np.arange(first, len(table))
@@ -80,7 +98,32 @@ def scan(path: Path) -> NDArray[np.void]:
     order.close()  # type: ignore[attr-defined]
     table["time_s"] = (table["time_s"] - table["time_s"][first]).round(9)
     table["time_s"][hidden | (table["time_s"] < 0)] = np.nan
-    return table
+    return table, mended
+
+
+def _mend_clock(table: NDArray[np.void], numbers: Indices) -> list[str]:
+    """Hide frames stamped far from their neighbours, and count on where the clock starts again."""
+    times_s = table["time_s"][numbers]
+    frame_s = float(np.median(table["length_s"]))
+    padded_s = np.pad(times_s, _REORDERING, constant_values=(-np.inf, np.nan))
+    before_s = padded_s[: len(times_s)]
+    after_s = padded_s[-len(times_s) :]
+    distance_s = np.maximum(before_s - times_s, times_s - after_s)
+    stray = (before_s <= after_s) & (distance_s > 2 * _REORDERING * frame_s)
+    table["time_s"][numbers[stray]] = np.nan
+    mended = [f"left out {stray.sum()} of its frames, stamped far from those around"] if stray.any() else []
+
+    numbers = numbers[~stray]
+    times_s = times_s[~stray]
+    restarts = 0
+    for place in np.flatnonzero(np.diff(times_s) < -_JITTER_S) + 1:
+        # Reordering steps back too, but never at a keyframe, and never far.
+        too_far = place >= _REORDERING and times_s[place] < times_s[place - _REORDERING]
+        if too_far or table["key"][numbers[place]]:
+            times_s[place:] += times_s[:place].max() + frame_s - times_s[place]
+            restarts += 1
+    table["time_s"][numbers] = times_s
+    return mended + ([f"it holds {restarts + 1} recordings, which are timed end to end"] if restarts else [])
 
 
 def _place(packet: av.Packet) -> int:
@@ -105,10 +148,10 @@ def _rows(container: av.container.InputContainer, stream: av.VideoStream, frame_
         yield time_s, length_s, stamp, _place(packet), packet.size, packet.is_keyframe
 
 
-def _decoding_order(path: Path) -> Iterator[int]:
+def _decoding_order(path: Path, stream_number: int | None) -> Iterator[int]:
     """Packet numbers in the order that the decoder shows them."""
     with open_container(path) as container:
-        stream = picture_stream(container, path)
+        stream = picture_stream(container, path, stream_number)
         for number, packet in enumerate(chain(packets(container, stream), [None])):
             if packet is not None:
                 packet.pts = packet.dts = number

@@ -1,7 +1,11 @@
 """A video file, addressed by time."""
 
+import hashlib
 import io
+import json
+import stat
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,32 +13,65 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from vidloci.core import Cost, Floats, Frame, Store, VidlociError, digest
+from vidloci.core import Cost, Floats, Frame, Store, VidlociError, digest, first_line, warn_once
 from vidloci.video import _decord, _pyav
+from vidloci.video._container import (
+    TextTrack,
+    open_container,
+    picture_stream,
+    picture_streams,
+    read_text_tracks,
+)
 from vidloci.video._timeline import Timeline, scan
 
 _BACKENDS = {"pyav": _pyav.read_frames, "decord": _decord.read_frames}
-_REMEMBER_FROM_BYTES = 32 << 20  # smaller files are as quick to scan again
+_CHANGED = "the file changed while it was being read; try again once it is complete"
 
 
 class Video:
     """Frames by time. Time 0 is the first frame, whatever the file's own clock says.
 
     No decoder stays open between calls, so a `Video` can be shared by threads and forked processes.
+    Every frame comes from the content that `fingerprint` stands for: once the file changes, reading fails.
+
+    Args:
+        path: Any file that FFmpeg reads.
+        backend: `pyav`, or `decord`, which refuses the files that it would misread.
+        stream: Which video stream, counted from 1. By default it is the one that a player would show.
+
+    Raises:
+        VidlociError: The file cannot be read. The message names it and the cause.
+
+    Example:
+        >>> vidloci.Video("video.mp4").duration_s
+        60.0
     """
 
-    def __init__(self, path: str | PathLike[str], backend: str = "pyav") -> None:
+    def __init__(self, path: str | PathLike[str], backend: str = "pyav", stream: int | None = None) -> None:
         self.path = Path(path)
         if backend not in _BACKENDS:
             raise VidlociError(f"video.backend={backend}: choose from {', '.join(_BACKENDS)}")
-        if not self.path.is_file():
-            raise VidlociError(f"{path}: {'not a file' if self.path.exists() else 'no such file'}")
-        content_hash, self._timeline = _survey(self.path)
-        if backend == "decord":
-            _decord.refuse_if_misread(self.path, self._timeline)
+        with _naming(self.path):
+            self._stamp = _stamp(self.path)
+            survey = _survey(self.path, self._stamp, stream)
+            facts = json.loads(survey["facts"])
+            self._timeline = Timeline(np.load(io.BytesIO(survey["packets"])), stream)
+            if backend == "decord":
+                _decord.refuse_if_misread(self.path, self._timeline)
         self._read = _BACKENDS[backend]
-        self.fingerprint = digest(content_hash, backend)
+        self._hash = facts["hash"]
+        self.fingerprint = digest(self._hash, backend, facts["stream"])
         self.fps = len(self._timeline.times_s) / self.duration_s
+        self.text_tracks: list[TextTrack] = facts["text_tracks"]
+        others = [f"video.stream={n}" for n in range(1, facts["streams"] + 1) if n != facts["stream"]]
+        self.stream_note = None
+        """Names the file's other video streams, unless one was chosen."""
+        if others and stream is None:
+            read = f"Only video stream {facts['stream']} of {facts['streams']} in {self.path.name} was read"
+            self.stream_note = f"{read}; choose another with {' or '.join(others)}."
+            warn_once(self.stream_note)
+        for note in facts["mended"] + self._timeline.long_holds():
+            warn_once(f"{self.path}: {note}")
 
     @property
     def duration_s(self) -> float:
@@ -80,12 +117,34 @@ class Video:
     ) -> Iterator[Frame]:
         """One frame for each distinct frame asked for, in time order, with little held in memory."""
         numbers = self._timeline.on_show(np.unique(self.snap(seconds))).tolist()
-        if numbers:
-            yield from self._read(self.path, self._timeline, numbers, max_side, cost or Cost())
+        if not numbers:
+            return
+        with _naming(self.path):
+            try:
+                for frame in self._read(self.path, self._timeline, numbers, max_side, cost or Cost()):
+                    self.check_unchanged()
+                    yield frame
+            except Exception:
+                self.check_unchanged()  # a change is the likelier cause than whatever it broke
+                raise
 
     def frames_at(
         self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
     ) -> list[Frame]:
+        """The frame on show at each time, in the order given, as upright RGB.
+
+        Args:
+            seconds: Times from 0 to `duration_s`.
+            max_side: Larger pictures are shrunk to this many pixels along their longer side.
+            cost: Counts the frames that are decoded.
+
+        Raises:
+            VidlociError: A time is outside the video, or the file is damaged from its start, or has changed.
+
+        Example:
+            >>> [frame.time_s for frame in vidloci.Video("video.mp4").frames_at([30.01, 0])]
+            [30.0, 0.0]
+        """
         distinct_s, places = np.unique(self.snap(seconds), return_inverse=True)
         frames = list(self.stream(distinct_s, max_side, cost))
         return [frames[place] for place in places]
@@ -95,19 +154,63 @@ class Video:
         """The frames that decode without any other."""
         return self._timeline.times_s[self._timeline.packets["key"][self._timeline.shown]]
 
+    def check_unchanged(self) -> None:
+        """Raise a `VidlociError` unless the file still holds what it did when it was opened."""
+        with _naming(self.path):
+            stamp = _stamp(self.path)
+            # A new tag or permission moves the change time too, and does no harm.
+            if stamp != self._stamp and (stamp[:2] != self._stamp[:2] or _hash(self.path) != self._hash):
+                raise VidlociError(f"{self.path}: {_CHANGED}")
+        self._stamp = stamp
 
-def _survey(path: Path) -> tuple[str, Timeline]:
-    """The file's hash and timeline. Both need a full read, so those of large files are cached."""
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """A bad file can make PyAV raise nearly anything. Naming the file lets its folder go on."""
+    try:
+        yield
+    except VidlociError:
+        raise
+    except FileNotFoundError as error:
+        raise VidlociError(f"{path}: no such file") from error
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise VidlociError(f"{path}: cannot be read ({cause})") from error
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    """The change time moves even if a file is replaced by one of the same size and date."""
     status = path.stat()
-    identity = digest(path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    store = Store("videos", identity, label=str(path)) if status.st_size >= _REMEMBER_FROM_BYTES else None
-    if store and len(known := store.get_many(["hash", "packets"])) == 2:
-        return known["hash"].decode(), Timeline(np.load(io.BytesIO(known["packets"])))
-    table, content = scan(path), xxhash.xxh3_128()
+    if not stat.S_ISREG(status.st_mode):
+        raise VidlociError(f"{path}: not a file")
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _hash(path: Path) -> str:
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            content.update(block)
-    if store:
-        np.save(buffer := io.BytesIO(), table)
-        store.put({"hash": content.hexdigest().encode(), "packets": buffer.getvalue()})
-    return content.hexdigest(), Timeline(table)
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) -> dict[str, bytes]:
+    """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
+    store = Store("videos", digest(path.resolve(), stamp, stream_number), label=str(path))
+    survey = store.get_many(["facts", "packets"])
+    if len(survey) == 2:
+        return survey
+    table, mended = scan(path, stream_number)
+    with open_container(path) as container:
+        streams = picture_streams(container)
+        stream = picture_stream(container, path, stream_number)
+        facts = {
+            "hash": _hash(path),
+            "mended": mended,
+            "stream": streams.index(stream) + 1,
+            "streams": len(streams),
+            "text_tracks": read_text_tracks(container, stream),
+        }
+    if _stamp(path) != stamp:
+        raise VidlociError(f"{path}: {_CHANGED}")
+    np.save(buffer := io.BytesIO(), table)
+    survey = {"facts": json.dumps(facts).encode(), "packets": buffer.getvalue()}
+    store.put(survey)
+    return survey
