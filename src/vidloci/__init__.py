@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from vidloci.evaluation._score import load_keyframes, score
     from vidloci.evaluation._sweep import sweep
     from vidloci.evaluation._table import Table
-    from vidloci.models._download import download_models
+    from vidloci.models._models import download_models
     from vidloci.palace._palace import Palace
     from vidloci.qa._answer import Answer
     from vidloci.qa._remembering import remember
@@ -59,7 +59,7 @@ _HOMES = {
     "evaluation._score": ("load_keyframes", "score"),
     "evaluation._sweep": ("sweep",),
     "evaluation._table": ("Table",),
-    "models._download": ("download_models",),
+    "models._models": ("download_models",),
     "palace._palace": ("Palace",),
     "qa._answer": ("Answer",),
     "qa._remembering": ("remember",),

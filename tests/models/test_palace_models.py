@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 from support import tiny_models
 
-from vidloci import VidlociError
-from vidloci.core import ReaderConfig
 from vidloci.models import PlaceEncoder, photograph
 from vidloci.models._object_finder import open_object_finder
-from vidloci.models._reader import open_reader
 
 CAT, COFFEE = (np.asarray(photograph(name).resize((320, 240))) for name in ("cat", "coffee"))
 SIDE_BY_SIDE = np.hstack([CAT, COFFEE])
@@ -36,10 +33,3 @@ def test_dino_knows_a_place_from_a_step_aside():
         [COFFEE[:, :280], COFFEE[:, 40:], CAT]
     )
     assert here @ aside > here @ elsewhere + 0.3
-
-
-def test_blip2_captions_one_picture_without_echoing_the_prompt(tmp_path):
-    reader = open_reader(ReaderConfig(model=str(tiny_models.random_blip2(tmp_path))), "cpu")
-    assert len(reader.write([CAT, "the red screen " * 5], 3, "a").text.split()) <= 3
-    with pytest.raises(VidlociError, match="exactly one picture"):
-        reader.write(["Hello"])

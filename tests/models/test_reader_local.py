@@ -5,8 +5,7 @@ import pytest
 
 from vidloci import Query, VidlociError, load_config
 from vidloci.core import Cost
-from vidloci.models import photograph
-from vidloci.models._reader import open_reader
+from vidloci.models import open_reader, photograph
 from vidloci.qa._prompt import question_text
 from vidloci.search._cells import tile
 from vidloci.search._grounding import ground_from_text, ground_with_vlm
@@ -34,9 +33,7 @@ def test_cached_features_and_a_shared_prefix_change_nothing(reader, monkeypatch)
     prompt = [picture("cat"), question_text("What might be nearby?", OPTIONS)]
     reader.choose([prompt[0], "Another question"], OPTIONS)
     quick = reader.choose(prompt, OPTIONS).probabilities
-    monkeypatch.setattr(
-        reader._shortcuts, "next_logits", lambda inputs: reader._model(**inputs).logits[0, -1]
-    )
+    monkeypatch.setattr(reader, "_next_logits", lambda inputs: reader._model(**inputs).logits[:, -1])
     assert quick == pytest.approx(reader.choose(prompt, OPTIONS).probabilities, abs=0.04)
 
 

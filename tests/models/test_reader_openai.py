@@ -2,20 +2,21 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 
 import numpy as np
 import pytest
-from support.server import completion, failure, pictures_of
+from support.server import completion, cut_off, failure, pictures_of, text_of
 
 from vidloci import VidlociError, load_config
-from vidloci.core import ModelCallError
-from vidloci.models import photograph
-from vidloci.models._reader import open_reader
+from vidloci.core import ModelCallError, ModelRefused, PromptTooLarge
+from vidloci.models import open_reader, photograph
 from vidloci.qa._prompt import question_text
 
 OPTIONS = ["dog", "cat", "car"]
+FRAME = np.zeros((8, 8, 3), np.uint8)
 
 
 def reader(*settings):
@@ -57,9 +58,7 @@ def test_refusals_and_empty_replies_choose_nothing(server, reply):
 
 
 def test_a_reply_that_was_cut_off_chooses_only_if_it_had_said_so(server):
-    replies = [completion(text) for text in ("Option B: the frames show", "Answer: B, since the")]
-    for _, body in replies:
-        body["choices"][0]["finish_reason"] = "length"
+    replies = [cut_off(text) for text in ("Option B: the frames show", "Answer: B, since the")]
     server.script(*replies)
     assert [reader(*server.settings).choose(["?"], ["x", "y"]).choice for _ in replies] == [None, 1]
 
@@ -104,6 +103,91 @@ def test_a_missing_key_is_named(monkeypatch):
 def test_a_prompt_cut_short_by_the_server_is_reported(server, caplog):
     reader(*server.settings).write(["word " * 2000])
     assert "cut the prompt short" in caplog.text
+
+
+def test_frames_that_the_server_did_not_count_are_reported(server, caplog):
+    status, body = completion("A")
+    server.reply = lambda _: (status, body | {"usage": {"prompt_tokens": 100}})
+    client = reader(*server.settings)
+    client.write([FRAME, "?"])
+    assert not caplog.text
+    client.write([*[FRAME] * 8, "?"])
+    assert "give the server a longer context" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("context", "frames", "warnings"), [(4096, 8, 1), (4096, 5, 0), (16384, 8, 0), (None, 8, 1)]
+)
+def test_ollama_is_known_to_trim_what_its_context_cannot_hold(server, caplog, context, frames, warnings):
+    status, body = completion("A")
+    server.reply = lambda _: (status, body | {"system_fingerprint": "fp_ollama"})
+    if context:
+        server.pages["/api/ps"] = {"models": [{"name": "llava:latest", "context_length": context}]}
+    reader(*server.settings, "reader.model=llava").choose_many([([*[FRAME] * frames, "?"], OPTIONS)])
+    assert caplog.text.count("OLLAMA_CONTEXT_LENGTH above its 4096") == len(caplog.records) == warnings
+
+
+def test_many_calls_are_made_at_once_and_answered_in_order(server):
+    all_arrived = threading.Barrier(4, timeout=60)
+
+    def echo(request):
+        all_arrived.wait()
+        return failure(400) if text_of(request) == "!" else completion(text_of(request))
+
+    server.reply = echo
+    c, a, failed, b = reader(*server.settings).choose_many([([text], OPTIONS) for text in "CA!B"])
+    assert [c.choice, a.choice, b.choice] == [2, 0, 1]
+    assert isinstance(failed, ModelCallError)
+
+
+def test_a_caption_lost_to_thinking_is_marked(server, caplog):
+    server.script(cut_off("<think>The picture"), completion("A cat."))
+    lost, whole = reader(*server.settings, "reader.concurrency=1").caption([FRAME, FRAME], "?", 10, "")
+    assert [(lost.said, lost.cut_off), (whole.said, whole.cut_off)] == [("", True), ("A cat.", False)]
+    assert "raise reader.max_tokens" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("refusal", "kind", "requests"),
+    [
+        (failure(401, "Incorrect API key provided"), ModelRefused, 1),
+        (failure(402, "Insufficient credits"), ModelRefused, 1),
+        (failure(403, "This project has no access to the model"), ModelRefused, 1),
+        (failure(404, "The model does not exist"), ModelRefused, 1),
+        (failure(429, "You exceeded your current quota", "insufficient_quota"), ModelRefused, 1),
+        (failure(429, "Request too large for gpt-4o on tokens per min"), PromptTooLarge, 1),
+        (failure(413, ""), PromptTooLarge, 1),
+        (failure(429, "Too many requests: limit of 30000 tokens per min"), ModelCallError, 4),
+        (failure(403, "Your input was flagged"), ModelCallError, 1),
+    ],
+)
+def test_only_a_failure_that_may_pass_is_tried_again(server, refusal, kind, requests):
+    server.reply = lambda _: refusal
+    with pytest.raises(VidlociError, match=f"HTTP {refusal[0]}") as raised:
+        reader(*server.settings).choose(["?"], OPTIONS)
+    assert (raised.type, len(server.requests)) == (kind, requests)
+
+
+def test_a_refused_key_stops_many_calls(server):
+    server.reply = lambda _: failure(401)
+    with pytest.raises(ModelRefused):
+        reader(*server.settings, "reader.concurrency=1").choose_many([(["?"], OPTIONS)] * 50)
+    assert len(server.requests) <= 3
+
+
+def test_a_reasoning_model_is_asked_without_the_fields_that_it_refuses(server, caplog):
+    refusals = {
+        "max_tokens": failure(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead."),
+        "temperature": failure(400, "'temperature' does not support 0 with this model."),
+        "logprobs": failure(403, "You are not allowed to request logprobs from this model"),
+    }
+    server.reply = lambda request: next(
+        (refusals[key] for key in refusals if key in request), completion("B")
+    )
+    client = reader(*server.settings)
+    assert [client.choose(["?"], OPTIONS).choice for _ in range(2)] == [1, 1]
+    assert len(server.requests) == 3 + 2
+    assert ["refuses reader.logprobs" in line for line in caplog.messages] == [False, True]
 
 
 @pytest.fixture

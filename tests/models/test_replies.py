@@ -38,6 +38,14 @@ OPTIONS = ["A cup", "A red ball", "A ball", "A book"]
         ("<answer>c</answer>", "C"),
         ("The answer is (b).", "B"),
         ("Option d", "D"),
+        ("I think it's option c.", "C"),
+        ("I think option c fits best", "C"),
+        ("I'd go with b.", "B"),
+        ("It is not a, so d", "D"),
+        ("the answer is c because it is round", "C"),
+        ("I choose option a.", "A"),
+        ("d) a book", "D"),
+        ("She holds a book, e.g. a novel.", "D"),
         ("Ответ: В", "B"),
         ("Die richtige Antwort lautet C, nicht A.", "C"),
         ("La bonne réponse est l'option D.", "D"),
@@ -135,3 +143,10 @@ def test_a_letter_that_the_options_use_as_a_name_is_not_a_choice_by_itself():
 def test_an_option_that_begins_with_a_letter_is_not_that_letter(form):
     options = ["C is cooking a meal.", "A Mona Lisa painting", "A and B", "D minor", "I do not know"]
     assert [parse_choice(form.format(each), options) for each in options] == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("reply", "choice"), [("He takes vitamin c.", 0), ("It is b or c.", None), ("The answer is b or c", None)]
+)
+def test_a_small_letter_may_be_a_word_or_a_doubt(reply, choice):
+    assert parse_choice(reply, ["vitamin c", "iron", "zinc"]) == choice

@@ -23,11 +23,18 @@ def completion(text, chances=None, **message):
     if chances:
         top = [{"token": token, "logprob": math.log(chance)} for token, chance in chances.items()]
         choice["logprobs"] = {"content": [{"token": text.split()[0], "logprob": 0, "top_logprobs": top}]}
-    return 200, {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 100}}
+    return 200, {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 1000}}
 
 
-def failure(status, message="no"):
-    return status, {"error": {"message": message}}
+def cut_off(text):
+    """A reply that the limit on tokens ended."""
+    status, body = completion(text)
+    body["choices"][0]["finish_reason"] = "length"
+    return status, body
+
+
+def failure(status, message="no", code=None):
+    return status, {"error": {"message": message, "code": code}}
 
 
 def text_of(request):
@@ -55,6 +62,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.reply, self.requests, self.keys = see_colours, [], []
+        self.pages = {"/health": {}}
         self.visits = []
         self.at_once = self.most_at_once = 0
         self.lock = threading.Lock()
@@ -69,9 +77,7 @@ class Server(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.visits.append(self.path)
-        self.send_response(200 if self.path == "/health" else 404)
-        self.send_header("Content-Length", "0")
-        self.end_headers()
+        self._send(200 if self.path in self.server.pages else 404, self.server.pages.get(self.path))
 
     do_HEAD = do_GET
 
@@ -85,6 +91,9 @@ class _Handler(BaseHTTPRequestHandler):
         status, body = server.reply(request)
         with server.lock:
             server.at_once -= 1
+        self._send(status, body)
+
+    def _send(self, status, body):
         with suppress(OSError):  # the client may have given up
             self.send_response(status)
             self.send_header("Content-Type", "application/json")

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import torch
 import transformers
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
 import vidloci  # noqa: F401  (it switches off the telemetry of ultralytics, imported below)
 from support.videos import COLOURS
@@ -138,3 +138,101 @@ def random_language_model(folder):
     torch.manual_seed(0)
     config = transformers.LlamaConfig(**_TEXT | {"max_position_embeddings": 64})
     return _save(folder, transformers.LlamaForCausalLM(config), tokenizer())
+
+
+_CHAT = (
+    "{{ bos_token }}{% if messages[0].content is string %}{{ messages[0].content }}{% else %}"
+    "{% for part in messages[0].content %}{{ part.text if part.type == 'text' else 'PICTURE' }}"
+    "{% endfor %}{% endif %}\n{% if enable_thinking is not false %}Hmm.{% endif %}"
+)
+
+
+def _chat_tokenizer(**named):
+    """A token for each byte. Like Gemma's, it adds the first token that its template also writes."""
+    alphabet = ["<pad>", "<bos>", "<eos>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    core = Tokenizer(models.BPE({piece: number for number, piece in enumerate(alphabet)}, []))
+    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.post_processor = processors.TemplateProcessing("<bos> $A", special_tokens=[("<bos>", 1)])
+    core.decoder = decoders.ByteLevel()
+    special = {"pad_token": "<pad>", "bos_token": "<bos>", "eos_token": "<eos>"}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, extra_special_tokens=named, **special)
+
+
+def _chat_language(words):
+    torch.manual_seed(0)
+    sizes = {"vocab_size": len(words), "max_position_embeddings": 512, "num_key_value_heads": 2}
+    # Large weights, so that the replies differ from prompt to prompt.
+    return (
+        _SMALL | sizes | {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "initializer_range": 0.3}
+    )
+
+
+def random_chat_model(folder, template_ending=""):
+    words = _chat_tokenizer()
+    words.chat_template = _CHAT + template_ending
+    return _save(
+        folder, transformers.Qwen3ForCausalLM(transformers.Qwen3Config(**_chat_language(words))), words
+    )
+
+
+def random_gemma3(folder):
+    """Each picture is 4 tokens, between 6 others."""
+    words = _chat_tokenizer(boi_token="<boi>", eoi_token="<eoi>", image_token="<image>")
+    config = transformers.Gemma3Config(
+        text_config=_chat_language(words) | {"head_dim": 16, "sliding_window": 16},
+        vision_config=_VISION,
+        mm_tokens_per_image=4,
+        boi_token_index=words.boi_token_id,
+        eoi_token_index=words.eoi_token_id,
+        image_token_index=words.image_token_id,
+    )
+    model = transformers.Gemma3ForConditionalGeneration(config)
+    torch.nn.init.normal_(model.model.multi_modal_projector.mm_input_projection_weight)
+    pictures = transformers.Gemma3ImageProcessor(size={"height": 32, "width": 32})
+    return _save(
+        folder, model, transformers.Gemma3Processor(pictures, words, _CHAT.replace("PICTURE", "<boi>"), 4)
+    )
+
+
+def random_llava_onevision(folder):
+    """A picture that is not cut into tiles is 17 tokens."""
+    words = _chat_tokenizer(image_token="<image>", video_token="<video>")
+    tilings = [[32, 32], [64, 64]]
+    config = transformers.LlavaOnevisionConfig(
+        text_config=_chat_language(words) | {"model_type": "qwen2"},
+        vision_config=_VISION | {"model_type": "siglip_vision_model"},
+        image_token_index=words.image_token_id,
+        video_token_index=words.video_token_id,
+        image_grid_pinpoints=tilings,
+    )
+    processor = transformers.LlavaOnevisionProcessor(
+        transformers.LlavaOnevisionImageProcessor(
+            size={"height": 32, "width": 32}, image_grid_pinpoints=tilings
+        ),
+        words,
+        transformers.LlavaOnevisionVideoProcessor(),
+        num_image_tokens=16,
+        vision_feature_select_strategy="full",
+        chat_template=_CHAT.replace("PICTURE", "<image>"),
+    )
+    return _save(folder, transformers.LlavaOnevisionForConditionalGeneration(config), processor)
+
+
+def random_smolvlm(folder):
+    words = _chat_tokenizer(
+        image_token="<image>", fake_image_token="<around>", global_image_token="<global-img>"
+    )
+    config = transformers.SmolVLMConfig(
+        text_config=_chat_language(words) | {"model_type": "llama"},
+        vision_config=_VISION,
+        scale_factor=2,
+        image_token_id=words.image_token_id,
+        pad_token_id=0,
+    )
+    processor = transformers.SmolVLMProcessor(
+        transformers.SmolVLMImageProcessor(),
+        words,
+        transformers.SmolVLMVideoProcessor(),
+        chat_template=_CHAT.replace("PICTURE", "<image>"),
+    )
+    return _save(folder, transformers.SmolVLMForConditionalGeneration(config), processor)

@@ -7,7 +7,7 @@ from support.videos import COLOURS, colour_of
 
 from vidloci import VidlociError, load_config
 from vidloci.data import Sample, to_jpeg
-from vidloci.models._reader import open_reader
+from vidloci.models import open_reader
 from vidloci.training._rewards import Rewards
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

@@ -8,7 +8,7 @@ from transformers import AutoModelForZeroShotObjectDetection, AutoProcessor
 
 from vidloci.core import DetectorConfig, Pixels, VidlociError, pick_device, pick_precision, torch_dtype
 from vidloci.models._detector import Detections
-from vidloci.models._hub import load_pretrained
+from vidloci.models._loading import load_pretrained
 
 
 class OwlDetector:

@@ -19,7 +19,7 @@ from vidloci.core import (
     track,
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._hub import model_identity
+from vidloci.models._loading import model_identity
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
 _FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}

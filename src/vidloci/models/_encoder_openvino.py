@@ -26,7 +26,7 @@ from vidloci.core import (
     write_json,
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._hub import model_identity
+from vidloci.models._loading import model_identity
 from vidloci.models._photographs import photograph
 
 _RECIPE = 1  # raise it when a change here, or in the towers, changes the vectors

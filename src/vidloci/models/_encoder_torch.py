@@ -12,7 +12,7 @@ from transformers.utils import cached_file
 
 from vidloci.core import Floats, VidlociError, map_ahead, torch_dtype
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._hub import load_pretrained
+from vidloci.models._loading import load_pretrained
 from vidloci.models._token_merging import MergingTower
 
 _BATCH_SIZES = {"cpu": 8, "mps": 32, "cuda": 128}

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vidloci.core import Floats, Pixels, Store, VidlociError, digest, pick_device, pick_precision, torch_dtype
-from vidloci.models._hub import load_pretrained, model_identity
+from vidloci.models._loading import load_pretrained, model_identity
 
 HAND, PERSON, FACE = "hand", "person", "face"
 Corners = tuple[float, float, float, float]

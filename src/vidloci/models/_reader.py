@@ -6,11 +6,13 @@ from typing import Protocol, TypeAlias
 
 from PIL import Image
 
-from vidloci.core import Pixels, ReaderConfig
-from vidloci.models._hub import load_pretrained
+from vidloci.core import ModelCallError, Pixels
 from vidloci.models._replies import without_thoughts
 
+SHRINK = "lower search.k, reader.max_side or qa.context_tokens"
 Prompt: TypeAlias = Sequence[str | Pixels]
+Call: TypeAlias = tuple[Prompt, Sequence[str]]
+"""The arguments of `choose`: a prompt and its options."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,9 @@ class Reader(Protocol):
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
         """Pick among options that the prompt has listed by letter."""
 
+    def choose_many(self, calls: Sequence[Call]) -> list[Reply | ModelCallError]:
+        """`choose` for each call, in order. A call that fails gives its error, and the others are kept."""
+
     def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
         """`opening` is how the reply should begin. A local model is made to, and a server is asked to."""
 
@@ -47,22 +52,6 @@ class Reader(Protocol):
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:
         """`write` about each picture alone, as many at once as is fastest."""
-
-
-def open_reader(config: ReaderConfig, device: str) -> Reader:
-    if config.backend == "openai":
-        from vidloci.models._reader_openai import OpenAiReader
-
-        return OpenAiReader(config)
-    from transformers import AutoConfig
-
-    from vidloci.models._reader_local import LocalReader
-    from vidloci.models._reader_text import Blip2Reader, TextReader, sees_pictures
-
-    described = load_pretrained(AutoConfig.from_pretrained, config.model)
-    if described.model_type == "blip-2":
-        return Blip2Reader(config, device)
-    return (LocalReader if sees_pictures(described) else TextReader)(config, device)
 
 
 def shrink(pixels: Pixels, max_side: int) -> Image.Image:

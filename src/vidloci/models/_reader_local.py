@@ -1,123 +1,331 @@
-"""A reader that is any transformers vision-language model, run in this process."""
+"""Readers that transformers runs in this process: a vision-language model, a text model, or BLIP-2."""
 
-from collections.abc import Sequence
+import queue
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
-from transformers import AutoModelForImageTextToText, AutoProcessor
+import transformers
+import xxhash
+from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from vidloci.core import Floats, Pixels, PromptTooLarge, ReaderConfig, VidlociError, pick_device, torch_dtype
-from vidloci.models._hub import load_pretrained, model_identity
-from vidloci.models._language import (
-    ANSWER_OPENING,
-    choose_by_letter,
-    defuse,
-    is_cut_off,
-    language_precision,
-    with_opening,
+from vidloci.core import (
+    Floats,
+    ModelCallError,
+    Pixels,
+    PromptTooLarge,
+    ReaderConfig,
+    Store,
+    VidlociError,
+    digest,
+    pick_precision,
 )
-from vidloci.models._reader import Prompt, Reply, shrink
-from vidloci.models._smolvlm import SmolVlmShortcuts
+from vidloci.models._loading import load_network, load_pretrained, model_identity, own_device, turn_on
+from vidloci.models._reader import SHRINK, Call, Prompt, Reader, Reply, shrink
+from vidloci.models._replies import LETTERS, parse_choice
 
-# Roles that differ only in their settings share the weights.
-_LOADED: WeakValueDictionary[tuple[str, str], Any] = WeakValueDictionary()
+_ANSWER_OPENING = "Answer:"
+_OPEN_THOUGHT = re.compile(r"<think>\s*$")
+# Roles that differ only in their settings share the weights, and take turns with them.
+_LOADED: WeakValueDictionary[tuple[str, str, str], Any] = WeakValueDictionary()
+_LOCKS: dict[tuple[str, str, str], Any] = {}
+
+
+def open_local_reader(config: ReaderConfig, device: str) -> Reader:
+    described = load_pretrained(transformers.AutoConfig.from_pretrained, config.model)
+    sees_pictures = type(described) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    special = {"smolvlm": SmolVlmReader, "idefics3": SmolVlmReader, "blip-2": Blip2Reader}
+    kind = special.get(described.model_type, LocalReader if sees_pictures else TextReader)
+    device = own_device(device)
+    if config.precision == "auto":
+        config = replace(config, precision=_precision(device, described.model_type))
+    return kind(config, device)
+
+
+def _precision(device: str, model_type: str) -> Any:
+    """Language models can overflow float16, and Gemma does, so it is only for GPUs that lack bfloat16."""
+    if device == "cpu":
+        return pick_precision(device)
+    is_old_gpu = device != "mps" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return "float16" if is_old_gpu and "gemma" not in model_type else "bfloat16"
 
 
 class LocalReader:
-    concurrency = 1
+    """Any vision-language model that has a chat template."""
+
+    reuses_prompts = False
+    _architecture: Any = transformers.AutoModelForImageTextToText
 
     def __init__(self, config: ReaderConfig, device: str) -> None:
-        self._config, device = config, pick_device(device)
-        precision = language_precision(device)
-        self._processor = load_pretrained(AutoProcessor.from_pretrained, config.model)
-        if (model := _LOADED.get((config.model, device))) is None:
-            load = AutoModelForImageTextToText.from_pretrained
-            model = load_pretrained(load, config.model, dtype=torch_dtype(precision)).to(device).eval()
-        self._model = _LOADED[config.model, device] = model
-        self._shortcuts = None
-        if self._model.config.model_type in ("smolvlm", "idefics3"):
-            identity = f"{model_identity(config.model)} {precision}"
-            self._shortcuts = SmolVlmShortcuts(self._model, self._processor, identity, config.max_side)
-        self.reuses_prompts = self._shortcuts is not None
+        self._config = config
+        self.concurrency = 1 if device == "cpu" else config.concurrency
+        key = config.model, device, config.precision
+        self._model = _LOADED[key] = _LOADED.get(key) or load_network(self._architecture, *key)
+        self._lock = _LOCKS.setdefault(key, threading.RLock())
+        self._waiting: queue.SimpleQueue[tuple[Call, Future[Reply | ModelCallError]]] = queue.SimpleQueue()
+        self._processor = load_pretrained(transformers.AutoProcessor.from_pretrained, config.model)
+        self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._picture_options: dict[str, Any] = {}
+        self._chat_options = {"enable_thinking": False} | config.extra_body.get("chat_template_kwargs", {})
+        self._chooses_in_words = self._chat_options["enable_thinking"]
 
-    @torch.inference_mode()
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
-        inputs = self._inputs(prompt, ANSWER_OPENING)
-        if self._shortcuts:
-            logits = self._shortcuts.next_logits(inputs)
-        else:
-            logits = self._model(**inputs, logits_to_keep=1).logits[0, -1]
-        return choose_by_letter(
-            logits, self._processor.tokenizer, options, self._config, inputs["input_ids"].shape[1]
-        )
+        """Whichever thread gets the model answers all the calls that are waiting, as one batch."""
+        answer: Future[Reply | ModelCallError] = Future()
+        self._waiting.put(((prompt, options), answer))
+        with self._lock:
+            if not answer.done():
+                calls, answers = zip(
+                    *(self._waiting.get() for _ in range(self._waiting.qsize())), strict=True
+                )
+                try:
+                    for each, outcome in zip(answers, self.choose_many(calls), strict=True):
+                        each.set_result(outcome)
+                except BaseException as error:  # or the other threads would wait for ever
+                    for each in answers:
+                        each.set_exception(error)
+        if isinstance(reply := answer.result(), ModelCallError):
+            raise reply
+        return reply
+
+    def choose_many(self, calls: Sequence[Call]) -> list[Reply | ModelCallError]:
+        if len(calls) <= self.concurrency and len({not self._pictures(prompt) for prompt, _ in calls}) == 1:
+            try:
+                return [*self._choose_together(calls)]
+            except ModelCallError as error:
+                if len(calls) == 1:
+                    return [error]
+        # Too many, a mix of prompts with and without pictures, or a batch that failed: take smaller ones.
+        size = self.concurrency if len(calls) > self.concurrency else (len(calls) + 1) // 2 or 1
+        return [reply for n in range(0, len(calls), size) for reply in self.choose_many(calls[n : n + size])]
 
     def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
-        return self._generate([self._inputs(prompt, opening)], max_tokens or self._config.max_tokens)[0]
+        return self._write_together([prompt], max_tokens or self._config.max_tokens, opening)[0]
 
     def caption(
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:
-        prompts = [self._inputs([picture, question], opening) for picture in pictures]
-        # SmolVLM's prompts are all of one length, and writing eight costs little more than writing one.
-        batches = [prompts] if self._shortcuts else [[prompt] for prompt in prompts]
-        return [reply for batch in batches for reply in self._generate(batch, max_tokens)]
+        return self._write_together([[picture, question] for picture in pictures], max_tokens, opening)
 
-    @torch.inference_mode()
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
         """How much the text's tokens attend to each part of the picture, as a square of sums."""
-        depth = self._model.config.get_text_config().num_hidden_layers
-        if not -depth <= layer < depth:
-            raise VidlociError(
-                f"search.attention_layer={layer}: {self._config.model} has layers 0 to {depth - 1}"
-            )
-        inputs = self._inputs([picture, text])
-        places = (inputs["input_ids"][0] == self._model.config.image_token_id).nonzero()[:, 0]
-        side = round(len(places) ** 0.5)
-        if side * side != len(places):
-            raise VidlociError(
-                f"search.scorer=attention: {self._config.model} does not see a picture as one square"
-            )
-        previous = self._model.config.get_text_config()._attn_implementation
-        self._model.set_attn_implementation({"text_config": "eager"})  # the fast kernels return no weights
-        try:
-            weights = self._model(**inputs, output_attentions=True, logits_to_keep=1).attentions[layer][0]
-        finally:
-            self._model.set_attn_implementation({"text_config": previous})
-        first, count = int(places[-1]) + 1, len(self._processor.tokenizer.tokenize(text))
-        attention = weights[:, first : first + count + 1][:, :, places].float().mean((0, 1))
-        return np.asarray(attention.reshape(side, side).cpu())
+        name = self._config.model
+        language = self._model.config.get_text_config()
+        if not -(depth := language.num_hidden_layers) <= layer < depth:
+            raise VidlociError(f"search.attention_layer={layer}: {name} has layers 0 to {depth - 1}")
+        with self._running([[picture, text]], "", "right") as inputs:
+            places = (inputs["input_ids"][0] == self._model.config.image_token_id).nonzero()[:, 0]
+            side = round(len(places) ** 0.5)
+            if side * side != len(places):
+                raise VidlociError(f"search.scorer=attention: {name} does not see a picture as one square")
+            previous = language._attn_implementation
+            self._model.set_attn_implementation({"text_config": "eager"})  # fast kernels return no weights
+            try:
+                weights = self._model(**inputs, output_attentions=True, logits_to_keep=1).attentions[layer][0]
+            finally:
+                self._model.set_attn_implementation({"text_config": previous})
+            after_picture = weights[:, int(places[-1]) + 1 :, places]
+            attention = after_picture[:, : len(self._tokenizer.tokenize(text)) + 1].float().mean((0, 1))
+            return attention.reshape(side, side).cpu().numpy()
 
-    @torch.inference_mode()
-    def _generate(self, prompts: list[Any], max_tokens: int) -> list[Reply]:
-        inputs = self._shortcuts.with_cached_pictures(prompts) if self._shortcuts else prompts[0]
-        length = inputs["input_ids"].shape[1]
-        tokens = self._model.generate(**inputs, max_new_tokens=max_tokens, do_sample=False)[:, length:]
-        texts = self._processor.batch_decode(tokens, skip_special_tokens=True)
+    def _choose_together(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        prompts = [prompt for prompt, _ in calls]
+        if self._chooses_in_words:
+            replies = self._write_together(prompts, self._config.max_tokens, "")
+            for reply, (_, options) in zip(replies, calls, strict=True):
+                yield replace(reply, choice=parse_choice(reply.text, options))
+            return
+        # Padding on the right cannot change a causal model's logits, however it counts positions.
+        with self._running(prompts, _ANSWER_OPENING, "right") as inputs:
+            lengths = inputs["attention_mask"].sum(1).tolist()
+            rows = self._refuse_nan(None, self._next_logits(inputs)).float().cpu()
+            for logits, length, (_, options) in zip(rows, lengths, calls, strict=True):
+                letters = [logits[self._spellings(letter)].logsumexp(0) for letter in LETTERS[: len(options)]]
+                probabilities = torch.stack(letters).softmax(0)
+                choice = int(probabilities.argmax())
+                yield Reply(
+                    LETTERS[choice], self._config.model, length, choice, tuple(probabilities.tolist())
+                )
+
+    def _spellings(self, letter: str) -> list[int]:
+        forms = self._tokenizer([letter, f" {letter}"], add_special_tokens=False).input_ids
+        return list({ids[-1] for ids in forms})
+
+    def _next_logits(self, inputs: Any) -> torch.Tensor:
+        """Prompts x vocabulary, for the token that follows each prompt."""
+        last_places = inputs["attention_mask"].sum(1) - 1
+        return self._model(**inputs, logits_to_keep=last_places, use_cache=False).logits.diagonal().T
+
+    def _write_together(self, prompts: Sequence[Prompt], max_tokens: int, opening: str) -> list[Reply]:
+        ends = np.atleast_1d(self._model.generation_config.eos_token_id)
+        with self._running(prompts, opening, "left") as inputs:
+            lengths = inputs["attention_mask"].sum(1).tolist()
+            options = {
+                "max_new_tokens": max_tokens,
+                "do_sample": False,
+                "logits_processor": [self._refuse_nan],
+            }
+            tokens = self._generate(inputs, **options).cpu().numpy()
+            texts = self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return [
-            Reply(text.strip(), self._config.model, length, cut_off=is_cut_off(row, self._model, max_tokens))
-            for text, row in zip(texts, tokens, strict=True)
+            Reply(text.strip(), self._config.model, length, cut_off=not np.isin(row, ends).any())
+            for text, length, row in zip(texts, lengths, tokens, strict=True)
         ]
 
-    def _inputs(self, prompt: Prompt, opening: str = "") -> Any:
-        content = [
-            {"type": "text", "text": defuse(p, self._processor.tokenizer)}
-            if isinstance(p, str)
-            else {"type": "image"}
-            for p in prompt
-        ]
-        text = self._processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True
-        )
-        text = with_opening(text, opening)
-        images = [shrink(part, self._config.max_side) for part in prompt if not isinstance(part, str)]
-        options = self._shortcuts.processor_options if self._shortcuts else {}
-        inputs = self._processor(text=text, images=images or None, return_tensors="pt", **options)
-        limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-        if limit and (length := inputs["input_ids"].shape[1]) > limit:
-            raise PromptTooLarge(
-                f"{self._config.model} reads {limit} tokens and was given {length}; "
-                "lower search.k or reader.max_side"
+    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
+        """The new tokens alone."""
+        return self._model.generate(**inputs, **options)[:, inputs["input_ids"].shape[1] :]
+
+    def _refuse_nan(self, _written: Any, logits: torch.Tensor) -> torch.Tensor:
+        if not logits.amax(-1).isfinite().all():
+            name = f"{self._config.model} in {self._config.precision}"
+            raise ModelCallError(f"{name} computed NaN on {logits.device}; set reader.precision=float32")
+        return logits
+
+    @contextmanager
+    def _running(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Iterator[Any]:
+        """Sole use of the model, and the prompts as one batch on its device."""
+        name = self._config.model
+        with self._lock, turn_on(self._model.device), torch.inference_mode():
+            inputs = self._inputs(prompts, opening, padding_side)
+            length = inputs["input_ids"].shape[1]
+            limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+            if limit and length > limit:
+                raise PromptTooLarge(f"{name} reads {limit} tokens and was given {length}; {SHRINK}")
+            try:
+                yield transformers.BatchFeature(dict(inputs)).to(self._model.device, dtype=self._model.dtype)
+            except torch.OutOfMemoryError:
+                raise PromptTooLarge(f"{name} ran out of memory on {self._model.device}; {SHRINK}") from None
+
+    def _inputs(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Any:
+        texts = [self._text(prompt, opening) for prompt in prompts]
+        options = {"padding": True, "padding_side": padding_side, "return_tensors": "pt"}
+        # Some templates write the first token themselves, and their tokenizers would add a second.
+        has_first_token = self._tokenizer.bos_token and texts[0].startswith(self._tokenizer.bos_token)
+        # A list for each prompt: in one flat list, LLaVA-OneVision cuts every picture into tiles.
+        images = [[shrink(each, self._config.max_side) for each in self._pictures(p)] for p in prompts]
+        if any(images):
+            options |= {"images": images, **self._picture_options}
+        return self._processor(text=texts, add_special_tokens=not has_first_token, **options)
+
+    def _text(self, prompt: Prompt, opening: str) -> str:
+        chat = self._chat([self._defuse(part) if isinstance(part, str) else part for part in prompt])
+        # Some templates open a thought whatever they are told, and the answer must not begin inside it.
+        chat = _OPEN_THOUGHT.sub("" if self._chooses_in_words else "<think>\n\n</think>\n\n", chat)
+        return chat + opening if chat[-1].isspace() or not opening else f"{chat} {opening}"
+
+    def _chat(self, prompt: Prompt) -> str:
+        parts = [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in prompt]
+        return self._apply_template(parts)
+
+    def _apply_template(self, content: Any) -> str:
+        turns = [{"role": "user", "content": content}]
+        options = {"add_generation_prompt": True, "tokenize": False, **self._chat_options}
+        return self._processor.apply_chat_template(turns, **options)
+
+    def _defuse(self, text: str) -> str:
+        """Break up control tokens, so that a question about "<image>" stays text."""
+        for token in self._tokenizer.added_tokens_decoder.values():
+            if token.special and len(token.content) > 1:
+                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
+        return text
+
+    @staticmethod
+    def _pictures(prompt: Prompt) -> list[Pixels]:
+        return [part for part in prompt if not isinstance(part, str)]
+
+
+class TextReader(LocalReader):
+    _architecture = transformers.AutoModelForCausalLM
+
+    def _chat(self, prompt: Prompt) -> str:
+        if self._pictures(prompt):
+            raise VidlociError(
+                f"{self._config.model} cannot see pictures; it can serve as llm, not as reader"
             )
-        return inputs.to(self._model.device, dtype=self._model.dtype)
+        text = "".join(map(str, prompt)) + "\n"
+        return self._apply_template(text) if self._tokenizer.chat_template else text
+
+
+class Blip2Reader(LocalReader):
+    _architecture = transformers.Blip2ForConditionalGeneration
+
+    def __init__(self, config: ReaderConfig, device: str) -> None:
+        super().__init__(config, device)
+        self.concurrency = 1  # it puts the picture before the padding, so only captions can share a batch
+        self._chooses_in_words = True
+
+    def _chat(self, prompt: Prompt) -> str:
+        if len(self._pictures(prompt)) != 1:
+            raise VidlociError(f"{self._config.model} sees exactly one picture; it can serve as captioner")
+        return f"Question: {' '.join(part for part in prompt if isinstance(part, str))} Answer:"
+
+    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
+        echoed = inputs["input_ids"].shape[1] if self._model.config.use_decoder_only_language_model else 1
+        return self._model.generate(**inputs, **options)[:, echoed:]
+
+
+class SmolVlmReader(LocalReader):
+    """It does not repeat work: a picture's features, or the start that two prompts share."""
+
+    reuses_prompts = True
+
+    def __init__(self, config: ReaderConfig, device: str) -> None:
+        super().__init__(config, device)
+        identity = f"{model_identity(config.model)} {config.precision}"
+        self._features = Store("reader", digest("pictures", identity), label=f"picture features, {identity}")
+        self._last: tuple[torch.Tensor, Any] | None = None
+        # One tile a picture, not seventeen. Below the model's own size, the tile has fewer tokens.
+        vision = self._model.config.vision_config
+        token_side = vision.patch_size * self._model.config.scale_factor
+        tokens_across = max(1, min(config.max_side, vision.image_size) // token_side)
+        self._processor.image_seq_len = tokens_across**2
+        size = {"longest_edge": tokens_across * token_side}
+        self._picture_options = {"do_image_splitting": False, "size": size, "max_image_size": size}
+
+    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
+        cached = {key: inputs[key] for key in ("input_ids", "attention_mask")}
+        if "pixel_values" in inputs:
+            features = [self._picture_features(pictures) for pictures in inputs["pixel_values"]]
+            cached["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(pooler_output=features)}
+        return super()._generate(cached, **options)
+
+    def _next_logits(self, inputs: Any) -> torch.Tensor:
+        """Questions about the same frames begin alike, so of a lone prompt only the rest is computed."""
+        if len(inputs["input_ids"]) > 1:
+            return super()._next_logits(inputs)
+        (ids,) = inputs["input_ids"]
+        embedded = self._model.get_input_embeddings()(ids)
+        if "pixel_values" in inputs:
+            is_picture = ids == self._model.config.image_token_id
+            embedded[is_picture] = self._picture_features(inputs["pixel_values"][0])
+        before, past = self._last or (embedded[:0], None)
+        self._last = None  # a pass that fails leaves the keys and values half changed
+        most = min(len(before), len(embedded) - 1)
+        shared = int((before[:most] == embedded[:most]).all(1).cumprod(0).sum())
+        if 0 < shared < len(before):
+            past.crop(shared - len(before))
+        options = {"cache": past if shared else None, "use_cache": True, "logits_to_keep": 1}
+        output = self._model(inputs_embeds=embedded[None, shared:], **options)
+        self._last = embedded, output.past_key_values
+        return output.logits[:, -1]
+
+    def _picture_features(self, pictures: torch.Tensor) -> torch.Tensor:
+        rows = []
+        for picture in pictures:
+            key = xxhash.xxh3_128_hexdigest(picture.float().cpu().numpy().tobytes())
+            if (saved := self._features.get(key)) is None:
+                features = self._model.get_image_features(picture[None, None]).pooler_output[0]
+                saved = features.float().cpu().numpy().tobytes()
+                self._features.put({key: saved})
+            rows.append(np.frombuffer(saved, np.float32))
+        width = self._model.config.text_config.hidden_size
+        return torch.from_numpy(np.concatenate(rows)).view(-1, width).to(pictures)

@@ -6,7 +6,9 @@ import math
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any
 
 import openai
@@ -22,16 +24,19 @@ from vidloci.core import (
     log,
     map_ahead,
 )
-from vidloci.models._reader import Prompt, Reply, shrink
+from vidloci.models._reader import SHRINK, Call, Prompt, Reply, shrink
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
 
 _MOST_CHARACTERS_PER_TOKEN = 8
-_NEW_LIMIT_KEY = "max_completion_tokens"
-_SHRINK = "lower search.k, reader.max_side or qa.context_tokens"
-_ADVICE = {
-    "logprobs": "set reader.logprobs=false",
-    "temperature": "set reader.temperature=null",
-    "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)": _SHRINK,
+_LEAST_TOKENS_PER_PICTURE = 32
+_OLLAMA_TOKENS_PER_PICTURE = 768  # what it reckons when it trims a prompt, whatever the model uses
+_OLLAMA_DEFAULT_CONTEXT = 4096
+_TOO_LARGE = "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)"
+# The fields that a call can do without, by the words with which a server refuses them.
+_REFUSALS = {
+    "logprobs": "logprobs|log probabilities",
+    "temperature": "temperature",
+    "max_tokens": "support.*max_completion_tokens",
 }
 
 
@@ -39,125 +44,161 @@ class OpenAiReader:
     reuses_prompts = False
 
     def __init__(self, config: ReaderConfig) -> None:
-        self._config, self.concurrency = config, config.concurrency
         if config.base_url and not re.match(r"https?://", config.base_url):
             raise VidlociError(f"reader.base_url={config.base_url}: must start with http:// or https://")
         # The user's OpenAI key goes to another server only if they name its variable.
         variable = config.api_key_env or (None if config.base_url else "OPENAI_API_KEY")
         if variable and not os.environ.get(variable):
             raise VidlociError(
-                f"reader.backend=openai: set {variable}, or reader.base_url for a server of your own"
+                f"reader.backend=openai: set {variable}, or reader.base_url for your own server"
             )
+        self._config = config
+        self.concurrency = config.concurrency
         # OpenAI has retired `max_tokens`, and some other servers know nothing else.
-        self._limit_key = "max_tokens" if config.base_url else _NEW_LIMIT_KEY
+        self._refused = set() if config.base_url else {"max_tokens"}
+        self._warn_once = cache(log.warning)
         self._client = openai.OpenAI(
             base_url=config.base_url,
             api_key=os.environ[variable] if variable else "unused",
             timeout=config.timeout_s,
             max_retries=config.retries,
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_stop_hopeless_retries]}),
         )
+        self._name = f"{config.model} at {self._client.base_url}"
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
-        asked = {"logprobs": True, "top_logprobs": 20} if self._config.logprobs else {}
-        reply, served = self._call(prompt, self._config.max_tokens, asked)
-        if served.finish_reason == "length":
-            reply = replace(reply, text=reply.text + CUT_OFF)
-        if (choice := parse_choice(reply.text, options)) is None and served.finish_reason == "length":
+        reply, first_token = self._call(prompt, self._config.max_tokens, self._config.logprobs)
+        text = reply.text + CUT_OFF if reply.cut_off else reply.text
+        reply = replace(reply, text=text, choice=parse_choice(text, options))
+        if reply.choice is None and reply.cut_off:
             log.warning("A reply ran out of tokens before it chose; raise reader.max_tokens")
-        first_token: Any = next(iter((served.logprobs and served.logprobs.content) or []), None)
-        probabilities = _letter_probabilities(first_token, len(options))
         # The first token says nothing of the choice in a reply such as "A cat is there, so C".
-        if (
-            probabilities
-            and choice is not None
-            and probabilities[choice] > 0
-            and first_token.token.strip() == LETTERS[choice]
-        ):
-            return replace(reply, choice=probabilities.index(max(probabilities)), probabilities=probabilities)
-        return replace(reply, choice=choice)
+        if reply.choice is None or not first_token or first_token.token.strip() != LETTERS[reply.choice]:
+            return reply
+        masses = dict.fromkeys(LETTERS[: len(options)], 0.0)
+        for candidate in first_token.top_logprobs or []:
+            if (letter := candidate.token.strip()) in masses:
+                masses[letter] += math.exp(candidate.logprob)
+        if not masses[LETTERS[reply.choice]]:
+            return reply
+        probabilities = tuple(mass / sum(masses.values()) for mass in masses.values())
+        return replace(reply, choice=probabilities.index(max(probabilities)), probabilities=probabilities)
+
+    def choose_many(self, calls: Sequence[Call]) -> list[Reply | ModelCallError]:
+        def attempt(call: Call) -> Reply | ModelCallError:
+            try:
+                return self.choose(*call)
+            except ModelCallError as error:
+                return error
+
+        return list(map_ahead(attempt, calls, self.concurrency))
 
     def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
         prompt = [*prompt, f'\nWrite one short sentence that begins "{opening}".'] if opening else prompt
         # A reasoning model spends tokens before it writes, so a caller's short limit would leave no text.
-        reply, served = self._call(prompt, max(max_tokens or 0, self._config.max_tokens), {})
-        if not reply.said and served.finish_reason == "length":
+        reply, _ = self._call(prompt, max(max_tokens or 0, self._config.max_tokens), logprobs=False)
+        if reply.cut_off and not reply.said:
             log.warning("A reply ran out of tokens before any text; raise reader.max_tokens")
         return reply
 
     def caption(
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:
-        return list(
-            map_ahead(lambda p: self.write([p, question], max_tokens, opening), pictures, self.concurrency)
-        )
+        prompts: list[Prompt] = [[picture, question] for picture in pictures]
+        return list(map_ahead(lambda each: self.write(each, max_tokens, opening), prompts, self.concurrency))
 
-    def _call(self, prompt: Prompt, max_tokens: int, asked: dict[str, Any]) -> tuple[Reply, Any]:
-        """The reply, and the server's own account of it."""
-        config, limit_key = self._config, self._limit_key
-        sent = asked | {limit_key: max_tokens}
-        if config.temperature is not None:
-            sent["temperature"] = config.temperature
-        try:
-            response = self._client.chat.completions.create(
-                model=config.model,
-                messages=[{"role": "user", "content": [self._part(part) for part in prompt]}],
-                extra_body=config.extra_body or None,
-                **sent,
-            )
-        except (openai.OpenAIError, ValueError) as error:
-            cause = _explain(error)
-            if limit_key != _NEW_LIMIT_KEY and re.search(rf"support.*{_NEW_LIMIT_KEY}", cause, re.I):
-                self._limit_key = _NEW_LIMIT_KEY  # OpenAI's models behind a gateway
-                return self._call(prompt, max_tokens, asked)
-            if isinstance(error, openai.AuthenticationError):
-                raise ModelRefused(f"{config.model} at {self._client.base_url}: {cause}") from error
-            kind = PromptTooLarge if cause.endswith(_SHRINK) else ModelCallError
-            raise kind(f"{config.model} at {self._client.base_url}: {cause}") from error
+    def _call(self, prompt: Prompt, max_tokens: int, logprobs: bool) -> tuple[Reply, Any]:
+        """The reply, and the server's account of its first token, if it gave one."""
+        response = self._request([self._part(part) for part in prompt], max_tokens, logprobs)
         if not getattr(response, "choices", None) or response.choices[0].message is None:
-            raise ModelCallError(
-                f"{config.model} at {self._client.base_url}: the response is not a chat completion"
-            )
-
+            raise ModelCallError(f"{self._name}: the response is not a chat completion")
         first = response.choices[0]
-        used = (response.usage and response.usage.prompt_tokens) or 0
-        if 0 < used < sum(len(part) for part in prompt if isinstance(part, str)) / _MOST_CHARACTERS_PER_TOKEN:
-            log.warning("The server counted only %d prompt tokens; it may have cut the prompt short", used)
         text = first.message.content or first.message.refusal or ""
         if isinstance(text, list):  # some servers send parts, with a model's thoughts among them
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        return Reply(
-            text.strip(), response.model or config.model, used, cut_off=first.finish_reason == "length"
-        ), first
+        used = (response.usage and response.usage.prompt_tokens) or 0
+        self._warn_if_trimmed(prompt, used, is_ollama=response.system_fingerprint == "fp_ollama")
+        model = response.model or self._config.model
+        tokens = (first.logprobs and first.logprobs.content) or [None]
+        return Reply(text.strip(), model, used, cut_off=first.finish_reason == "length"), tokens[0]
+
+    def _request(self, content: list[dict[str, Any]], max_tokens: int, logprobs: bool) -> Any:
+        """Leaves out a field that the server has refused, as it may for a reasoning model."""
+        limit_field = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
+        fields: dict[str, Any] = {limit_field: max_tokens}
+        if logprobs and "logprobs" not in self._refused:
+            fields |= {"logprobs": True, "top_logprobs": 20}
+        if self._config.temperature is not None and "temperature" not in self._refused:
+            fields["temperature"] = self._config.temperature
+        try:
+            return self._client.chat.completions.create(
+                model=self._config.model,
+                messages=[{"role": "user", "content": content}],
+                extra_body=self._config.extra_body or None,
+                **fields,
+            )
+        except openai.APIStatusError as error:
+            body = error.body if isinstance(error.body, dict) else {}
+            cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
+            refused = {name for name in fields.keys() & _REFUSALS if re.search(_REFUSALS[name], cause, re.I)}
+            if not refused or error.status_code not in (400, 403, 422):
+                raise self._failure(error.status_code, error.code, cause) from error
+        except openai.APITimeoutError as error:
+            raise ModelCallError(f"{self._name}: no reply in time; raise reader.timeout_s") from error
+        except openai.APIConnectionError as error:
+            raise ModelCallError(f"{self._name}: cannot connect; check reader.base_url") from error
+        except (openai.OpenAIError, ValueError) as error:
+            raise ModelCallError(f"{self._name}: {first_line(error)}") from error
+        for name in refused - {"max_tokens"}:
+            self._warn_once(f"{self._name} refuses reader.{name}, so it is asked without")
+        self._refused |= refused
+        return self._request(content, max_tokens, logprobs)
+
+    def _failure(self, status: int, code: str | None, cause: str) -> VidlociError:
+        message = f"{self._name}: HTTP {status}: {cause[:300]}"
+        size_words = {400: _TOO_LARGE, 413: "", 422: _TOO_LARGE, 429: "too large"}
+        if status in size_words and re.search(size_words[status], cause, re.I):
+            return PromptTooLarge(f"{message}; {SHRINK}")
+        is_moderated = status == 403 and re.search("flagged|moderation", cause)
+        is_lasting = code == "insufficient_quota" or (status in (401, 402, 403, 404) and not is_moderated)
+        return ModelRefused(message) if is_lasting else ModelCallError(message)
+
+    def _warn_if_trimmed(self, prompt: Prompt, used: int, is_ollama: bool) -> None:
+        """Some servers drop the start of a long prompt without a word."""
+        texts = [part for part in prompt if isinstance(part, str)]
+        pictures = len(prompt) - len(texts)
+        text_tokens = sum(map(len, texts)) / _MOST_CHARACTERS_PER_TOKEN
+        if is_ollama and 2 * text_tokens + pictures * _OLLAMA_TOKENS_PER_PICTURE > self._ollama_context:
+            cure = f"start Ollama with OLLAMA_CONTEXT_LENGTH above its {self._ollama_context} tokens"
+        elif 0 < used < text_tokens + pictures * _LEAST_TOKENS_PER_PICTURE:
+            cure = "give the server a longer context"
+        else:
+            return
+        self._warn_once(
+            f"{self._name} may have cut the prompt short, losing early frames; {cure}, or {SHRINK}"
+        )
+
+    @cached_property
+    def _ollama_context(self) -> int:
+        """Its OpenAI interface does not tell, but its list of running models does."""
+        with suppress(openai.OpenAIError, LookupError, TypeError):
+            running = self._client.get(str(self._client.base_url.join("../api/ps")), cast_to=object)
+            lengths = {
+                each["name"].removesuffix(":latest"): each["context_length"] for each in running["models"]
+            }
+            return lengths[self._config.model.removesuffix(":latest")]
+        return _OLLAMA_DEFAULT_CONTEXT
 
     def _part(self, part: str | Pixels) -> dict[str, Any]:
         if isinstance(part, str):
             return {"type": "text", "text": part}
-        shrink(part, self._config.max_side).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+        jpeg = io.BytesIO()
+        shrink(part, self._config.max_side).save(jpeg, "JPEG", quality=90)
         url = f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
         return {"type": "image_url", "image_url": {"url": url}}
 
 
-def _letter_probabilities(token: Any, count: int) -> tuple[float, ...] | None:
-    masses = dict.fromkeys(LETTERS[:count], 0.0)
-    for candidate in (token and token.top_logprobs) or []:
-        if (letter := candidate.token.strip()) in masses:
-            masses[letter] += math.exp(candidate.logprob)
-    total = sum(masses.values())
-    return tuple(mass / total for mass in masses.values()) if total else None
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, openai.APITimeoutError):
-        return "no reply in time; raise reader.timeout_s"
-    if isinstance(error, openai.APIConnectionError):
-        return "cannot connect; check reader.base_url"
-    if not isinstance(error, openai.APIStatusError):
-        return first_line(error)
-    body = error.body
-    cause = " ".join(
-        str(body.get("message") or body.get("detail") or body if isinstance(body, dict) else body).split()
-    )
-    advice = [hint for words, hint in _ADVICE.items() if re.search(words, cause, re.I)]
-    advice += [_SHRINK] * (error.status_code == 413)
-    rejected = error.status_code in (400, 413, 422)
-    return f"HTTP {error.status_code}: {cause[:300]}" + (f"; {advice[0]}" if advice and rejected else "")
+def _stop_hopeless_retries(response: Any) -> None:
+    """The client tries every 429 again, but waiting neither shrinks a request nor adds credit."""
+    if response.status_code == 429 and re.search(b"too large|insufficient_quota", response.read(), re.I):
+        response.headers["x-should-retry"] = "false"

@@ -65,7 +65,11 @@ _LABEL = re.compile(r"(?:^|(?<=[a-z][.;] ))\(?([A-Z])(?:[.):]|$)", re.M)
 _REASONS = re.compile(r"[^\n]*\n\W*(?:explanation|reason|why|because)", re.I)
 CUT_OFF = " [cut off]"
 """Ends a reply that ran out of tokens."""
-_LOWER_CASE = re.compile(rf"((?i:{_ANSWER})\"?{_FILLER}{_OPENING})([a-z])(?=[)\]\"'<]|\.?\s*$)")
+# A small letter names an option where it ends a clause, or follows a word such as "option".
+_LOWER_CASE = re.compile(
+    r"(?<![\w'’./-])(?<!\w\()(?<!\d )[a-z](?=[)\]\"<]|['.,;:!]*(?:$|\n)|['.,;:!]+ | (?:because|since|is)\b)"  # noqa: RUF001
+    r"|(?:(?<=[Oo]ption )|(?<=[Cc]hoice )|(?<=[Ll]etter ))[b-hj-z]\b|\b[a-z](?= or [a-z]\b(?! \w))"
+)
 _ALTERNATIVE = re.compile(
     r"[)\]]?,?\s*(?:or|o|ou|oder|или|或者?|还是|/)\s*(?:maybe |possibly |perhaps )?\(?[A-Z](?![A-Za-z])"
     r"|[)\]]?\s*(?:and|,|&)\s*(?:maybe |possibly |perhaps )?\(?[A-Z](?:\)|\s*(?:$|[.,;。]|or\b|and\b))"
@@ -108,14 +112,22 @@ def parse_choice(reply: str, options: Sequence[str]) -> int | None:
         return _index(lone[1].upper(), options)
     if len(same := [n for n, option in enumerate(options) if _words(option) == _words(text)]) == 1:
         return same[0]
+    text = _LOWER_CASE.sub(lambda found: _as_letter(found, options), text)
     if found := _statement(_ASIDE.sub("", text)) or _statement(text):
         return _read_letter(found, options)
     return None if reply.endswith(CUT_OFF) else _mentioned(_DENIED.sub(" ", text), options)
 
 
+def _as_letter(found: re.Match[str], options: Sequence[str]) -> str:
+    """In capitals, unless it is a word of an option, as in "vitamin c"."""
+    ending = " ".join(found.string[: found.end()].casefold().split()[-2:])
+    is_word = " " in ending and any(f" {ending} " in _words(option) for option in options)
+    return found[0] if is_word else found[0].upper()
+
+
 def _statement(text: str) -> re.Match[str] | None:
     """Where a reply states its answer, with the letter as group 1."""
-    text = _LOWER_CASE.sub(lambda found: found[1] + found[2].upper(), _DENIED.sub(" ", text)).rstrip()
+    text = _DENIED.sub(" ", text).rstrip()
     for statement in _STATEMENTS:
         if stated := list(statement.finditer(text)):
             return stated[-1]  # models correct themselves

@@ -26,7 +26,7 @@ from vidloci.core import (
     usable_cores,
 )
 from vidloci.models._detector import Detections
-from vidloci.models._hub import load_pretrained
+from vidloci.models._loading import load_pretrained
 from vidloci.models._object_finder import Box, best_boxes, to_corners
 
 _STRIDE = 32

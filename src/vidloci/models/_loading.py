@@ -1,13 +1,39 @@
-"""Load pretrained models: from disk when they are there, so that a cached model needs no network."""
+"""Load pretrained models, from disk when they are there, and give each its place on a device."""
 
+import os
+import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log
+from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, pick_device
 
 _OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
+_DEVICE_LOCKS = {"mps": threading.RLock()}  # Metal aborts the process if two threads use it at once
+
+
+def own_device(setting: str) -> str:
+    """This process's device. A GPU gets its number, since plain "cuda" is GPU 0 in every new thread."""
+    device = pick_device(setting)
+    if device != "cuda":
+        return device
+    import torch
+
+    rank = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0
+    return f"cuda:{int(rank) % torch.cuda.device_count()}"
+
+
+def turn_on(device: Any) -> AbstractContextManager[Any]:
+    """Hold this while tensors go to a device, are computed there and come back."""
+    return _DEVICE_LOCKS.get(str(device).partition(":")[0], nullcontext())
+
+
+def load_network(kind: Any, name: str, device: str, precision: str = "float32") -> Any:
+    """A transformers model, frozen. Scores that meet a fixed threshold need the default precision."""
+    network = load_pretrained(kind.from_pretrained, name, dtype=precision)
+    with turn_on(own_device(device)):
+        return network.to(own_device(device)).eval().requires_grad_(False)
 
 
 def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
