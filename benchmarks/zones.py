@@ -13,12 +13,13 @@ from measuring import print_row
 
 import vidloci
 from vidloci.models import Models
-from vidloci.palace._build import label_zones, open_recording, place_features, sampled_poses
+from vidloci.palace._build import label_zones, place_features, sampled_poses
+from vidloci.palace.build import Sampling
 
 
 def measure(video: Path, visits: list[dict], setting: str) -> float:
     config = vidloci.load_config(setting)
-    recording = open_recording(video, config)
+    recording = Sampling(vidloci.Engine(config).library.open(video), config.palace.step_s)
     features, poses = (
         place_features(recording, config, Models(config)),
         sampled_poses(recording, poses_of(video), config),

@@ -13,14 +13,14 @@ __version__ = "0.2.0"
 _opt_out()
 
 if TYPE_CHECKING:
-    from vidloci._engine import Engine, IndexSummary
-    from vidloci._folders import Batch
+    from vidloci._front import Engine
     from vidloci.annotate._server import annotate_questions
     from vidloci.core._cache import clear_cache, list_cache
     from vidloci.core._config import Config
     from vidloci.core._errors import VidlociError
     from vidloci.core._load_config import load_config
-    from vidloci.core._types import Frame
+    from vidloci.core._types import Frame, Moment, Query
+    from vidloci.engine import Batch, IndexSummary
     from vidloci.evaluation._compare import compare
     from vidloci.evaluation._exports import convert
     from vidloci.evaluation._generate import add_distractors, generate_questions
@@ -28,14 +28,11 @@ if TYPE_CHECKING:
     from vidloci.evaluation._sweep import sweep
     from vidloci.evaluation._table import Table
     from vidloci.models._models import download_models
-    from vidloci.palace._palace import Palace
-    from vidloci.qa._answer import Answer
-    from vidloci.qa._remembering import remember
+    from vidloci.palace import Palace
+    from vidloci.qa import Answer, remember
     from vidloci.report._evidence import save_evidence
     from vidloci.report._reports import report_answer, report_palace, report_run
-    from vidloci.search._cells import Cells
-    from vidloci.search._query import Query
-    from vidloci.search._result import Keyframe, SearchResult
+    from vidloci.search import Cells, Keyframe, SearchResult
     from vidloci.training._export import export_checkpoint
     from vidloci.training._make_shards import make_shards
     from vidloci.training._train import train_tstar
@@ -45,14 +42,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
-    "_engine": ("Engine", "IndexSummary"),
-    "_folders": ("Batch",),
+    "_front": ("Engine",),
+    "engine": ("Batch", "IndexSummary"),
     "annotate._server": ("annotate_questions",),
     "core._cache": ("clear_cache", "list_cache"),
     "core._config": ("Config",),
     "core._errors": ("VidlociError",),
     "core._load_config": ("load_config",),
-    "core._types": ("Frame",),
+    "core._types": ("Frame", "Moment", "Query"),
     "evaluation._compare": ("compare",),
     "evaluation._exports": ("convert",),
     "evaluation._generate": ("add_distractors", "generate_questions"),
@@ -60,14 +57,11 @@ _HOMES = {
     "evaluation._sweep": ("sweep",),
     "evaluation._table": ("Table",),
     "models._models": ("download_models",),
-    "palace._palace": ("Palace",),
-    "qa._answer": ("Answer",),
-    "qa._remembering": ("remember",),
+    "palace": ("Palace",),
+    "qa": ("Answer", "remember"),
     "report._evidence": ("save_evidence",),
     "report._reports": ("report_answer", "report_palace", "report_run"),
-    "search._cells": ("Cells",),
-    "search._query": ("Query",),
-    "search._result": ("Keyframe", "SearchResult"),
+    "search": ("Cells", "Keyframe", "SearchResult"),
     "training._export": ("export_checkpoint",),
     "training._make_shards": ("make_shards",),
     "training._train": ("train_tstar",),
@@ -76,8 +70,8 @@ _HOMES = {
     "video._video": ("Video",),
 }
 __all__ = [
-    "Answer", "Batch", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Palace", "Query",
-    "SearchResult", "Table", "Video", "VidlociError", "add_distractors", "annotate_questions",
+    "Answer", "Batch", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment", "Palace",
+    "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors", "annotate_questions",
     "clear_cache", "compare", "convert", "download_models", "export_checkpoint", "generate_questions",
     "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards", "remember",
     "report_answer", "report_palace", "report_run", "save_evidence", "score", "sweep", "train_tstar",

@@ -1,14 +1,15 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from vidloci import Query, VidlociError, load_config
-from vidloci.core import Cost
+from vidloci import Frame, Query, VidlociError, load_config
+from vidloci.core import Cost, Request
 from vidloci.models import open_reader, photograph
+from vidloci.planning import Grounder, plan_question
 from vidloci.qa._prompt import question_text
 from vidloci.search._cells import tile
-from vidloci.search._grounding import ground_from_text, ground_with_vlm
 from vidloci.search._scorers import AttentionScorer
 
 pytestmark = pytest.mark.pretrained
@@ -42,8 +43,12 @@ def test_it_writes_about_what_it_sees(reader):
 
 
 def test_grounding_works_with_a_model_that_ignores_formats(reader):
-    question = "What colour is the spoon beside the cup?"
-    query = ground_with_vlm(ground_from_text(question), question, [picture("cat")], reader, Cost()).query
+    request = Request(Path(), "What colour is the spoon beside the cup?")
+    video = SimpleNamespace(spread=range, stream=lambda *_: [Frame(0, picture("cat"))])
+    grounder = Grounder("vlm", False, load_config(), SimpleNamespace(open=lambda _: reader))
+    query = grounder.ground(
+        plan_question(request), request, SimpleNamespace(video=video), Cost()
+    ).grounding.query
     assert {"spoon", "cup"} & {word for target in query.targets for word in target.split()}
     assert not any("cat" in target for target in query.targets)
 
@@ -51,6 +56,6 @@ def test_grounding_works_with_a_model_that_ignores_formats(reader):
 def test_attention_finds_the_cell(reader):
     grid = tile([picture(name) for name in ("rocket", "coffee", "cat", "astronaut")])
     cells, models = SimpleNamespace(grid=grid, side=2, times_s=range(4)), SimpleNamespace(reader=reader)
-    assert AttentionScorer(models, 20).score(Query("cat", ("cat",)), cells).argmax() == 2
+    assert AttentionScorer(load_config(), models).score(Query("cat", ("cat",)), cells).argmax() == 2
     with pytest.raises(VidlociError, match=r"search\.attention_layer=99"):
-        AttentionScorer(models, 99).score(Query("cat", ("cat",)), cells)
+        AttentionScorer(load_config("search.attention_layer=99"), models).score(Query("cat", ("cat",)), cells)

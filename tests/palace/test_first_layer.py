@@ -8,7 +8,7 @@ from vidloci.palace._captions import verb_in
 from vidloci.palace._contacts import Contact, is_first_person, people_contacts, wearer_contacts
 from vidloci.palace._handling import find_spells, word_chances
 from vidloci.palace._identities import Identities
-from vidloci.palace._recording import Recording
+from vidloci.palace._recording import Sampling
 from vidloci.palace._things import describe_things, relation
 from vidloci.palace._tracks import Track, follow
 
@@ -47,7 +47,7 @@ def test_where_the_key_is(other, name, expected):
 def test_a_carried_thing_is_seen_in_each_zone_beside_what_is_there():
     cup = Track("cup", dict.fromkeys(range(5, 27), Box("cup", 0.9, (0.5, 0.5, 0.6, 0.6))))
     sponge = Track("sponge", dict.fromkeys(range(20), Box("sponge", 0.9, (0.3, 0.5, 0.45, 0.6))))
-    recording = Recording(SimpleNamespace(duration_s=30, fingerprint="f", path="a"), 1, np.arange(30) + 0.5)
+    recording = Sampling(SimpleNamespace(frames=SimpleNamespace(duration_s=30)), 1, np.arange(30) + 0.5)
     things = describe_things({sponge: "s", cup: "c"}, recording, lambda n, _: "sink" if n < 20 else "stove")
     assert [(e.zone, e.start_s, e.end_s, len(e.relations)) for e in things["c"].sightings] == [
         ("sink", 5, 20, 1),

@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models import Box, Models
-from vidloci.palace._recording import Recording
+from vidloci.palace._recording import Sampling
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
 
@@ -141,5 +142,5 @@ def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
 def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
     path = counter(tmp_path / "screen.mp4", 301, ticks=[0, *range(600, 900)])
     footage = vidloci.Video(path)
-    assert Recording(footage, 1.0).span(0, 0) == pytest.approx((0, 60), abs=0.5)
+    assert Sampling(SimpleNamespace(frames=footage), 1.0).span(0, 0) == pytest.approx((0, 60), abs=0.5)
     assert np.diff(footage.spread(8)).min() > 0.5

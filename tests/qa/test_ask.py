@@ -6,7 +6,7 @@ from support.videos import colour_of, coloured
 
 from vidloci import Keyframe, SearchResult, VidlociError
 from vidloci.core import Cost
-from vidloci.qa._from_frames import worth_showing
+from vidloci.qa._frames import worth_showing
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,8 @@ from support.videos import COLOURS, colour_of, coloured
 
 from vidloci import Palace
 from vidloci.core import Crop, Pictures
-from vidloci.palace._build import Built
-from vidloci.qa._pictures import best_option
-from vidloci.qa.baselines._amego import score_options
+from vidloci.evaluation.baselines._amb import best_option, score_options
+from vidloci.palace.build import Mapped
 
 QUESTION, OPTIONS = "Which vivid screen is shown?", ["pink", "blue", "brown"]
 
@@ -123,5 +122,5 @@ CUP, KEY, PAN, LID, SINK, STOVE, DESK = ENTITIES = [(Crop(n, (0, 0, 1, 1)),) for
 def test_amego_reads_each_kind_of_answer_off_the_memory(pictures, right):
     content, vectors = flat(), np.eye(len(ENTITIES))
     content["interactions"] += [handled("z2", "lid", "lifting", 27), handled("z3", "key", "dropping", 55)]
-    built = Built(Palace.model_validate(content), list(vectors[[0, 1, 2, 3, 1]]), vectors[4:], 0)
+    built = Mapped(Palace.model_validate(content), list(vectors[[0, 1, 2, 3, 1]]), vectors[4:], 0)
     assert best_option(score_options(pictures, dict(zip(ENTITIES, vectors, strict=True)), built)) == right

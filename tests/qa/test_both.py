@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from support.server import pictures_of, text_of
 from support.videos import colour_of, coloured
 
 from vidloci import Palace, remember
-from vidloci.palace._build import Built
-from vidloci.qa._answerer import Answerer
-from vidloci.qa._estimates import fit
-from vidloci.qa._steering import steer
+from vidloci.core import Request
+from vidloci.palace import build
+from vidloci.planning import plan_question
+from vidloci.qa import steer
+from vidloci.qa._computed import fit
 from vidloci.search._searcher import Searcher
 
 MUGS = [("red", 3, 6), ("green", 31, 35), ("blue", 60, 64)]
@@ -47,7 +49,7 @@ def test_the_graph_says_when_and_the_frames_say_which_colour(engine, server, vid
 
 
 def test_a_search_is_steered_by_the_short_name_of_a_thing(palace):
-    prior = steer(palace, "the pan I used after the sink")
+    prior = steer(palace, plan_question(Request(Path(), "the pan I used after the sink")).steering)
     assert (prior.settles_time, prior.subject[0][0]) == (True, (25, 30))
 
 
@@ -117,7 +119,9 @@ def test_auto_maps_only_for_a_question_that_needs_it(
     engine, server, video, palace, monkeypatch, question, settings, method
 ):
     maps = []
-    monkeypatch.setattr(Answerer, "_build", lambda *_: maps.append(1) or Built(palace, [], np.empty(0), 0))
+    monkeypatch.setattr(
+        build, "map_recording", lambda *_: maps.append(1) or build.Mapped(palace, [], np.empty(0), 0)
+    )
     answer = engine(*server.settings, *settings).ask(video, question)
     assert (answer.method, len(maps), bool(answer.shown)) == (method, method != "frames", method != "palace")
 

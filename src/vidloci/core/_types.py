@@ -33,13 +33,31 @@ class Subtitle:
     text: str
 
 
-@dataclass(frozen=True)
+Corners: TypeAlias = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the picture."""
+WHOLE: Corners = (0, 0, 1, 1)
+
+
+@dataclass(frozen=True, order=True)
 class Crop:
-    """A part of one frame of a question's video."""
+    """One frame of a video, or a part of it."""
 
     time_s: float
-    corners: tuple[float, float, float, float]
-    """Left, top, right and bottom, as fractions of the picture."""
+    corners: Corners = WHOLE
+
+    @property
+    def is_whole(self) -> bool:
+        return self.corners == WHOLE
+
+    def cut(self, pixels: Pixels) -> Pixels:
+        """Its part of the frame, of at least one pixel."""
+        left, top, right, bottom = self.corners
+        height, width = pixels.shape[:2]
+        row = min(int(top * height), height - 1)
+        column = min(int(left * width), width - 1)
+        return pixels[
+            row : max(row + 1, round(bottom * height)), column : max(column + 1, round(right * width))
+        ]
 
 
 Entity: TypeAlias = tuple[Crop, ...]
@@ -75,6 +93,49 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Query:
+    """One thing to find, in the forms that different scorers need."""
+
+    text: str
+    """A description, for models that read sentences."""
+    targets: tuple[str, ...]
+    """The objects that must be seen, for detectors."""
+    cues: tuple[str, ...] = ()
+    """Objects likely to be near the targets."""
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """The part of a plan that a search carries out: what to find, and which of its appearances."""
+
+    query: Query
+    relation: Literal["before", "after", "nth", "whole"] | None = None
+    anchor: Query | None = None
+    """For before and after: the event that sets the time."""
+    ordinal: int = 0
+    """1 is the first time and -1 the last. With an anchor, it counts the anchor's appearances."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A stretch of a recording that bears on a question. Times are seconds from its first frame."""
+
+    video: str
+    start_s: float
+    end_s: float
+    score: float | None
+    """From 0 to 1: its best frame's score, or the graph's confidence. None where the graph gives none."""
+    found_by: tuple[Literal["picture", "speech", "text", "palace"], ...]
+    text: str | None = None
+    """The words that found it: what was said, or what the graph calls it."""
+    recorded_at: str | None = None
+    """The clock time of its start, in ISO 8601, if that is known."""
+
+    def holds(self, time_s: float) -> bool:
+        return self.start_s <= time_s <= self.end_s
+
+
+@dataclass(frozen=True)
 class Question:
     """One line of a question file. docs/formats.md says what each field means."""
 
@@ -98,6 +159,13 @@ class Question:
     unanswerable: str | None = None
     pictures: Pictures | None = None
     split: str | None = None
+
+    @property
+    def request(self) -> Request:
+        return Request(
+            self.video, self.question, self.options, self.subtitles, self.subtitles_offset_s, self.poses,
+            self.pictures, self.targets, self.cues,
+        )  # fmt: skip
 
     def is_evidence(self, time_s: float) -> bool:
         # Spans are commonly rounded to the millisecond, and frame times are not.

@@ -6,6 +6,7 @@ from itertools import groupby
 
 MOST_OBJECTS = 4
 AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
+DETERMINER = r"(?:the|an?|my|our|your|his|her|their)"
 QUESTION_WORDS = "what which who whom whose where when why how"
 _FUNCTION_WORDS = frozenset(
     f"""{AUXILIARIES} {QUESTION_WORDS} a an the this that these those some any each other another i me
@@ -43,6 +44,11 @@ def singular(word: str) -> str:
         for ending, shared in _ENDINGS:
             word = ending.sub(shared, word)
     return word
+
+
+def bare(name: str) -> str:
+    """In lower case, and without "the" or "my"."""
+    return re.sub(rf"^{DETERMINER} ", "", " ".join(name.lower().split()))
 
 
 def words_of(text: str) -> list[str]:

@@ -8,7 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from vidloci.core import Floats, Frame, VidlociError, content_stamp, digest, read_versioned_json, write_json
+from vidloci.core import (
+    Cost,
+    Floats,
+    Frame,
+    VidlociError,
+    content_stamp,
+    digest,
+    read_versioned_json,
+    write_json,
+)
 from vidloci.data._tar import from_jpegs, read_tar, to_jpeg, write_tar
 
 _FORMAT_VERSION = 1
@@ -75,7 +84,9 @@ class ShardFrames:
             raise VidlociError(f"{self._shard} was made with palace.step_s={self._step_s}")
         return np.array(self._times_s)
 
-    def stream(self, seconds: Iterable[float], max_side: int | None = None) -> Iterator[Frame]:
+    def stream(
+        self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
+    ) -> Iterator[Frame]:
         wanted = set(seconds)
         for time_s, jpeg in zip(
             self._times_s, read_tar(self._shard, lambda members: members["jpg"]), strict=True

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vidloci.core import MODEL_LABELLED, MOST_QUESTION_CHARACTERS, Config, Question, Store, digest
 from vidloci.models import Models, model_identity
-from vidloci.qa._prompt import question_text
+from vidloci.qa import question_text
 
 DISTRACTORS = 4
 _DISTRACT = (

@@ -11,6 +11,8 @@ from vidloci.core import (
     MODEL_LABELLED,
     AnyPath,
     Config,
+    Cost,
+    Crop,
     Question,
     Span,
     VidlociError,
@@ -22,9 +24,10 @@ from vidloci.core import (
 from vidloci.data import read_questions, write_questions
 from vidloci.evaluation._author import Author
 from vidloci.evaluation._grading import length_group
+from vidloci.library import SCENE, Library, Recording
 from vidloci.models import Models
-from vidloci.qa._asking import CHARACTERS_PER_TOKEN
-from vidloci.video import Video, videos_in
+from vidloci.qa import CHARACTERS_PER_TOKEN
+from vidloci.video import videos_in
 
 _NOTES = (
     "These notes describe part of a video. Each line has a time, what is happening, and the things in view "
@@ -62,13 +65,15 @@ def generate_questions(
     if count < 1:
         raise VidlociError(f"--count {count}: must be at least 1")
     paths = videos_in(source) if source.is_dir() else [source]
-    footages, models = [Video(path, config.video.backend) for path in paths], Models(config)
+    models = Models(config)
+    recordings = list(map(Library(config, models).open, paths))
+    _ = [each.video for each in recordings]  # a bad file is reported before the long work
     names = [path.relative_to(source).as_posix() if source.is_dir() else path.name for path in paths]
     author = Author(config, models)
     wanted = [
         (stretch, kind)
-        for footage, name in zip(footages, names, strict=True)
-        for stretch in _stretches(footage, name, count, config, models)
+        for recording, name in zip(recordings, names, strict=True)
+        for stretch in _stretches(recording, name, count, config, models)
         for kind in _KINDS
     ]
     written = map_ahead(lambda pair: _write(author, *pair), wanted, author.concurrency)
@@ -97,34 +102,33 @@ def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = No
     )
 
 
-def _stretches(footage: Video, name: str, count: int, config: Config, models: Models) -> Iterator[_Stretch]:
+def _stretches(
+    recording: Recording, name: str, count: int, config: Config, models: Models
+) -> Iterator[_Stretch]:
     """Evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
-    from vidloci.palace._captions import Captioner
-    from vidloci.palace._recording import Recording
-    from vidloci.palace._tracks import follow
-    from vidloci.palace._vocabulary import thing_words
+    from vidloci.palace.build import Sampling, follow, thing_words
 
     budget = config.qa.context_tokens * CHARACTERS_PER_TOKEN
-    every_s, most_frames = (
-        footage.sample(config.qa.caption_step_s),
-        max(2, int(budget / (80 + 30 * _MOST_THINGS))),
-    )
+    every_s = recording.video.sample(config.qa.caption_step_s)
+    most_frames = max(2, int(budget / (80 + 30 * _MOST_THINGS)))
     for part_s in np.array_split(every_s, min(count, len(every_s))):
         times_s = part_s[max(0, len(part_s) - most_frames) // 2 :][:most_frames]
-        recording, things = Recording(footage, 0, times_s), defaultdict(list)
-        captioner = Captioner(recording, lambda: models.open(config.captioner), config.captioner)
-        tracks = follow(
-            recording.boxes(models, config.palace.detector, thing_words(config.palace.vocabulary))
-        )
+        sampling = Sampling(recording, 0, times_s)
+        tracks = follow(sampling.boxes(models, config.palace.detector, thing_words(config.palace.vocabulary)))
+        things = defaultdict(list)
         for number, each in enumerate(sorted(tracks, key=lambda each: -len(each.boxes)), start=1):
             for frame, box in each.boxes.items():
                 things[frame].append(f"{each.name} {number} {[round(100 * edge) for edge in box.corners]}")
         lines = [
             f"{clock(times_s[frame])} {caption or ''}. {'; '.join(things[frame][:_MOST_THINGS])}"
-            for frame, caption in enumerate(captioner.scenes(range(len(times_s))))
+            for frame, caption in enumerate(
+                recording.captions(list(map(Crop, times_s.tolist())), SCENE, Cost())
+            )
         ]
         span = round(float(times_s[0]), 2), round(float(times_s[-1]), 2)
-        yield _Stretch(footage.path, name, footage.duration_s, span, _NOTES.format(lines="\n".join(lines)))
+        yield _Stretch(
+            recording.path, name, recording.video.duration_s, span, _NOTES.format(lines="\n".join(lines))
+        )
 
 
 def _write(author: Author, stretch: _Stretch, kind: str) -> Question | str:

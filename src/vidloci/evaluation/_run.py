@@ -25,6 +25,7 @@ from vidloci.core import (
     write_lines,
 )
 from vidloci.data import check_files_exist, read_questions
+from vidloci.engine import Engine
 from vidloci.evaluation._exports import SUBMITTED, submission
 from vidloci.evaluation._grading import grade
 from vidloci.evaluation._judge import judge_open_answers
@@ -46,11 +47,15 @@ from vidloci.evaluation._system import System, Task
 _OVERFLOWS_TO_STOP = 3  # at the start of a run, which show that the prompts are too large for the model
 
 
-def run_benchmark(system: System, path: Path, folder: Path, limit: int | None) -> dict[str, Any]:
+def run_benchmark(
+    engine: Engine, path: Path, folder: Path, search_only: bool, limit: int | None
+) -> dict[str, Any]:
     """Returns the metrics."""
     if limit is not None and limit < 1:
         raise VidlociError(f"--limit {limit}: must be at least 1")
-    config, questions = system.config, read_questions(path, system.config.data)
+    config = engine.config
+    questions = read_questions(path, config.data)
+    system = System(engine, search_only)
     system.check(questions[0])
     chosen, tasks = questions[:limit], _tasks(questions[:limit], path, config)
     check_files_exist([task.question for task in tasks])
@@ -72,7 +77,7 @@ def run_benchmark(system: System, path: Path, folder: Path, limit: int | None) -
 
         keep(_new_records(system, tasks, records))
         if config.eval.judge:
-            keep(judge_open_answers(chosen, records, config, system.models))
+            keep(judge_open_answers(chosen, records, config, engine.models))
         # In the file's order. Answers to questions that it no longer has were paid for, so they stay.
         in_order = {each.id: records[each.id] for each in questions if each.id in records}
         write_records(folder, (in_order | records).values())

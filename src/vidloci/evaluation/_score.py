@@ -12,7 +12,7 @@ from vidloci.evaluation._metrics import summarise
 from vidloci.evaluation._predictions import read_predictions
 from vidloci.evaluation._records import RUN, Record, run_settings
 from vidloci.models import parse_choice
-from vidloci.search._result import Keyframe, SearchResult
+from vidloci.search import Keyframe, SearchResult
 
 
 def score(

@@ -11,7 +11,7 @@ from vidloci.core import AnyPath, Config, VidlociError, atomic_path, digest, ove
 from vidloci.evaluation._breakdowns import mean_of
 from vidloci.evaluation._compare import Run, compare, main_measure
 from vidloci.evaluation._run import run_benchmark
-from vidloci.evaluation._system import System
+from vidloci.evaluation._system import open_engine
 from vidloci.evaluation._table import Table
 
 _LENGTHS = ("Short", "Medium", "Long", "XLong")
@@ -34,7 +34,7 @@ def sweep(
         raise VidlociError(f"{key}: give two or more different values, with commas between")
     folders = [Path(out, re.sub(r"[^\w.=-]", "_", f"{key}={text}")) for text in texts]
     for each, folder in zip(configs, folders, strict=True):
-        run_benchmark(System.open(each, search_only), Path(questions), folder, limit)
+        run_benchmark(open_engine(each), Path(questions), folder, search_only, limit)
     runs = list(map(Run.load, folders))
     measure = main_measure(runs)
     write_text(Path(out, "table.md"), (table := compare(*folders, measure=measure)).to_markdown() + "\n")

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core import Config, Question, VidlociError, first_line
-from vidloci.models import Models
-from vidloci.qa._answerer import SEARCHING, Answerer
-from vidloci.qa._prompt import question_text
-from vidloci.search._open_scorer import scorer_version
-from vidloci.search._result import SearchResult
-from vidloci.search._searcher import Searcher
+from vidloci.core import Config, Cost, Question, VidlociError, first_line
+from vidloci.engine import Engine
+from vidloci.evaluation.baselines import BASELINES, in_words
+from vidloci.qa import Given, question_text
+from vidloci.search import SearchResult
 
 
 @dataclass(frozen=True)
@@ -19,52 +17,53 @@ class Task:
     """From `eval.keyframes`, in place of a search."""
 
 
+def open_engine(config: Config) -> Engine:
+    return Engine(config, BASELINES.get(config.qa.method))
+
+
 @dataclass(frozen=True)
 class System:
-    config: Config
-    models: Models
-    searcher: Searcher
-    answerer: Answerer
+    engine: Engine
     search_only: bool
 
     @classmethod
-    def open(cls, config: Config, search_only: bool) -> "System":
-        searcher = Searcher(config, models := Models(config))
-        return cls(config, models, searcher, Answerer(config, models, searcher), search_only)
-
-    @classmethod
     def loaded(cls, config: Config, search_only: bool) -> "System":
-        (system := cls.open(config, search_only)).load()
+        system = cls(open_engine(config), search_only)
+        system.load()
         return system
+
+    @property
+    def config(self) -> Config:
+        return self.engine.config
 
     @property
     def facts(self) -> dict[str, Any]:
         """What must be the same, beside the settings, for a run to resume."""
-        return {
-            "search_only": self.search_only,
-            "scorer": scorer_version(self.searcher.plan.scorer, self.config),
-        }
+        return {"search_only": self.search_only, "scorer": self.engine.searcher.scorer.version}
 
     def check(self, question: Question) -> None:
         """A bad setting should stop the run now, not fail each question in turn."""
-        config = self.config
-        if config.eval.keyframes and (self.search_only or config.qa.method not in SEARCHING):
-            raise VidlociError(f"eval.keyframes is for a reader, with qa.method={' or '.join(SEARCHING)}")
-        for role in self.answerer.roles:
+        if self.config.eval.keyframes and (self.search_only or not self.engine.method.searches):
+            raise VidlociError("eval.keyframes is for a reader, with qa.method=auto or frames or both")
+        for role in self.engine.method.roles:
             question_text("", question.options, role.prompt)
 
     def load(self) -> int:
         """Load the models here. Returns how many questions are worth putting at once."""
-        if (self.search_only or self.config.qa.method in SEARCHING) and not self.config.eval.keyframes:
-            self.searcher.check()
-        roles = () if self.search_only else self.answerer.roles
-        return min((self.models.open(role).concurrency for role in roles), default=1)
+        if (self.search_only or self.engine.method.searches) and not self.config.eval.keyframes:
+            self.engine.searcher.load()
+        roles = () if self.search_only else self.engine.method.roles
+        return min((self.engine.models.open(role).concurrency for role in roles), default=1)
 
     def __call__(self, task: Task) -> dict[str, Any] | VidlociError:
+        request = task.question.request
+        cost = Cost()
         try:
             if self.search_only:
-                return self.searcher.search(task.question).to_json()
-            return self.answerer.answer(task.question, frames=task.frames).to_json()
+                return self.engine.find(request).to_json()
+            if request.pictures and not self.engine.method.takes_pictures:
+                request = in_words(request, self.engine.recording(request), self.config, cost)
+            return self.engine.answer(request, Given(frames=task.frames), cost).to_json()
         except VidlociError as error:
             return error
         except (OSError, MemoryError):  # the next question would meet them too

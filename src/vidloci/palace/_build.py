@@ -1,15 +1,16 @@
 """From a video to its palace."""
 
+import threading
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from vidloci.core import Config, Floats, Indices, PalaceConfig, Span
-from vidloci.data import ShardFrames, Trajectory, read_poses
+from vidloci.core import WHOLE, Config, Floats, Indices, PalaceConfig, Span
+from vidloci.data import Trajectory, read_poses
+from vidloci.library import Recording
 from vidloci.models import Models
-from vidloci.palace._captions import Captioner
 from vidloci.palace._first_layer import FirstLayer
 from vidloci.palace._layout import Layout, gaze_points
 from vidloci.palace._naming import name_zones, numbered, typical_frames
@@ -17,35 +18,48 @@ from vidloci.palace._nodes import Room, Zone
 from vidloci.palace._palace import Palace
 from vidloci.palace._paper_zones import cluster_online, split_by_time
 from vidloci.palace._projection import load_projection
-from vidloci.palace._recording import WHOLE, Frames, Recording
+from vidloci.palace._recording import Sampling
 from vidloci.palace._rooms import group_rooms
 from vidloci.palace._vocabulary import Matcher, shipped_words
 from vidloci.palace._zones import find_zones
-from vidloci.video import Video
 
+_ONE_AT_A_TIME = threading.Lock()  # mapping takes gigabytes
 _PLACE, _ROOM = "a photo of a {}.", "a photo taken in a {}."
 
 
 @dataclass(frozen=True, eq=False)
-class Built:
+class Mapped:
     """A palace, and the embeddings behind it, which its file does not keep."""
 
     palace: Palace
-    interaction_looks: list[Floats]
-    zone_looks: Floats
+    interaction_embeddings: list[Floats]
+    zone_embeddings: Floats
     captions: int
 
 
-def build_palace(video: Path, poses_file: Path | None, config: Config, models: Models) -> Built:
-    recording = open_recording(video, config)
-    poses = sampled_poses(recording, poses_file, config)
-    captioner = Captioner(recording, lambda: models.open(config.captioner), config.captioner)
-    first_layer = FirstLayer(recording, models, captioner, config)
+def map_recording(source: Recording, config: Config, models: Models) -> Mapped:
+    """The palace track."""
+    with _ONE_AT_A_TIME:
+        return source.track("palace", lambda: _build(source, config, models), source.poses_file)
+
+
+def gaze_track(source: Recording, config: Config) -> tuple[Floats, Floats, Floats] | None:
+    """Each sampled time, the point on the floor plan looked at, and the heading. None without poses."""
+    sampling = Sampling(source, config.palace.step_s)
+    poses = sampled_poses(sampling, source.poses_file, config)
+    return None if poses is None else (sampling.times_s, *gaze_points(poses))
+
+
+def _build(source: Recording, config: Config, models: Models) -> Mapped:
+    shards = config.data.shards
+    recording = Sampling(source.from_shards(Path(shards)) if shards else source, config.palace.step_s)
+    poses = sampled_poses(recording, source.poses_file, config)
+    first_layer = FirstLayer(recording, models, config)
     features = place_features(recording, config, models)
     labels = label_zones(features, recording.times_s, poses, config.palace)
 
     views = [typical_frames(features, np.flatnonzero(labels == zone)) for zone in range(labels.max() + 1)]
-    embedded = iter(recording.embed(models.encoder, [(frame, WHOLE) for frames in views for frame in frames]))
+    embedded = iter(recording.embed([(frame, WHOLE) for frames in views for frame in frames]))
     looks = np.stack([np.mean([next(embedded) for _ in frames], axis=0) for frames in views])
     matcher = Matcher(models.encoder)
     names = name_zones(matcher.logits(looks, _PLACE, shipped_words("places")), np.bincount(labels))
@@ -60,7 +74,7 @@ def build_palace(video: Path, poses_file: Path | None, config: Config, models: M
     )
     things, interactions = first_layer.build(lambda a, b: zones[np.bincount(labels[a : b + 1]).argmax()].id)
     palace = Palace(
-        video=video.name,
+        video=source.path.name,
         duration_s=recording.frames.duration_s,
         rooms=rooms,
         zones=zones,
@@ -69,22 +83,16 @@ def build_palace(video: Path, poses_file: Path | None, config: Config, models: M
         zone_edges=layout.edges([zone.id for zone in zones]),
         room_edges=Layout(np.array(room_of)[labels], poses).edges([room.id for room in rooms]),
     )
-    return Built(palace, first_layer.looks, looks, captioner.count)
+    return Mapped(palace, first_layer.looks, looks, recording.cost.captions)
 
 
-def open_recording(video: Path, config: Config) -> Recording:
-    shards = config.data.shards
-    frames: Frames = ShardFrames(Path(shards), video) if shards else Video(video, config.video.backend)
-    return Recording(frames, config.palace.step_s)
-
-
-def sampled_poses(recording: Recording, file: Path | None, config: Config) -> Trajectory | None:
+def sampled_poses(recording: Sampling, file: Path | None, config: Config) -> Trajectory | None:
     frames = recording.frames
     poses = file and read_poses(file, config.poses, frames.duration_s, frames.fps).at(recording.times_s)
     return poses if poses and poses.known.any() else None
 
 
-def place_features(recording: Recording, config: Config, models: Models) -> Floats:
+def place_features(recording: Sampling, config: Config, models: Models) -> Floats:
     if config.palace.checkpoint is None:
         return recording.places(models.place_encoder)
     project = load_projection(Path(config.palace.checkpoint), models.place_encoder.model)
@@ -106,7 +114,7 @@ def label_zones(features: Floats, times_s: Floats, poses: Trajectory | None, con
     )
 
 
-def _visits(labels: Indices, recording: Recording) -> list[tuple[Span, ...]]:
+def _visits(labels: Indices, recording: Sampling) -> list[tuple[Span, ...]]:
     visits: list[tuple[Span, ...]] = [()] * (labels.max() + 1)
     for zone, run in groupby(range(len(labels)), labels.__getitem__):
         frames = list(run)

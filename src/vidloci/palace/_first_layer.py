@@ -8,8 +8,9 @@ import numpy as np
 
 from vidloci.core import Config, Floats, terms
 from vidloci.data import read_tracklets
+from vidloci.library import ACTION
 from vidloci.models import PERSON, Box, Corners, Models
-from vidloci.palace._captions import Captioner, verb_in
+from vidloci.palace._captions import verb_in
 from vidloci.palace._contacts import (
     WEARER,
     is_first_person,
@@ -20,7 +21,7 @@ from vidloci.palace._contacts import (
 from vidloci.palace._handling import Spell, find_spells, word_chances
 from vidloci.palace._identities import Identities
 from vidloci.palace._nodes import LIKELY, Id, Interaction, Side, Thing
-from vidloci.palace._recording import Recording
+from vidloci.palace._recording import Sampling
 from vidloci.palace._things import confirm, describe_things
 from vidloci.palace._tracks import Track, follow
 from vidloci.palace._vocabulary import Matcher, thing_words
@@ -32,13 +33,10 @@ _EPIC_WIDTH = 456
 
 
 class FirstLayer:
-    def __init__(self, recording: Recording, models: Models, captioner: Captioner, config: Config) -> None:
-        self._recording, self._models, self._captioner, self._config = (
-            recording,
-            models,
-            captioner,
-            config.palace,
-        )
+    def __init__(self, recording: Sampling, models: Models, config: Config) -> None:
+        self._recording = recording
+        self._models = models
+        self._config = config.palace
         self._words, self._matcher = thing_words(config.palace.vocabulary), Matcher(models.encoder)
         self._identities, self._nouns = Identities(), terms(" ".join(w.split()[-1] for w in self._words))
         height, width = recording.picture(0).shape[:2]
@@ -84,7 +82,7 @@ class FirstLayer:
 
     def _look(self, crops: Sequence[tuple[int, Corners]], template: str) -> tuple[Floats, Floats]:
         """Each crop's embedding, and its logit for each word."""
-        looks = self._recording.embed(self._models.encoder, crops)
+        looks = self._recording.embed(crops)
         return looks, self._matcher.logits(looks, template, self._words)
 
     def _identify(self, tracks: list[Track]) -> dict[Track, str]:
@@ -152,7 +150,9 @@ class FirstLayer:
             if not frames or times_s[frame] - times_s[frames[-1]] >= _CAPTION_EVERY_S:
                 frames.append(frame)
         captions = {}
-        for frame, text in zip(frames, self._captioner.actions(frames), strict=True):
+        sampling = self._recording
+        texts = sampling.recording.captions(list(map(sampling.crop, frames)), ACTION, sampling.cost)
+        for frame, text in zip(frames, texts, strict=True):
             found = terms(" ".join(e.name for e in spells if e.frames[0] - 2 <= frame <= e.frames[-1] + 2))
             if text and terms(text) & self._nouns <= found:
                 captions[frame] = text

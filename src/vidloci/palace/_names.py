@@ -4,27 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import TypeVar
 
-from vidloci.core import content_words, singular, words_of
+from vidloci.core import DETERMINER, bare, content_words, singular, words_of
 from vidloci.palace._nodes import Interaction, Room, Thing, Zone
-from vidloci.palace._vocabulary import shipped_words
 
 Named = TypeVar("Named", Room, Zone, Thing, Interaction)
-DETERMINER = r"(?:the|an?|my|our|your|his|her|their)"
-_PARTICIPLE = re.compile(r"\w*[aeiouy]\w*(?:ing|ed)")
-
-
-def bare(name: str) -> str:
-    """In lower case, and without "the" or "my"."""
-    return re.sub(rf"^{DETERMINER} ", "", " ".join(name.lower().split()))
-
-
-def is_a_name(text: str) -> bool:
-    """Such as "the cutting board", and not "the man going", "washing the cup" or "the cup at the start"."""
-    if (name := bare(text)) in shipped_words("things"):
-        return True
-    words = [word for word in words_of(name.replace(" by the ", " ")) if word not in ("of", "s")]
-    ends_in_a_verb = len(words) > 1 and _PARTICIPLE.fullmatch(words[-1])
-    return bool(words) and content_words(" ".join(words)) == words and not ends_in_a_verb
 
 
 def named(nodes: Sequence[Named], name: str) -> list[Named]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from vidloci.core import VidlociError
-from vidloci.palace._names import bare, named
+from vidloci.core import VidlociError, bare
+from vidloci.palace._names import named
 from vidloci.palace._nodes import Edge, Id, Interaction, Sighting, Thing, Zone
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from vidloci.core import Floats
 from vidloci.models import PERSON, Corners
 from vidloci.palace._boxes import area, centre, gap
 from vidloci.palace._nodes import Id, Placement, Relation, Sighting, Thing
-from vidloci.palace._recording import Recording
+from vidloci.palace._recording import Sampling
 from vidloci.palace._tracks import Track
 
 _AGREEING_RANK = 3
@@ -53,7 +53,7 @@ def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
 
 
 def describe_things(
-    ids: dict[Track, str], recording: Recording, zone_of: Callable[[int, int], Id]
+    ids: dict[Track, str], recording: Sampling, zone_of: Callable[[int, int], Id]
 ) -> dict[str, Thing]:
     in_frame: dict[int, list[Track]] = defaultdict(list)
     for track in ids:

@@ -1,10 +1,13 @@
-"""What asking gives back."""
+"""What asking gives back, and how it is written back to a palace."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
-from vidloci.core import Cost, Span
-from vidloci.search._result import SearchResult
+from vidloci.core import AnyPath, Cost, Moment, Request, Span, log
+from vidloci.palace import Palace
+from vidloci.planning import plan_question
+from vidloci.search import SearchResult
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,6 @@ class Support:
     """A zone's or an object's id, or an interaction's place in its list."""
     name: str
     spans: tuple[Span, ...]
-
-
-def sighting(name: str, found: SearchResult) -> Support:
-    return Support("guessed" if found.is_doubtful else "found", name, name, ((found.frames[0].time_s,) * 2,))
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,51 @@ class Answer:
     def cost(self) -> Cost:
         return self.search.cost
 
+    @property
+    def moments(self) -> tuple[Moment, ...]:
+        """The evidence: what the search found, best first, and then what the palace holds."""
+        return self.search.moments
+
     def to_json(self) -> dict[str, Any]:
+        """What `vidloci ask --json` prints. docs/formats.md describes the fields."""
         own = {key: value for key, value in asdict(self).items() if key != "search"}
         return own | self.search.to_json()
+
+
+def sighting(name: str, found: SearchResult) -> Support:
+    time_s = found.frames[0].time_s
+    return Support("guessed" if found.is_doubtful else "found", name, name, ((time_s, time_s),))
+
+
+def remember(result: Answer | SearchResult, palace: AnyPath, *, question: str) -> None:
+    """Add the best frame to a palace's file, as a sighting of the thing that was asked about.
+
+    A doubtful search, or a question that names no thing, changes nothing and logs a warning.
+
+    Args:
+        result: What `Engine.search` or `Engine.ask` returned.
+        palace: The palace's JSON file.
+        question: The words that were searched for.
+
+    Raises:
+        VidlociError: If the file is not a palace, or cannot be written.
+
+    Example:
+        >>> found = vidloci.Engine(config).search("video.mp4", "a red kettle")
+        >>> vidloci.remember(found, "palace.json", question="a red kettle")
+        >>> vidloci.Palace.load("palace.json").last_seen("red kettle").name
+        'red kettle'
+    """
+    found, support = (result.search, result.support) if isinstance(result, Answer) else (result, ())
+    sightings = [(each.name, each.spans[0][0]) for each in support if each.kind == "found"]
+    thing = plan_question(Request(Path(), question)).thing
+    if thing and found.frames and not found.is_doubtful:
+        sightings.append((thing, found.frames[0].time_s))
+    graph = Palace.load(palace)
+    for name, time_s in sightings:
+        graph = graph.with_sighting(name, time_s)
+        log.info("Remembered: %s at %.1f s", name, time_s)
+    if sightings:
+        graph.save(palace)
+    else:
+        log.warning("The search found no thing that is sure enough to remember")

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vidloci.core import terms
-from vidloci.palace._nodes import Id
-from vidloci.palace._palace import Palace
+from vidloci.palace import Id, Palace
 from vidloci.qa._answer import Support
 
 _MOST_VISITS = 8

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from vidloci.core import AnyPath, atomic_path, track
-from vidloci.qa._answer import Answer
-from vidloci.search._result import SearchResult
+from vidloci.qa import Answer
+from vidloci.search import SearchResult
 from vidloci.video import Video, resample, write_video
 
 _REACH_S, _CLIP_SIDE, _MOST_FPS = 3.0, 1280, 30

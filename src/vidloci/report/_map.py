@@ -6,8 +6,7 @@ import networkx
 import numpy as np
 
 from vidloci.core import Floats
-from vidloci.palace._nodes import Id
-from vidloci.palace._palace import Palace
+from vidloci.palace import Id, Palace
 
 _CARD = np.array([190.0, 170.0])  # the room that a zone's picture and name need
 _MARGIN, _PUSHES = 30, 200

@@ -10,13 +10,12 @@ from vidloci.data import read_questions
 from vidloci.evaluation._compare import Run
 from vidloci.evaluation._records import FORMAT_VERSION, METRICS, read_records
 from vidloci.evaluation._table import metrics_tables
-from vidloci.qa._answer import Answer
+from vidloci.qa import Answer
 from vidloci.report._page import Page
-from vidloci.search._cells import grid_side
-from vidloci.search._result import SearchResult
+from vidloci.search import SearchResult, grid_side
 
 if TYPE_CHECKING:
-    from vidloci.palace._palace import Palace
+    from vidloci.palace import Palace
 
 _MOST_ROUNDS, _MOST_FAILURES = 12, 100
 
@@ -25,8 +24,8 @@ def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPat
     """The answer, its frames, the belief over time and each round's grid."""
     answer, found = (result, result.search) if isinstance(result, Answer) else (None, result)
     searched = found.frames[0].video if found.frames else str(video)  # of a folder, the best video
-    end_s = max((time_s for time_s, _ in found._belief), default=0) or 1
-    peak = max((score for _, score in found._belief), default=0) or 1
+    end_s = max((time_s for time_s, _ in found.belief), default=0) or 1
+    peak = max((score for _, score in found.belief), default=0) or 1
     Page(Path(page)).write(
         "answer.html",
         title=question,
@@ -37,7 +36,7 @@ def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPat
         names={frame.video: Path(frame.video).name for frame in found.frames},
         end_s=end_s,
         peak=peak,
-        curve=" ".join(f"{1000 * t / end_s:.1f},{100 - 96 * score / peak:.1f}" for t, score in found._belief),
+        curve=" ".join(f"{1000 * t / end_s:.1f},{100 - 96 * score / peak:.1f}" for t, score in found.belief),
         rounds=[(each, grid_side(len(each.times_s))) for each in found.rounds[:_MOST_ROUNDS]],
     )
 

@@ -3,15 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from vidloci.core import Floats, read_export
+from vidloci.search._features import FeatureKind
 
 ADAPTER_PREFIX = "adapter."
-
-FeatureKind = Literal["index", "detector", "both"]
 
 
 def head_logits(weights: Mapping[str, Any], features: Any) -> Any:
@@ -34,6 +33,11 @@ class Head:
     confidence: tuple[float, ...] | None = None
     """A logistic model, intercept last, of whether the video has what was asked for."""
     lora_rank: int = 0
+
+    @property
+    def detector_adapter(self) -> dict[str, Floats]:
+        adapter = {name: each for name, each in self.weights.items() if name.startswith(ADAPTER_PREFIX)}
+        return {name.removeprefix(ADAPTER_PREFIX): each for name, each in adapter.items()}
 
     def logits(self, features: Floats) -> Floats:
         slope, offset = self.calibration or (1.0, 0.0)

@@ -1,93 +1,230 @@
-"""The loop that every method shares: draw cells, score them, update the belief, verify."""
+"""T*'s loop, and the ways into it: draw frames from a belief, score them, and update the belief."""
 
+import math
 from collections.abc import Callable
-from typing import Protocol
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vidloci.core import Cost, Floats, Indices, SearchConfig, VidlociError, track
+from vidloci.core import (
+    Config,
+    Cost,
+    Floats,
+    Grounding,
+    IndexConfig,
+    Moment,
+    Query,
+    Span,
+    content_words,
+    logit,
+    track,
+)
+from vidloci.library import Index, Recording
+from vidloci.search._beliefs import Belief, FlatBelief, IndexBelief, ScanBelief
 from vidloci.search._cells import Cells
-from vidloci.search._plan import Plan
-from vidloci.search._query import Query
-from vidloci.search._result import Round
-from vidloci.search._scorers import DetectorScorer, Scorer
+from vidloci.search._priors import Favoured, Prior, Speech, appearances, beside, during, log_odds_at
+from vidloci.search._result import Keyframe, Round, SearchResult, unranked
+from vidloci.search._scorers import Scorer
 
-_VERIFY_FROM = 0.25  # of the threshold: things look fainter in a small cell than at full size
+_MOMENT_S = 10.0
+_SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
+_MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
+_OUTLINE_POINTS = 600
 
 
-class Belief(Protocol):
-    times_s: Floats
+@dataclass(frozen=True)
+class Recipe:
+    """A search method: a preset of the one loop."""
+
+    strategy: Callable[["Search", Grounding], SearchResult]
+    scorer: str
+    rounds: int | None
+    """None goes on until the threshold or the budget."""
+    grid: int
+    grounding: str = "text"
+    reasons: bool = False
+    """Whether time relations, subtitles and the distance between moments shape the result."""
+    index: IndexConfig = field(default_factory=IndexConfig)
 
     @property
-    def scores(self) -> Floats: ...
-
-    def draw(self, count: int) -> Indices:
-        """Unvisited places in `times_s`. None are left when it is empty."""
-
-    def update(self, places: Indices, scores: Floats) -> None: ...
+    def uses_index(self) -> bool:
+        return self.strategy is from_index
 
 
-def zoom(
-    belief: Belief,
-    query: Query,
-    scorer: Scorer,
-    cells_at: Callable[[Floats], Cells],
-    plan: Plan,
-    config: SearchConfig,
-    cost: Cost,
-) -> list[Round]:
-    """Refine the belief until the rounds or the budget run out, or the targets are found."""
-    exhaustive = plan.start == "scan"
-    budget = len(belief.times_s) if exhaustive else min(config.budget, len(belief.times_s))
-    most_rounds = min(-(-budget // plan.grid**2), budget if plan.rounds is None else plan.rounds)
-    rounds, found = [], set[str]()
-    for _ in track(range(most_rounds), "Searching", most_rounds):
-        places = belief.draw(min(plan.grid**2, budget))
-        budget -= len(places)
-        cells = cells_at(belief.times_s[places])
-        scores = _checked(scorer.score(query, cells), len(places), plan.scorer)
-        cost.scorer_calls += 1
-        verified: dict[int, float] = {}
-        if isinstance(scorer, DetectorScorer) and not exhaustive:
-            threshold = scorer.threshold if config.threshold is None else config.threshold
-            verified = _verify(scorer, query, cells, cells_at, threshold, found)
-            cost.scorer_calls += len(verified)
-            finished = found >= set(query.targets)
-        else:
-            finished = not exhaustive and config.threshold is not None and scores.max() >= config.threshold
+class Search:
+    """One search of one recording."""
+
+    def __init__(
+        self, recording: Recording, recipe: Recipe, scorer: Scorer, prior: Prior, config: Config, cost: Cost
+    ) -> None:
+        self.recording = recording
+        self.recipe = recipe
+        self.scorer = scorer
+        self.prior = prior
+        self.config = config
+        self.cost = cost
+        self.rounds: list[Round] = []
+        self.notes: list[str] = []
+
+    def index(self) -> Index:
+        return self.recording.index(self.recipe.index, self.cost)
+
+    def speech(self, query: Query) -> Speech:
+        return Speech(query.text, self.recording.subtitles if self.recipe.reasons else [])
+
+    def zoom(self, belief: Belief, query: Query, exhaustive: bool = False) -> None:
+        """Refine the belief until the rounds or the budget run out, or the targets are found."""
+        size = self.recipe.grid**2
+        budget = len(belief.times_s) if exhaustive else min(self.config.search.budget, len(belief.times_s))
+        rounds = min(math.ceil(budget / size), budget if self.recipe.rounds is None else self.recipe.rounds)
+        found: set[str] = set()
+        for number in track(range(rounds), "Searching", rounds):
+            self._round(
+                belief, belief.draw(min(size, budget - number * size)), query, None if exhaustive else found
+            )
+            if found and found >= set(query.targets):
+                break
+
+    def result(
+        self, belief: Belief, query: Query, times_s: Floats, scores: Floats, cuts_s: Floats
+    ) -> SearchResult:
+        """`cuts_s` are the times at which the picture is known to change."""
+        video = str(self.recording.path)
+        frames = tuple(Keyframe(video, *each) for each in zip(times_s.tolist(), scores.tolist(), strict=True))
+        speech = self.speech(query)
+        moments: list[Moment] = []
+        for frame in frames:
+            if not any(each.holds(frame.time_s) for each in moments):
+                span = _bounds(belief, frame.time_s, cuts_s, self.recording.video.duration_s)
+                moments.append(self._moment(frame, span, speech))
+        return SearchResult(frames, self.cost, moments=tuple(moments), belief=_outline(belief))
+
+    def _round(self, belief: Belief, places: np.ndarray, query: Query, found: set[str] | None) -> None:
+        cells = self._cells(belief.times_s[places])
+        scores = self.scorer.score(query, cells)
+        verified = {}
+        if found is not None:
+            verified = self.scorer.verify(
+                query, cells, scores, lambda cell: self._cells(cells.times_s[[cell]]), found
+            )
+        self.cost.scorer_calls += 1 + len(verified)
         checked = tuple((float(cells.times_s[cell]), score) for cell, score in verified.items())
-        rounds.append(Round(query.text, tuple(cells.times_s.tolist()), tuple(scores.tolist()), checked))
+        self.rounds.append(Round(query.text, tuple(cells.times_s.tolist()), tuple(scores.tolist()), checked))
         scores[list(verified)] = list(verified.values())
         belief.update(places, scores)
-        if finished:
-            break
-    return rounds
+
+    def _cells(self, times_s: Floats) -> Cells:
+        return Cells(self.recording, times_s, self.index, self.cost)
+
+    def _moment(self, frame: Keyframe, span: Span, speech: Speech) -> Moment:
+        moment = Moment(frame.video, *span, frame.score, ("picture",))
+        if cue := speech.cue_behind(frame.time_s):
+            moment = replace(moment, found_by=(*moment.found_by, "speech"), text=cue.text)
+        if self.recipe.uses_index and any(
+            start <= frame.time_s < end for (start, end), _ in self.prior.subject
+        ):
+            moment = replace(moment, found_by=(*moment.found_by, "palace"))
+        return moment
 
 
-def _verify(
-    scorer: DetectorScorer,
-    query: Query,
-    cells: Cells,
-    cells_at: Callable[[Floats], Cells],
-    threshold: float,
-    found: set[str],
-) -> dict[int, float]:
-    """Look again, alone and at full size, at the best cell for each missing target. Adds to `found`."""
-    verified: dict[int, float] = {}
-    for target, scores in zip(query.targets, scorer.score_targets(query, cells).T, strict=True):
-        cell = int(scores.argmax())
-        if target not in found and cell not in verified and scores[cell] >= threshold * _VERIFY_FROM:
-            alone = cells_at(cells.times_s[[cell]])
-            verified[cell] = float(scorer.score(query, alone)[0])
-            seen = scorer.score_targets(query, alone)[0] >= threshold
-            found.update(name for name, present in zip(query.targets, seen, strict=True) if present)
-    return verified
+def evenly(search: Search, grounding: Grounding) -> SearchResult:
+    times_s = search.recording.video.spread(search.config.search.k)
+    return unranked(search.recording.path, times_s.tolist(), search.cost)
 
 
-def _checked(scores: Floats, expected: int, scorer: str) -> Floats:
-    scores = np.array(scores, float)
-    if scores.shape != (expected,) or not ((scores >= 0) & (scores <= 1)).all():
-        raise VidlociError(
-            f"search.scorer={scorer}: it must give each of {expected} cells a score from 0 to 1"
-        )
-    return scores
+def from_flat(search: Search, grounding: Grounding) -> SearchResult:
+    belief = FlatBelief(search.recording.video, search.config.search.k, search.config.seed)
+    search.zoom(belief, grounding.query)
+    return search.result(belief, grounding.query, *belief.select(search.config.search.k), np.empty(0))
+
+
+def scan(search: Search, grounding: Grounding) -> SearchResult:
+    belief = ScanBelief(search.recording.video, search.config.search.k, search.config.seed)
+    search.zoom(belief, grounding.query, exhaustive=True)
+    return search.result(belief, grounding.query, *belief.select(search.config.search.k), np.empty(0))
+
+
+def from_index(search: Search, grounding: Grounding) -> SearchResult:
+    """Start from the index, and so compare moments across the whole video."""
+    if search.prior.settles_time:
+        grounding = Grounding(grounding.query)
+    favoured = search.prior.anchor if grounding.anchor else search.prior.subject
+    belief, span = _locate(search, grounding.anchor or grounding.query, grounding.ordinal, favoured)
+    confidence = search.scorer.confidence(belief.signs_of_presence())
+    if grounding.anchor:
+        anchor_s = belief.select(1)[0][0]
+        belief = _look_beside(search, grounding, span)
+    times_s, scores = belief.select(search.config.search.k)
+    if grounding.anchor and len(times_s) > 1 and anchor_s not in times_s:
+        # The reader needs to see the event that sets the time.
+        times_s = np.insert(times_s[:-1], 1, anchor_s)
+        scores = np.insert(scores[:-1], 1, scores[0])
+    return replace(
+        search.result(belief, grounding.query, times_s, scores, search.index().cuts_s), confidence=confidence
+    )
+
+
+def _locate(search: Search, query: Query, ordinal: int, favoured: Favoured) -> tuple[IndexBelief, Span]:
+    """The belief about a query, and the span of its best appearance, or of the one asked for."""
+    index = search.index()
+    belief = _seed(search, query, min(_MOMENT_S, index.duration_s / search.config.search.k / 4))
+    belief.favour(log_odds_at(favoured, belief.times_s))
+    spans = appearances(index.times_s, belief.seeded_logits + log_odds_at(favoured, index.times_s))
+    if abs(ordinal) > len(spans):
+        search.notes.append(f"'{query.text}' was found only {len(spans)} time(s); these are its best frames")
+    elif ordinal:
+        belief.favour(during(belief.times_s, spans[ordinal - 1 if ordinal > 0 else ordinal]))
+    search.zoom(belief, query)
+    best_s = float(belief.select(1)[0][0])
+    around = (span for span in spans if span[0] - index.step_s < best_s < span[1] + index.step_s)
+    start_s, end_s = next(around, (best_s, best_s))
+    return belief, (min(start_s, best_s), max(end_s, best_s))
+
+
+def _look_beside(search: Search, grounding: Grounding, span: Span) -> IndexBelief:
+    """The belief about the query, just before or just after the anchor's span."""
+    assert grounding.anchor
+    index = search.index()
+    after = grounding.relation == "after"
+    belief = _seed(search, grounding.query, _SEQUENCE_STEP_S)
+    belief.favour(log_odds_at(search.prior.subject, belief.times_s))
+    belief.favour(beside(belief.times_s, span, after, index.step_s))
+    if span[after] in index.times_s[[0, -1]]:
+        search.notes.append(f"the video has little or nothing {grounding.relation} '{grounding.anchor.text}'")
+    if content_words(grounding.query.text):
+        search.zoom(belief, grounding.query)
+    else:  # "what happens after...?" describes nothing, so only the time counts
+        belief.forget()
+    return belief
+
+
+def _seed(search: Search, query: Query, apart_s: float) -> IndexBelief:
+    index = search.index()
+    video = search.recording.video
+    times_s = index.zoom_times_s(video)
+    if len(times_s) < search.config.search.k:
+        times_s = np.union1d(times_s, video.spread(search.config.search.k))
+    logits = search.scorer.index_logits(query, index)
+    hints = search.speech(query).log_odds(times_s)
+    return IndexBelief(
+        times_s, index, logits, hints, apart_s * search.recipe.reasons, search.scorer.scores_index
+    )
+
+
+def _bounds(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:
+    """From a frame outwards, until the score falls or the picture changes."""
+    logits = logit(belief.scores)
+    place = int(np.searchsorted(belief.times_s, time_s))
+    low_s = belief.times_s[logits < logits[place] - _MOMENT_DEPTH]
+    edges_s = np.concatenate([low_s, cuts_s])
+    return float(edges_s[edges_s < time_s].max(initial=0)), float(
+        edges_s[edges_s > time_s].min(initial=duration_s)
+    )
+
+
+def _outline(belief: Belief) -> tuple[tuple[float, float], ...]:
+    """The highest point of each short stretch."""
+    scores = belief.scores
+    stretches = np.array_split(np.arange(len(scores)), min(len(scores), _OUTLINE_POINTS))
+    peaks = [stretch[scores[stretch].argmax()] for stretch in stretches]
+    return tuple(zip(belief.times_s[peaks].tolist(), scores[peaks].tolist(), strict=True))

@@ -1,141 +1,96 @@
-"""From a question to keyframes: ground it, start a belief, zoom, and select."""
+"""Choose a recipe and a scorer from the settings, once, and search recordings with them."""
 
-import threading
+import math
 import time
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
-from pathlib import Path
+from functools import cached_property
 
-import numpy as np
-
-from vidloci.core import Config, Cost, Question, VidlociError
+from vidloci.core import Config, Cost, EncoderConfig, Grounding, log
+from vidloci.library import Recording
 from vidloci.models import Models
-from vidloci.search._cells import Cells
-from vidloci.search._flat_belief import FlatBelief, ScanBelief
-from vidloci.search._grounding import ground_from_text, ground_with_vlm, with_objects
-from vidloci.search._guided_search import GuidedSearch
-from vidloci.search._loop import Belief, zoom
-from vidloci.search._open_scorer import open_scorer
-from vidloci.search._plan import Plan, plan_search
-from vidloci.search._query import Grounding, Prior
-from vidloci.search._result import Keyframe, Round, SearchResult
-from vidloci.search._scorers import DetectorScorer, Scorer
-from vidloci.search._source import Source, file_stamp
+from vidloci.search._loop import Recipe, Search, evenly, from_flat, from_index, scan
+from vidloci.search._priors import Prior
+from vidloci.search._result import SearchResult
+from vidloci.search._scorers import Scorer, open_scorer
 
-_OPEN_VIDEOS = 4
-_OUTLINE_POINTS = 600
+_ROUNDS_PER_EFFORT = 2
+_ROUNDS_WITHOUT_THRESHOLD = 3  # the paper's, for its attention and trained scorers
 
 
 class Searcher:
-    """Searches one question at a time, and keeps the latest videos' indexes in memory."""
-
     def __init__(self, config: Config, models: Models) -> None:
-        self._config, self._models = config, models
-        self.plan = plan_search(config)
-        self._lock = threading.RLock()
-        self._open = lru_cache(_OPEN_VIDEOS)(
-            lambda path, _: Source(path, config, self.plan.index, models.encoder)
-        )
+        self._config = config
+        self._models = models
+        self.recipe = _recipe(config)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return open_scorer(self.plan.scorer, self._config, self._models)
+        return open_scorer(self.recipe.scorer, self._config, self._models)
 
-    def check(self) -> None:
-        """Load what the plan uses, so that a bad setting is found before a long run."""
-        if self.plan.start == "uniform":
-            return
-        if isinstance(self.scorer, DetectorScorer):
-            _ = self._models.detector
-        if self.plan.start == "index":
+    def load(self) -> None:
+        """Load what the recipe uses, so that a bad setting is found before a long run."""
+        self.scorer.load()
+        if self.recipe.uses_index:
             _ = self._models.encoder.inputs
-
-    def source(self, video: Path) -> Source:
-        with self._lock:
-            return self._open(video, file_stamp(video))
 
     def search(
         self,
-        question: Question,
-        scorer: Scorer | None = None,
+        grounding: Grounding,
+        recording: Recording,
         prior: Prior | None = None,
+        scorer: Scorer | None = None,
         rough: bool = False,
     ) -> SearchResult:
         """A `rough` search has no rounds, where the method can do without them."""
-        with self._lock:
-            started, cost = time.perf_counter(), Cost()
-            source = self.source(question.video)
-            source.subtitles(question)  # a bad file is reported before the long work
-            plan = replace(self.plan, rounds=0) if rough and self.plan.start == "index" else self.plan
-            result = self._search(question, source, scorer or self.scorer, prior or Prior(), plan, cost)
-            cost.seconds = time.perf_counter() - started
-            return result
-
-    def _search(
-        self, question: Question, source: Source, scorer: Scorer, prior: Prior, plan: Plan, cost: Cost
-    ) -> SearchResult:
-        config, footage = self._config.search, source.footage
-        grounding = self._ground(question, source, cost)
-        query, rounds = grounding.query, list[Round]()
-        cells_at = partial(Cells, footage, index=partial(source.index, cost), cost=cost)
-        refine = partial(zoom, scorer=scorer, cells_at=cells_at, plan=plan, config=config, cost=cost)
-        result = SearchResult((), cost, targets=query.targets, cues=query.cues, relation=grounding.relation)
-
-        if plan.start == "uniform" or grounding.relation == "whole":
-            times_s = footage.spread(config.k)
-            scores = np.full(len(times_s), 1 / len(times_s))
-            if grounding.relation:
-                result = replace(
-                    result, notes=("the question is about the whole video, so frames are evenly spread",)
-                )
-        elif plan.start == "index":
-            said = source.subtitles(question) if plan.reasons else []
-            guided = GuidedSearch(
-                source.index(cost), scorer, self._models, said, refine, config.k, plan.reasons
-            )
-            times_s, scores = guided.find(grounding, prior)
-            rounds = guided.rounds
-            result = replace(
-                result,
-                confidence=guided.confidence,
-                notes=tuple(guided.notes),
-                _signs=guided.signs,
-                _belief=_outline(guided.belief),
-            )
-        else:
-            kind = ScanBelief if plan.start == "scan" else FlatBelief
-            belief = kind(footage, config.k, np.random.default_rng(self._config.seed))
-            rounds = refine(belief, query)
-            places = belief.select(config.k)
-            times_s, scores = belief.times_s[places], belief.scores[places]
-            result = replace(result, _belief=_outline(belief))
-        if plan.start != "index" and prior != Prior():
-            result = replace(result, notes=(*result.notes, f"search.method={config.method} takes no prior"))
-        frames = (
-            Keyframe(str(footage.path), *pair) for pair in zip(times_s.tolist(), scores.tolist(), strict=True)
+        started = time.perf_counter()
+        _ = recording.subtitles  # a bad file is reported before the long work
+        recipe = replace(self.recipe, rounds=0) if rough and self.recipe.uses_index else self.recipe
+        search = Search(recording, recipe, scorer or self.scorer, prior or Prior(), self._config, Cost())
+        if grounding.relation == "whole":
+            recipe = replace(recipe, strategy=evenly)
+            search.notes.append("the question is about the whole video, so frames are evenly spread")
+        if search.prior != Prior() and not self.recipe.uses_index:
+            search.notes.append(f"search.method={self._config.search.method} takes no prior")
+        found = recipe.strategy(search, grounding)
+        search.cost.seconds = time.perf_counter() - started
+        return replace(
+            found,
+            targets=grounding.query.targets,
+            cues=grounding.query.cues,
+            relation=grounding.relation,
+            notes=tuple(search.notes),
+            rounds=tuple(search.rounds),
         )
-        return replace(result, frames=tuple(frames), rounds=tuple(rounds))
-
-    def _ground(self, question: Question, source: Source, cost: Cost) -> Grounding:
-        text, footage, config = " ".join(question.question.split()), source.footage, self._config
-        grounding = ground_from_text(text, with_relations=self.plan.reasons)
-        match self.plan.grounding:
-            case "none":
-                return Grounding(replace(grounding.query, text=text))
-            case "given" if question.targets:
-                return with_objects(grounding, question.targets, question.cues)
-            case "given":
-                raise VidlociError(f"grounding=given: question {question.id} has no 'targets'")
-            case "vlm":
-                times_s = footage.spread(config.search.grounding_frames)
-                pictures = [frame.pixels for frame in footage.stream(times_s, config.grounder.max_side, cost)]
-                return ground_with_vlm(grounding, text, pictures, self._models.open(config.grounder), cost)
-        return grounding
 
 
-def _outline(belief: Belief) -> tuple[tuple[float, float], ...]:
-    """The highest point of each short stretch."""
-    scores = belief.scores
-    stretches = np.array_split(np.arange(len(scores)), min(len(scores), _OUTLINE_POINTS))
-    peaks = [stretch[scores[stretch].argmax()] for stretch in stretches]
-    return tuple(zip(belief.times_s[peaks].tolist(), scores[peaks].tolist(), strict=True))
+def _recipe(config: Config) -> Recipe:
+    """The method's preset, with the settings that override its parts."""
+    search = config.search
+    chosen = search.scorer or ("trained" if search.checkpoint else None)
+    best = "trained" if config.encoder.model == EncoderConfig.model else "similarity"
+    paper_rounds = None if chosen in (None, "detector") else _ROUNDS_WITHOUT_THRESHOLD
+    recipe = {
+        "auto": Recipe(
+            from_index, best, math.floor(_ROUNDS_PER_EFFORT * search.effort), grid=3, reasons=True
+        ),
+        "tstar": Recipe(from_flat, "detector", paper_rounds, grid=8, grounding="vlm"),
+        "topk": Recipe(from_index, "similarity", rounds=0, grid=3, grounding="none"),
+        "retrieval": Recipe(scan, "detector", rounds=None, grid=1),
+        "uniform": Recipe(evenly, "similarity", rounds=0, grid=1, grounding="none"),
+    }[search.method]
+    if search.rounds == 0 and recipe.strategy in (from_flat, scan):
+        recipe = replace(recipe, strategy=from_index, grounding="text")
+    plain_index = replace(config.index, keyframes_only=True, merge_tokens=False)
+    recipe = replace(
+        recipe,
+        scorer=chosen or recipe.scorer,
+        rounds=recipe.rounds if search.rounds is None else search.rounds,
+        grid=search.grid or recipe.grid,
+        grounding=recipe.grounding if config.grounding == "auto" else config.grounding,
+        index=plain_index if search.method == "topk" else config.index,
+    )
+    if recipe.rounds == 0 and search.scorer not in (None, "trained", "similarity"):
+        log.warning(
+            "search.scorer=%s is not used, since there are no rounds; set search.rounds", search.scorer
+        )
+    return recipe

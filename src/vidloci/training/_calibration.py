@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from vidloci.core import Floats, sigmoid
 from vidloci.data import Sample
-from vidloci.search._head import Head
+from vidloci.search import Head
 
 _LEAST_SLOPE = 0.01  # calibration may flatten a head's order, and never reverse it
 _RIDGE = 0.01  # keeps the fit finite when the classes separate

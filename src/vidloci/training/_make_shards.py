@@ -7,9 +7,8 @@ from pathlib import Path
 
 from vidloci.core import Config, VidlociError, changed_settings, content_stamp, digest, log, track
 from vidloci.data import Manifest, Sample, read_manifest, write_manifest, write_questions, write_shard
-from vidloci.models import Models
-from vidloci.search._features import CellFeatures, feature_settings
-from vidloci.search._searcher import Searcher
+from vidloci.engine import Engine
+from vidloci.search import CellFeatures, Searcher, feature_settings
 from vidloci.training._caption_questions import CaptionQuiz
 from vidloci.training._episodes import Episode, plan_episodes
 from vidloci.training._folders import shards_folder
@@ -28,9 +27,9 @@ def make_shards(config: Config) -> Path:
         raise VidlociError("data.source is not set; name a question file, NExT-QA's CSV or a CSV of captions")
     if data.job >= data.jobs:
         raise VidlociError(f"data.job={data.job}: must be below data.jobs={data.jobs}")
-    models = Models(config)
-    searcher = Searcher(head_search_config(config), models)
-    if searcher.plan.rounds == 0 or searcher.plan.grid == 1:
+    engine = Engine(head_search_config(config))
+    models, searcher = engine.models, engine.searcher
+    if searcher.recipe.rounds == 0 or searcher.recipe.grid == 1:
         raise VidlociError(
             "shards hold a search's grids, so search.rounds must be 1 or more and search.grid 2"
         )
@@ -47,7 +46,7 @@ def make_shards(config: Config) -> Path:
     def samples(episode: Episode) -> Iterator[Sample]:
         for question in track(episode.questions, f"Sharding {episode.name}", len(episode.questions)):
             posed = question if question.options else quiz().question(question, episode.questions)
-            yield from record_samples(question, posed, searcher, features, config)
+            yield from record_samples(question, posed, engine, features)
 
     share = (training + validation)[data.job :: data.jobs]
     endings = {episode.name: (".jsonl", ".tar") for episode in training}
@@ -82,7 +81,7 @@ def _claim(
         for episode in training + validation
     ]
     trained_on = feature_settings(config.data.features, config)
-    plan = asdict(searcher.plan)
+    plan = asdict(searcher.recipe)
     settings = trained_on | {
         "data.source": digest(sources, config.data.episode_s, len(validation)),
         "data.features": config.data.features,

@@ -8,13 +8,10 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from vidloci.core import Floats, Indices, TrainConfig
+from vidloci.core import Floats, Indices, Query, TrainConfig
 from vidloci.data import Sample, from_jpegs
 from vidloci.models import Detector, add_adapter
-from vidloci.search._cells import tile
-from vidloci.search._features import with_fresh_detections
-from vidloci.search._head import ADAPTER_PREFIX, head_logits
-from vidloci.search._query import Query
+from vidloci.search import ADAPTER_PREFIX, head_logits, tile, with_fresh_detections
 from vidloci.training._loss import policy_loss, sample_cells
 
 RewardFunction = Callable[[Sequence[Sample], Sequence[Indices]], list[Floats]]

@@ -21,7 +21,7 @@ from vidloci.core import (
 )
 from vidloci.data import Sample, from_jpegs
 from vidloci.models import Prompt, Reader, model_identity
-from vidloci.qa._prompt import question_text
+from vidloci.qa import question_text
 
 _Call = tuple[Sample, tuple[bytes, ...]]
 _MOST_FAILURES_IN_A_ROW = 32

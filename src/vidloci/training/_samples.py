@@ -4,20 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vidloci.core import Config, Cost, Floats, Question, sigmoid
+from vidloci.core import Cost, Floats, Query, Question, sigmoid
 from vidloci.data import Sample, to_jpeg
-from vidloci.index._index import Index
-from vidloci.search._cells import Cells
-from vidloci.search._features import CellFeatures
-from vidloci.search._query import Query
-from vidloci.search._searcher import Searcher
+from vidloci.engine import Engine
+from vidloci.search import CellFeatures, Cells, Scorer
 
 
-class _Recorder:
+class _Recorder(Scorer):
     """Scores as an untrained head would."""
 
-    def __init__(self, features: CellFeatures) -> None:
+    def __init__(self, engine: Engine, features: CellFeatures) -> None:
+        super().__init__(engine.config, engine.models)
         self._features = features
+        self.scores_index = features.kind == "index" and engine.searcher.recipe.uses_index
         self.grids: list[tuple[Query, Floats, Floats]] = []
 
     def score(self, query: Query, cells: Cells) -> Floats:
@@ -26,32 +25,27 @@ class _Recorder:
         return sigmoid(features[:, 0].astype(float))
 
 
-class _IndexRecorder(_Recorder):
-    def index_logits(self, query: Query, index: Index) -> Floats:
-        return self._features.of_index(query, index)[:, 0].astype(float)
-
-
 def record_samples(
-    searched: Question, posed: Question, searcher: Searcher, features: CellFeatures, config: Config
+    searched: Question, posed: Question, engine: Engine, features: CellFeatures
 ) -> Iterator[Sample]:
     """`searched` guides the search and `posed` is put to the reader. They differ only for captions."""
-    seeds_index = features.kind == "index" and searcher.plan.start == "index"
-    recorder = (_IndexRecorder if seeds_index else _Recorder)(features)
-    searcher.search(searched, recorder)
-    source = searcher.source(searched.video)
+    config = engine.config
+    recorder = _Recorder(engine, features)
+    recording = engine.recording(searched.request)
+    engine.searcher.search(engine.plan(searched.request, Cost()).grounding, recording, scorer=recorder)
 
     def jpegs(times_s: Floats) -> tuple[bytes, ...]:
         return tuple(
-            to_jpeg(frame.pixels) for frame in source.footage.frames_at(times_s, config.reader.max_side)
+            to_jpeg(frame.pixels) for frame in recording.video.frames_at(times_s, config.reader.max_side)
         )
 
-    uniform = jpegs(source.footage.spread(config.train.picks))
+    uniform = jpegs(recording.video.spread(config.train.picks))
     for query, times_s, seen in recorder.grids:
         if len(times_s) < 2:
             continue  # there is nothing to choose between
         views = [seen]
-        if seeds_index:
-            index = source.index(Cost())
+        if recorder.scores_index:
+            index = recording.index(engine.searcher.recipe.index, Cost())
             nearest = np.abs(index.times_s - times_s[:, None]).argmin(1)
             views.append(features.of_index(query, index)[nearest])
         assert isinstance(posed.answer, int)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from vidloci.core import Config, DataConfig, VidlociError, changed_settings, log
 from vidloci.data import Manifest, check_files_exist, read_manifest, read_questions
-from vidloci.models import Models
-from vidloci.search._features import feature_settings
-from vidloci.search._head import Head
+from vidloci.engine import Engine
+from vidloci.search import Head, feature_settings
 from vidloci.training._folders import run_folder, shards_folder
-from vidloci.training._make_shards import make_shards
+from vidloci.training._make_shards import head_search_config, make_shards
 from vidloci.training._rewards import Rewards
 from vidloci.training._stream import batches
 
@@ -33,7 +32,8 @@ def train_tstar(config: Config) -> Path:
 
     train = config.train
     seed_everything(config.seed, verbose=False)
-    models, shards = Models(config), [folder / f"{name}.tar" for name in manifest.train]
+    engine = Engine(head_search_config(config))
+    models, shards = engine.models, [folder / f"{name}.tar" for name in manifest.train]
     drawn = islice(batches(shards, 1, "examples"), _EXAMPLES)
     examples = list({(each.id, each.times_s): each for (each,) in drawn}.values())
     rewards = Rewards(lambda: models.reader, config.reader, train)
@@ -49,9 +49,7 @@ def train_tstar(config: Config) -> Path:
     episodes = [read_questions(folder / f"{name}.jsonl", DataConfig()) for name in names]
     check_files_exist(question for episode in episodes for question in episode)
     held_out = [question for episode in episodes[: len(manifest.validation)] for question in episode]
-    validation = Validation(
-        config, models, held_out, [each[0].video for each in episodes], examples, current_head
-    )
+    validation = Validation(engine, held_out, [each[0].video for each in episodes], examples, current_head)
     callbacks = [
         validation,
         Checkpoints("head", validation.calibrated_head, validation, config, manifest.settings),

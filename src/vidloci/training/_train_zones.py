@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vidloci.core import Config, VidlociError, digest
 from vidloci.data import describe_frame_shards, read_places
-from vidloci.palace._projection import Projection
+from vidloci.palace.build import Projection
 from vidloci.training._folders import run_folder, shards_folder
 from vidloci.training._zone_shards import ensure_zone_shards
 

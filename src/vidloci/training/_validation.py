@@ -10,17 +10,13 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, Trainer
 
-from vidloci.core import Config, ModelCallError, Question, log, track
+from vidloci.core import Cost, ModelCallError, Question, log, track
 from vidloci.data import Sample
-from vidloci.evaluation._measures import hit_rate
-from vidloci.models import Models
-from vidloci.qa._prompt import question_text, timeline
-from vidloci.search._features import CellFeatures
-from vidloci.search._head import Head
-from vidloci.search._head_scorer import head_scorer
-from vidloci.search._searcher import Searcher
+from vidloci.engine import Engine
+from vidloci.evaluation import hit_rate
+from vidloci.qa import question_text, timeline
+from vidloci.search import CellFeatures, Head, HeadScorer
 from vidloci.training._calibration import calibrate_cells, fit_logistic
-from vidloci.training._make_shards import head_search_config
 from vidloci.training._tracking import is_validation_step, report_validation
 
 
@@ -34,19 +30,26 @@ class _Outcome:
     """The search's signs that the video has the answer: in its own video, and in another."""
 
 
+class _Watched(HeadScorer):
+    signs: tuple[float, ...] = ()
+
+    def confidence(self, signs: tuple[float, ...]) -> None:
+        self.signs = signs if self.scores_index else ()
+
+
 class Validation(Callback):
     def __init__(
         self,
-        config: Config,
-        models: Models,
+        engine: Engine,
         questions: Sequence[Question],
         videos: Sequence[Path],
         examples: Sequence[Sample],
         current_head: Callable[[], Head],
     ) -> None:
+        config, models = engine.config, engine.models
         self._config, self._models, self._current_head = config, models, current_head
         self._questions, self._videos, self._examples = questions, videos, examples
-        self._searcher = Searcher(head_search_config(config), models)
+        self._engine = engine
         self._features = CellFeatures(config.data.features, models.encoder, lambda: models.detector)
         self._latest: dict[str, Any] = {"metrics": {}, "confidence": None, "step": 0}
 
@@ -86,21 +89,25 @@ class Validation(Callback):
         }
 
     def _try(self, question: Question, head: Head) -> _Outcome:
-        scorer = head_scorer(head, self._features)
-        found = self._searcher.search(question, scorer)
-        times_s, absent = [frame.time_s for frame in found.frames], tuple[float, ...]()
-        if found._signs and head.calibration and len(self._videos) > 1:
+        scorer = _Watched(self._config, self._models, head, self._features)
+        grounding = self._engine.plan(question.request, Cost()).grounding
+        found = self._engine.searcher.search(
+            grounding, self._engine.recording(question.request), scorer=scorer
+        )
+        times_s, present, absent = [frame.time_s for frame in found.frames], scorer.signs, tuple[float, ...]()
+        if present and head.calibration and len(self._videos) > 1:
             elsewhere = self._videos[self._videos.index(question.video) - 1]
-            absent = self._searcher.search(replace(question, video=elsewhere), scorer)._signs
+            self._engine.searcher.search(grounding, self._engine.library.open(elsewhere), scorer=scorer)
+            absent = scorer.signs
         right = None if question.spans else self._is_answered(question, times_s)
-        return _Outcome(question.id, times_s, right, found._signs, absent)
+        return _Outcome(question.id, times_s, right, present, absent)
 
     def _is_answered(self, question: Question, times_s: list[float]) -> bool | None:
         """Without spans, only the reader can say whether the frames were good."""
         if not question.options:
             return None
         reader = self._config.reader
-        frames = self._searcher.source(question.video).footage.frames_at(sorted(times_s), reader.max_side)
+        frames = self._engine.recording(question.request).video.frames_at(sorted(times_s), reader.max_side)
         prompt = [*timeline(frames), question_text(question.question, question.options, reader.prompt)]
         try:
             return self._models.reader.choose(prompt, question.options).choice == question.answer

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from vidloci.core import Floats, TrainConfig
-from vidloci.palace._projection import project
+from vidloci.palace.build import project
 from vidloci.training._tracking import is_validation_step, report_validation
 
 _RANK = 32

@@ -7,12 +7,11 @@ import numpy as np
 
 from vidloci.core import Config, VidlociError, content_stamp, digest, log
 from vidloci.data import check_files_exist, describe_frame_shards, read_questions, write_frame_shard
-from vidloci.models import PlaceEncoder
-from vidloci.palace._build import sampled_poses
-from vidloci.palace._layout import gaze_points
-from vidloci.palace._recording import FRAME_SIDE, Recording
+from vidloci.library import FRAME_SIDE, Library
+from vidloci.models import Models, PlaceEncoder
+from vidloci.palace.build import Sampling, gaze_track
 from vidloci.training._folders import shards_folder
-from vidloci.video import Video, poses_beside, videos_in
+from vidloci.video import poses_beside, videos_in
 
 
 def make_zone_shards(config: Config) -> Path:
@@ -57,13 +56,15 @@ def _write(
     described: dict[str, Any],
     config: Config,
 ) -> None:
-    footage = Video(video, config.video.backend)
-    recording = Recording(footage, config.palace.step_s)
-    times_s, trajectory = recording.times_s, sampled_poses(recording, poses, config)
-    gazes = gaze_points(trajectory)[0] if trajectory else np.full((len(times_s), 2), np.nan)
+    recording = Library(config, Models(config)).open(video, poses=poses)
+    footage = recording.video
+    sampling = Sampling(recording, config.palace.step_s)
+    times_s = sampling.times_s
+    gaze = gaze_track(recording, config)
+    gazes = gaze[1] if gaze else np.full((len(times_s), 2), np.nan)
     timing = {"duration_s": footage.duration_s, "fps": footage.fps, "times_s": times_s.tolist()}
     write_frame_shard(
-        path, footage.stream(times_s, FRAME_SIDE), recording.places(encoder), gazes, described | timing
+        path, footage.stream(times_s, FRAME_SIDE), sampling.places(encoder), gazes, described | timing
     )
 
 

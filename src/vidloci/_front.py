@@ -1,0 +1,56 @@
+"""The public `Engine`: the engine, with evaluation and the papers' baselines added from above."""
+
+from pathlib import Path
+from typing import Any
+
+from vidloci import engine
+from vidloci.core import AnyPath, Config
+
+
+class Engine(engine.Engine):
+    """Index, search, ask, map and evaluate. A model is loaded when it is first needed, and then kept.
+
+    Args:
+        config: From `load_config`. With none, every setting has its default.
+
+    Raises:
+        VidlociError: If `device` names one that is not there.
+
+    Example:
+        >>> engine = vidloci.Engine(config)
+        >>> engine.search("video.mp4", "a cat").frames[0].video
+        'video.mp4'
+    """
+
+    def __init__(self, config: Config | None = None) -> None:
+        config = config or Config()
+        baseline = None
+        if config.qa.method not in ("auto", *engine.METHODS):
+            from vidloci.evaluation import BASELINES
+
+            baseline = BASELINES[config.qa.method]
+        super().__init__(config, baseline)
+
+    def evaluate(
+        self, questions: AnyPath, out: AnyPath, *, search_only: bool = False, limit: int | None = None
+    ) -> dict[str, Any]:
+        """Run a question file, or resume its run, and return what `out/metrics.json` holds.
+
+        Args:
+            questions: A question file, in any format of docs/formats.md.
+            out: The run's folder.
+            search_only: Find frames, and ask no reader.
+            limit: How many questions to take from the start of the file.
+
+        Raises:
+            VidlociError: If a file cannot be read, or `out` holds a run with other settings. A question that
+                fails is recorded, and counts as wrong.
+
+        Example:
+            >>> engine = vidloci.Engine(config)
+            >>> engine.evaluate("questions.jsonl", "searched", search_only=True, limit=2)["questions"]
+            2
+        """
+        from vidloci.evaluation import run_benchmark
+
+        return run_benchmark(self, Path(questions), Path(out), search_only, limit)

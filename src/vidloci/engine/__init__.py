@@ -1,0 +1,6 @@
+"""The one place where the parts are put together."""
+
+from vidloci.engine._engine import METHODS, Engine, IndexSummary
+from vidloci.engine._folders import Batch
+
+__all__ = ["METHODS", "Batch", "Engine", "IndexSummary"]

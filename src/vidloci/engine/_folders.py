@@ -1,0 +1,103 @@
+"""Work on every video in a folder. One that cannot be read is listed, and stops nothing."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from vidloci.core import Config, Cost, VidlociError, first_line, log, map_on_cluster
+from vidloci.search import SearchResult
+from vidloci.video import videos_in
+
+Result = TypeVar("Result")
+Work = Callable[[Path], Result]
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Result]):
+    """What came of a folder."""
+
+    done: dict[Path, Result]
+    """By video, in order."""
+    unreadable: dict[Path, str]
+    """Why each of the others failed."""
+
+
+def for_each_video(work: Work[Result], videos: Iterable[Path]) -> Batch[Result]:
+    return _batch({video: _attempt(work, video) for video in videos})
+
+
+def share_out(
+    work: Work[Result], in_worker: Callable[[], Work[Result]], videos: Sequence[Path], config: Config
+) -> Batch[Result]:
+    """Do the work here, or on the cluster if there is one, where each worker calls `in_worker` once."""
+    finished: Iterable[tuple[Path, Result | VidlociError]] = (
+        map_on_cluster(lambda: partial(_attempt, in_worker()), videos, lambda video: video, config.cluster)
+        if config.cluster.workers
+        else ((video, _attempt(work, video)) for video in videos)
+    )
+    outcomes = {}
+    for video, outcome in finished:
+        outcomes[video] = outcome
+        log.info("Video %d of %d: %s", len(outcomes), len(videos), video)
+    return some_succeeded(_batch({video: outcomes[video] for video in videos}))
+
+
+def some_succeeded(batch: Batch[Result]) -> Batch[Result]:
+    """When all fail, the cause is likely a setting, such as a model that cannot be loaded."""
+    if not batch.done:
+        raise VidlociError(f"no video succeeded: {next(iter(batch.unreadable.values()))}")
+    return batch
+
+
+def best_first(results: dict[Path, SearchResult]) -> list[Path]:
+    return sorted(results, key=lambda video: -results[video].frames[0].score)
+
+
+def merged(
+    results: dict[Path, SearchResult], k: int, cost: Cost, unreadable: dict[Path, str]
+) -> SearchResult:
+    """The best `k` frames of several videos, and their moments."""
+    frames = sorted(
+        (frame for each in results.values() for frame in each.frames), key=lambda each: -each.score
+    )[:k]
+    moments = [
+        next(moment for moment in results[Path(frame.video)].moments if moment.holds(frame.time_s))
+        for frame in frames
+    ]
+    return replace(
+        results[best_first(results)[0]],
+        frames=tuple(frames),
+        moments=tuple(dict.fromkeys(moments)),
+        cost=cost,
+        unreadable=tuple(unreadable.values()),
+    )
+
+
+def palace_files(folder: Path, out: Path) -> dict[Path, Path]:
+    """NAME.palace.json for each video, with the video's ending kept where two would share a name."""
+    videos = videos_in(folder)
+    shared = Counter(video.with_suffix("") for video in videos)
+    names = {
+        video: video.with_suffix("") if shared[video.with_suffix("")] == 1 else video for video in videos
+    }
+    return {video: out / f"{name.relative_to(folder)}.palace.json" for video, name in names.items()}
+
+
+def _attempt(work: Work[Result], video: Path) -> Result | VidlociError:
+    try:
+        return work(video)
+    except VidlociError as error:
+        return error
+    except Exception as error:  # decoders raise all kinds, and the other videos may be sound
+        return VidlociError(f"{type(error).__name__}: {first_line(error)}")
+
+
+def _batch(outcomes: dict[Path, Result | VidlociError]) -> Batch[Result]:
+    errors = {video: str(each) for video, each in outcomes.items() if isinstance(each, VidlociError)}
+    return Batch(
+        {video: each for video, each in outcomes.items() if not isinstance(each, VidlociError)},
+        {video: why if str(video) in why else f"{video}: {why}" for video, why in errors.items()},
+    )

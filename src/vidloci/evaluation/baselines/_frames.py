@@ -1,0 +1,36 @@
+"""Baselines that show the reader evenly spread frames, or none."""
+
+from vidloci.core import Cost
+from vidloci.library import Recording
+from vidloci.planning import Plan
+from vidloci.qa import Answer, FromFrames, Given, Method
+from vidloci.search import grid_side, tile, unranked
+
+
+class Blind(Method):
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        return self.ask(plan, [], cost)
+
+
+class Uniform(FromFrames):
+    searches = False
+
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        times_s = recording.video.spread(self.config.search.k).tolist()
+        return self.show(plan, recording, unranked(recording.path, times_s, cost), cost)
+
+
+class IgVlm(Method):
+    """The frames are tiled into one picture."""
+
+    _GUIDE = (
+        "This picture tiles {count} frames of a video in time order, {side} to a row, from the top left.\n"
+    )
+
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        video = recording.video
+        frames = list(video.stream(video.spread(self.config.search.k), self.config.reader.max_side, cost))
+        times_s = [frame.time_s for frame in frames]
+        guide = self._GUIDE.format(count=len(frames), side=grid_side(len(frames)))
+        context = [tile([frame.pixels for frame in frames]), guide]
+        return self.ask(plan, context, cost, unranked(recording.path, times_s, cost), times_s)

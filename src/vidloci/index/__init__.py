@@ -1,1 +1,0 @@
-"""What is computed once per video: embeddings and shot boundaries."""

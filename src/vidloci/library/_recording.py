@@ -1,0 +1,210 @@
+"""A recording: one video and its tracks. A new track is a method here."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from vidloci.core import (
+    Config,
+    Cost,
+    Crop,
+    Floats,
+    IndexConfig,
+    Pixels,
+    Store,
+    Subtitle,
+    digest,
+    track,
+)
+from vidloci.data import ShardFrames, read_subtitles, subtitles_of
+from vidloci.library._captions import CaptionPrompt
+from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
+from vidloci.models import Models, model_identity
+from vidloci.video import Video
+
+Track = TypeVar("Track")
+Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
+"""A model's output for each picture, in order. An empty output is not kept."""
+
+_BATCH = 8  # outputs saved at a time
+_OPEN_VIDEOS = 4
+
+
+class _Tracks:
+    """What has been made from one file. Whoever asks for a track that is being made waits for it."""
+
+    def __init__(self) -> None:
+        self.made: dict[Hashable, Any] = {}
+        self.locks: dict[Hashable, threading.RLock] = defaultdict(threading.RLock)
+
+
+class Library:
+    """Opens recordings, and keeps the tracks of the latest few in memory."""
+
+    def __init__(self, config: Config, models: Models) -> None:
+        self._config = config
+        self._models = models
+        self._tracks_of = lru_cache(_OPEN_VIDEOS)(lambda path, stamp: _Tracks())
+        self._opening = threading.Lock()
+
+    def open(
+        self,
+        path: Path,
+        subtitles: Path | None = None,
+        subtitles_offset_s: float | None = None,
+        poses: Path | None = None,
+    ) -> "Recording":
+        """Nothing is read until a track is asked for."""
+        with self._opening:
+            tracks = self._tracks_of(path, _stamp(path))
+        return Recording(
+            path, self._config, self._models, tracks, subtitles, subtitles_offset_s or 0.0, poses
+        )
+
+
+class Recording:
+    """Each track is made when it is first needed. Models' outputs are also kept in the cache."""
+
+    def __init__(
+        self,
+        path: Path,
+        config: Config,
+        models: Models,
+        tracks: _Tracks,
+        subtitles_file: Path | None = None,
+        subtitles_offset_s: float = 0.0,
+        poses_file: Path | None = None,
+        shard: ShardFrames | None = None,
+    ) -> None:
+        self.path = path
+        self.poses_file = poses_file
+        self._config = config
+        self._models = models
+        self._tracks = tracks
+        self._subtitles_file = subtitles_file
+        self._subtitles_offset_s = subtitles_offset_s
+        self._shard = shard
+
+    def track(self, name: Hashable, make: Callable[[], Track], *files: Path | None) -> Track:
+        """What `make` gives, made again only if the video or one of the `files` has changed."""
+        key = (name, *((file, _stamp(file)) for file in files if file))
+        with self._tracks.locks[key]:
+            if key not in self._tracks.made:
+                self._tracks.made[key] = make()
+            return self._tracks.made[key]
+
+    @property
+    def video(self) -> Video:
+        decoding = self._config.video
+        return self.track("video", lambda: Video(self.path, decoding.backend, decoding.stream))
+
+    @property
+    def frames(self) -> Video | ShardFrames:
+        """Where models' pictures come from."""
+        return self._shard or self.video
+
+    def from_shards(self, folder: Path) -> "Recording":
+        """The same recording with its frames read from a shard, so that the video need not be there."""
+        shard = ShardFrames(folder, self.path)
+        return Recording(
+            self.path, self._config, self._models, _Tracks(), poses_file=self.poses_file, shard=shard
+        )
+
+    def index(self, config: IndexConfig, cost: Cost) -> Index:
+        """The picture track."""
+
+        def build() -> Index:
+            effort = self._config.search.effort
+            return build_index(self.video, self._models.encoder, self._embeddings, config, effort, cost)
+
+        return self.track(("index", config), build)
+
+    @property
+    def subtitles(self) -> list[Subtitle]:
+        """The speech track: from the file that was given, or else from the video's own."""
+        search = self._config.search
+        file = self._subtitles_file
+        if not search.subtitles:
+            return []
+        if file is None:
+            return self.track("subtitles", lambda: subtitles_of(self.video, self._config))
+        offset_s = search.subtitles_offset_s + self._subtitles_offset_s
+        return self.track(
+            ("subtitles", offset_s), lambda: read_subtitles(file, self.video.duration_s, offset_s), file
+        )
+
+    def embed(self, crops: Sequence[Crop], cost: Cost) -> Floats:
+        """Exact embeddings of any frames or parts of them, from the one store that every caller shares.
+
+        They never join the index, so a search does not depend on the searches before it.
+        """
+
+        def compute(pictures: Iterator[Pixels]) -> Iterator[bytes]:
+            for embedding in self._models.encoder.embed_pictures(pictures):
+                cost.frames_embedded += 1
+                yield embedding.astype(np.float16).tobytes()
+
+        keys = {crop: frame_key(crop.time_s) if crop.is_whole else str(crop) for crop in crops}
+        saved = self._fill(self._embeddings, "Looking closely", keys, compute, cost)
+        return np.array([np.frombuffer(saved[crop], np.float16) for crop in crops], np.float32)
+
+    def captions(self, crops: Sequence[Crop], prompt: CaptionPrompt, cost: Cost) -> list[str | None]:
+        """None where the captioner wrote nothing. Each is charged for, whether or not it was cached."""
+        role = self._config.captioner
+
+        def compute(pictures: Iterator[Pixels]) -> Iterator[bytes]:
+            while batch := list(islice(pictures, _BATCH)):
+                replies = self._models.open(role).caption(
+                    batch, prompt.question, prompt.most_tokens, prompt.opening
+                )
+                yield from (reply.said.encode() for reply in replies)
+
+        cost.captions += len(crops)
+        identity = (model_identity(role.model), role.backend, role.max_side, role.extra_body, prompt.question)
+        return [
+            prompt.first_clause(each.decode()) for each in self.outputs(prompt.task, identity, crops, compute)
+        ]
+
+    def outputs(self, task: str, identity: Any, crops: Sequence[Crop], compute: Compute) -> list[bytes]:
+        """Any other model's output for each crop. `identity` is whatever would change the outputs."""
+        store = Store("palace", self.frames.fingerprint, label=str(self.path))
+        prefix = digest(task, identity)
+        saved = self._fill(store, task, {crop: f"{prefix} {crop}" for crop in crops}, compute, Cost())
+        return [saved[crop] for crop in crops]
+
+    @cached_property
+    def _embeddings(self) -> Store:
+        return Store(
+            "index", digest(self.frames.fingerprint, self._models.encoder.identity), label=str(self.path)
+        )
+
+    def _fill(
+        self, store: Store, task: str, keys: dict[Crop, str], compute: Compute, cost: Cost
+    ) -> dict[Crop, bytes]:
+        """Compute what the store lacks in one pass over the video, saving as it goes."""
+        with self._tracks.locks[task]:
+            saved = store.get_many(list(keys.values()))
+            if missing := sorted(crop for crop, key in keys.items() if key not in saved):
+                outputs = zip(missing, compute(self._cut(missing, cost)), strict=True)
+                outputs_shown = track(outputs, task, len(missing))
+                while batch := {keys[crop]: output for crop, output in islice(outputs_shown, _BATCH)}:
+                    saved |= batch
+                    store.put({key: output for key, output in batch.items() if output})
+        return {crop: saved[key] for crop, key in keys.items()}
+
+    def _cut(self, crops: list[Crop], cost: Cost) -> Iterator[Pixels]:
+        by_time = {time_s: list(group) for time_s, group in groupby(crops, lambda crop: crop.time_s)}
+        frames = self.frames.stream(by_time, FRAME_SIDE, cost)
+        for frame, group in zip(frames, by_time.values(), strict=True):
+            yield from (crop.cut(frame.pixels) for crop in group)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Changes when the file does."""
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None

@@ -1,0 +1,147 @@
+"""Answers that code works out, from a palace or from searches, and puts in words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidloci.core import Floats, clock
+from vidloci.palace import NotInGraph, Palace, Zone, find_zone, first_time_s, knows, zone_called
+from vidloci.planning import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
+from vidloci.qa._answer import Support, sighting
+from vidloci.search import SearchResult
+
+_TURNS = {"left": "left", "right": "right", "in front": "ahead", "behind": "back", None: "on"}
+_VIEWS = 3
+_SAME_PLACE = 0.02  # in radii of the trajectory: anything nearer lies in no direction
+
+
+@dataclass(frozen=True)
+class Computed:
+    text: str
+    support: tuple[Support, ...]
+    choice: int | None = None
+
+    def settles(self, plan: Plan) -> bool:
+        """False if a model must still match the text with the options."""
+        return self.choice is not None or not plan.options
+
+
+def compute(palace: Palace, query: GraphQuery | None) -> Computed | None:
+    """None if the graph cannot tell. Raises NotInGraph for a name that it lacks."""
+    if query is None or not all(knows(palace, name) for name in query.unusual_names):
+        return None
+    return _ANSWERS[query.kind](palace, query)
+
+
+def _last_seen(palace: Palace, query: GraphQuery) -> Computed:
+    (name,) = query.names
+    if zone := zone_called(palace, name):
+        room = next(room for room in palace.rooms if room.id == zone.room)
+        return Computed(f"The {zone.name} is in the {room.name}.", _zones(zone))
+    seen = palace.last_seen(name)
+    if seen is None:
+        raise NotInGraph(name)
+    where = ", ".join([*seen.relations, f"at the {seen.zone.name}"])
+    node = seen.name if seen.object_id is None else seen.object_id
+    support = Support("object", node, seen.name, ((seen.start_s, seen.end_s),)), *_zones(seen.zone)
+    return Computed(f"The {seen.name} was last seen {where}, at {clock(seen.end_s)}.", support)
+
+
+def _between(palace: Palace, query: GraphQuery) -> Computed | None:
+    start, end = (find_zone(palace, name) for name in query.names)
+    zones = palace.between(*query.names)
+    if start == end or zones is None:
+        return None
+    what = ", then ".join(f"the {zone.name}" for zone in zones) or "no zone that was visited"
+    return Computed(f"Between the {start.name} and the {end.name} is {what}.", _zones(start, *zones, end))
+
+
+def _route(palace: Palace, query: GraphQuery) -> Computed | None:
+    edges = palace.route(*query.names)
+    if not edges:
+        return None
+    zones = {zone.id: zone for zone in palace.zones}
+    stops = [zones[edges[0].origin], *(zones[edge.to] for edge in edges)]
+    steps = ", then ".join(f"{_TURNS[edge.direction]} to the {zones[edge.to].name}" for edge in edges)
+    return Computed(f"From the {stops[0].name}, go {steps}.", _zones(*stops))
+
+
+def _order(palace: Palace, query: GraphQuery) -> Computed | None:
+    ordered = tuple(palace.order(query.names))
+    support = tuple(Support("first", name, name, ((first_time_s(palace, name),) * 2,)) for name in ordered)
+    if len({each.spans for each in support}) < len(support):
+        return None  # a tie: the graph does not know
+    choice = query.orders.index(ordered) if query.orders.count(ordered) == 1 else None
+    return Computed(f"First {', then '.join(ordered)}.", support, choice)
+
+
+def _zones(*zones: Zone) -> tuple[Support, ...]:
+    return tuple(Support("zone", zone.id, zone.name, zone.visits) for zone in zones)
+
+
+_ANSWERS: dict[GraphQueryKind, Callable[[Palace, GraphQuery], Computed | None]] = {
+    GraphQueryKind.LAST_SEEN: _last_seen,
+    GraphQueryKind.BETWEEN: _between,
+    GraphQueryKind.ROUTE: _route,
+    GraphQueryKind.ORDER: _order,
+}
+
+
+def compare_times(
+    comparison: TimeComparison, options: Sequence[str], find: Callable[[str, int], SearchResult]
+) -> Computed | None:
+    found = {option: find(option, comparison.ordinal) for option in options}
+    times_s = np.array([found[option].frames[0].time_s for option in options])
+    return _likeliest(options, times_s if comparison.wants_latest else -times_s, found)
+
+
+def compare_places(
+    comparison: PlaceComparison,
+    options: Sequence[str],
+    find: Callable[[str], SearchResult],
+    gaze: tuple[Floats, Floats, Floats],
+) -> Computed | None:
+    """A thing's place is taken to be where the camera looked when it was seen best: only an estimate."""
+    if comparison.relation == "between" and not comparison.facing:
+        return None
+    times_s, points, headings = gaze
+    found = {name: find(name) for name in (comparison.standpoint, comparison.facing, *options) if name}
+
+    def mean(values: Floats, name: str) -> Floats:
+        best = found[name].frames[:_VIEWS]
+        frames = [np.abs(times_s - each.time_s).argmin() for each in best]
+        return np.average(values[frames], 0, [each.score + 1e-12 for each in best])
+
+    origin = mean(points, comparison.standpoint)
+    ahead = (
+        mean(points, comparison.facing) - origin
+        if comparison.facing
+        else mean(headings, comparison.standpoint)
+    )
+    offsets = np.array([mean(points, option) for option in options]) - origin
+    return _likeliest(options, fit(comparison.relation, offsets, ahead), found)
+
+
+def fit(relation: str, offsets: Floats, ahead: Floats) -> Floats:
+    """For things at these offsets from someone who faces along `ahead`, which ends at what they face."""
+    distances = np.linalg.norm(offsets, axis=1)
+    x, y = ahead
+    forwards = offsets @ (x, y) / np.maximum(distances, _SAME_PLACE)
+    rightwards = offsets @ (y, -x) / np.maximum(distances, _SAME_PLACE)
+    return {
+        "between": -distances - np.linalg.norm(offsets - ahead, axis=1),
+        "nearest": -distances,
+        "farthest": distances,
+        "ahead": forwards,
+        "behind": -forwards,
+        "right": rightwards,
+        "left": -rightwards,
+    }[relation]
+
+
+def _likeliest(options: Sequence[str], scores: Floats, found: dict[str, SearchResult]) -> Computed | None:
+    if np.isnan(scores).any() or (scores == scores.max()).sum() > 1:
+        return None
+    support = tuple(sighting(name, result) for name, result in found.items())
+    return Computed(f"the answer is probably: {options[int(scores.argmax())]}", support)

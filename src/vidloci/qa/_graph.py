@@ -1,0 +1,160 @@
+"""Answer from a palace: alone, or with the search, when each supplies what the other lacks."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+from vidloci.core import Cost, Grounding, Moment, ReaderConfig, Span
+from vidloci.library import Recording
+from vidloci.palace import NotInGraph, Palace, mentioned
+from vidloci.planning import Plan, query_for
+from vidloci.qa._answer import Answer, Support, sighting
+from vidloci.qa._computed import Computed, compare_places, compare_times, compute
+from vidloci.qa._frames import FromFrames
+from vidloci.qa._graph_text import Entry, entries_of, graph_json, select_entries, supporting
+from vidloci.qa._method import Given, Method, decided
+from vidloci.search import Prior, SearchResult
+
+_PREFACE = "This graph records the places in a video, and what was done there. Times are in seconds.\n"
+_GRAPH_SHARE = 0.2  # of qa.context_tokens, when frames take the rest of the reader's attention
+# In log-odds. The graph misses much, so a mention only nudges; a time that it has worked out decides.
+_MENTIONED = 1.0
+_WORKED_OUT = 40.0
+
+
+class FromPalace(Method):
+    reads_graph = True
+
+    @property
+    def roles(self) -> list[ReaderConfig]:
+        return [self.config.llm]
+
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        palace = given.palace or self.mapped(recording, cost).palace
+        computed = None
+        with suppress(NotInGraph):
+            computed = compute(palace, plan.graph_query)
+        if computed and computed.settles(plan):
+            answer = decided(plan, computed.choice, computed.text, cost)
+            return _with_support(answer, computed.support, palace, recording)
+        shown = select_entries(entries_of(palace), plan.question, plan.options, self.most_characters)
+        answer = self.ask(plan, [_preface(shown, computed)], cost)
+        return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)
+
+
+class FromBoth(FromFrames):
+    reads_graph = True
+
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        mapped = given.palace or self.mapped(recording, cost).palace
+        palace, computed, sightings = self._compute_by_searching(plan, mapped, recording, cost)
+        if computed and computed.settles(plan):
+            answer = replace(
+                decided(plan, computed.choice, computed.text, cost), method="both" if sightings else "palace"
+            )
+            return _with_support(answer, computed.support + sightings, palace, recording)
+        computed = computed or self._compare_options(plan, mapped, recording, cost)
+        found = given.frames or self.search(plan.grounding, recording, cost, steer(palace, plan.steering))
+        characters = int(self.most_characters * _GRAPH_SHARE)
+        shown = select_entries(entries_of(palace), plan.question, plan.options, characters, padded=False)
+        answer = self.show(plan, recording, found, cost, [_preface(shown, computed)])
+        return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)
+
+    def _compute_by_searching(
+        self, plan: Plan, palace: Palace, recording: Recording, cost: Cost
+    ) -> tuple[Palace, Computed | None, tuple[Support, ...]]:
+        """Whatever the question names and the graph lacks is searched for, and written into a copy of it."""
+        sightings: dict[str, Support] = {}
+        while True:
+            try:
+                return palace, compute(palace, plan.graph_query), tuple(sightings.values())
+            except NotInGraph as missing:
+                name = missing.name
+                wants_first = missing.which == "first"
+            if name in sightings:
+                return palace, None, ()
+            found = self.search(_appearance(name, 1 if wants_first else -1), recording, cost)
+            # Options that put things in order show that each of them is there.
+            if found.is_doubtful and not (plan.options and wants_first):
+                return palace, None, ()
+            palace = palace.with_sighting(name, found.frames[0].time_s)
+            sightings[name] = sighting(name, found)
+
+    def _compare_options(
+        self, plan: Plan, palace: Palace, recording: Recording, cost: Cost
+    ) -> Computed | None:
+        """When the options are things, find each one, and compare them in time or on the floor plan."""
+        from vidloci.palace.build import gaze_track
+
+        def find(name: str, ordinal: int = 0) -> SearchResult:
+            return self.search(_appearance(name, ordinal), recording, cost, steer(palace, _appearance(name)))
+
+        if plan.time_comparison:
+            return compare_times(plan.time_comparison, plan.options, find)
+        gaze = plan.place_comparison and gaze_track(recording, self.config)
+        return (
+            compare_places(plan.place_comparison, plan.options, find, gaze)
+            if plan.place_comparison and gaze
+            else None
+        )
+
+
+def steer(palace: Palace, grounding: Grounding) -> Prior:
+    """What the graph knows about the things and places named, as a prior over time for the search."""
+    handled, others = _spans_named(palace, grounding.query.text)
+    anchors = list(chain(*_spans_named(palace, grounding.anchor.text))) if grounding.anchor else []
+    if grounding.ordinal and anchors:
+        anchors = sorted(anchors)[grounding.ordinal - (grounding.ordinal > 0) :][:1]
+    nearest = {_nearest(handled or others, span, grounding.relation == "after") for span in anchors}
+    if worked_out := sorted(filter(None, nearest)):
+        return Prior(tuple((span, _WORKED_OUT) for span in worked_out), settles_time=True)
+    return Prior(
+        tuple((span, _MENTIONED) for span in handled + others), tuple((span, _MENTIONED) for span in anchors)
+    )
+
+
+def _spans_named(palace: Palace, text: str) -> tuple[list[Span], list[Span]]:
+    """When the things that the text names were handled; and when they were seen, or its places visited."""
+    rooms = {room.id for room in mentioned(palace.rooms, text) if len(palace.rooms) > 1}
+    zones = {zone.id for zone in mentioned(palace.zones, text)}
+    visits = [span for zone in palace.zones if zone.id in zones or zone.room in rooms for span in zone.visits]
+    seen = [(s.start_s, s.end_s + 1) for each in mentioned(palace.objects, text) for s in each.sightings]
+    handled = mentioned([each for each in palace.interactions if each.is_likely], text)
+    return [(each.start_s, each.end_s) for each in handled], visits or seen
+
+
+def _nearest(spans: list[Span], anchor: Span, after: bool) -> Span | None:
+    """The nearest stretch on that side of the anchor."""
+    if after:
+        return min(((max(start, anchor[1]), end) for start, end in spans if end > anchor[1]), default=None)
+    earlier = ((start, min(end, anchor[0])) for start, end in spans if start < anchor[0])
+    return max(earlier, key=lambda span: span[1], default=None)
+
+
+def _appearance(name: str, ordinal: int = 0) -> Grounding:
+    return Grounding(query_for(name), "nth" if ordinal else None, ordinal=ordinal)
+
+
+def _preface(shown: Sequence[Entry], computed: Computed | None) -> str:
+    graph = f"{_PREFACE}{graph_json(shown)}\n" if shown else ""
+    return f"{graph}The graph shows: {computed.text}\n" if computed else graph
+
+
+def _support(
+    plan: Plan, answer: Answer, shown: Sequence[Entry], computed: Computed | None
+) -> tuple[Support, ...]:
+    behind = computed.support if computed else ()
+    return tuple(dict.fromkeys([*behind, *supporting(shown, plan.question, answer.answer)]))
+
+
+def _with_support(
+    answer: Answer, support: tuple[Support, ...], palace: Palace, recording: Recording
+) -> Answer:
+    """Each span of the support is also a moment. Only interactions carry a confidence to score it by."""
+    moments = list(answer.moments)
+    for each in support:
+        score = palace.interactions[int(each.id)].confidence if each.kind == "interaction" else None
+        track = "picture" if each.kind in ("found", "guessed") else "palace"
+        moments += [Moment(str(recording.path), *span, score, (track,), each.name) for span in each.spans]
+    return replace(answer, support=support, search=replace(answer.search, moments=tuple(moments)))

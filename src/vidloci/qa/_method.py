@@ -1,0 +1,124 @@
+"""What every way of answering has in common: its parts, and putting the question to a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vidloci.core import Config, Cost, Grounding, ReaderConfig
+from vidloci.library import Recording
+from vidloci.models import LETTERS, Models, Prompt, Reply
+from vidloci.palace import Palace
+from vidloci.planning import Plan
+from vidloci.qa._answer import Answer
+from vidloci.qa._prompt import question_text
+from vidloci.search import Prior, Searcher, SearchResult
+
+if TYPE_CHECKING:
+    from vidloci.palace.build import Mapped
+
+CHARACTERS_PER_TOKEN = 2.5  # text full of times and JSON is denser in tokens than prose
+
+
+@dataclass(frozen=True)
+class Given:
+    """Work that the caller has already done."""
+
+    palace: Palace | None = None
+    frames: SearchResult | None = None
+
+
+class Method:
+    """A way of answering. Only `answer` must be written."""
+
+    searches = False
+    reads_graph = False
+    takes_pictures = False
+    """Whether it reads the pictures of an AMB question as they are, and not put into words."""
+
+    def __init__(self, config: Config, models: Models, searcher: Searcher) -> None:
+        self.config = config
+        self.models = models
+        self.most_characters = int(config.qa.context_tokens * CHARACTERS_PER_TOKEN)
+        self._searcher = searcher
+
+    @property
+    def roles(self) -> list[ReaderConfig]:
+        """The models that answer, as against those that prepare. The first is asked the question."""
+        return [self.config.reader]
+
+    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+        raise NotImplementedError
+
+    def search(
+        self, grounding: Grounding, recording: Recording, cost: Cost, prior: Prior | None = None
+    ) -> SearchResult:
+        found = self._searcher.search(grounding, recording, prior)
+        cost.add(found.cost)
+        return found
+
+    def mapped(self, recording: Recording, cost: Cost) -> "Mapped":
+        """Its captions are charged to each question, as a baseline's are."""
+        from vidloci.palace.build import map_recording
+
+        mapped = map_recording(recording, self.config, self.models)
+        cost.captions += mapped.captions
+        return mapped
+
+    def ask(
+        self,
+        plan: Plan,
+        context: Prompt,
+        cost: Cost,
+        found: SearchResult | None = None,
+        shown: Sequence[float] = (),
+    ) -> Answer:
+        """Put the question itself to a model, after the context."""
+        role = self.roles[0]
+        reader = self.models.open(role)
+
+        def put(options: Sequence[str]) -> Reply:
+            prompt = [*context, question_text(plan.question, options, role.prompt)]
+            reply = reader.choose(prompt, options) if options else reader.write(prompt)
+            cost.count_call(reply.prompt_tokens)
+            return reply
+
+        rotates = self.config.qa.rotate_options
+        rotates = reader.reuses_prompts if rotates is None else rotates
+        reply = put(plan.options)
+        if rotates and plan.options_can_move and reply.probabilities:
+            reply = _in_rotation(reply, put, plan.options)
+        found = found or SearchResult((), cost)
+        if reply.cut_off and reply.choice is None:
+            note = f"the reply was cut off after {role.max_tokens} tokens; raise max_tokens to see the rest"
+            found = replace(found, notes=(*found.notes, note))
+        understood = reply.choice is not None if plan.options else bool(reply.said)
+        return Answer(
+            answer=reply.said if reply.choice is None else plan.options[reply.choice],
+            choice=reply.choice,
+            status="ok" if understood else "unparsed",
+            shown=tuple(shown),
+            search=found,
+            reply=reply.text,
+            model=reply.model,
+            probabilities=reply.probabilities,
+        )
+
+
+def decided(plan: Plan, choice: int | None, reason: str, cost: Cost) -> Answer:
+    """An answer that no model gave. Among options, no choice means that none could be told."""
+    status = "unparsed" if plan.options and choice is None else "ok"
+    text = reason if choice is None else plan.options[choice]
+    return Answer(text, choice, status, (), SearchResult((), cost), reason, None, None)
+
+
+def _in_rotation(first: Reply, put: Callable[[Sequence[str]], Reply], options: Sequence[str]) -> Reply:
+    """Small models favour some letters. So ask with each option first, and take the geometric mean."""
+    replies = [first, *(put([*options[shift:], *options[:shift]]) for shift in range(1, len(options)))]
+    rows = [np.roll(each.probabilities, shift) for shift, each in enumerate(replies) if each.probabilities]
+    means = np.exp(np.log(np.maximum(rows, 1e-9)).mean(0))
+    choice = int(means.argmax())
+    return replace(
+        first, text=LETTERS[choice], choice=choice, probabilities=tuple((means / means.sum()).tolist())
+    )

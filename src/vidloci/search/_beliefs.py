@@ -1,0 +1,194 @@
+"""Beliefs: how likely each time is to show the query. The loop draws from one, and updates it."""
+
+import warnings
+from typing import Protocol
+
+import numpy as np
+
+from vidloci.core import Floats, Indices, logit, sigmoid
+from vidloci.library import Index
+from vidloci.video import Video
+
+
+class Belief(Protocol):
+    times_s: Floats
+
+    @property
+    def scores(self) -> Floats: ...
+
+    def draw(self, count: int) -> Indices:
+        """Unvisited places in `times_s`."""
+
+    def update(self, places: Indices, scores: Floats) -> None: ...
+
+    def select(self, k: int) -> tuple[Floats, Floats]:
+        """Times and scores, best first."""
+
+
+class FlatBelief:
+    """The paper's belief: flat at first, with one candidate a second."""
+
+    _SPREAD_S = 5.0
+    _TOP_QUANTILE = 0.75
+    _SMOOTHING = 0.5
+    _SPLINE_POINTS = 4
+
+    def __init__(self, video: Video, k: int, seed: int) -> None:
+        self.times_s = video.spread(max(k, round(video.duration_s)))
+        self.scores = np.zeros(len(self.times_s))
+        self._visited = np.zeros(len(self.times_s), bool)
+        self._rng = np.random.default_rng(seed)
+
+    def draw(self, count: int) -> Indices:
+        """Evenly at first, then from the most promising quarter of what is unvisited."""
+        unvisited = np.flatnonzero(~self._visited)
+        if len(unvisited) <= count:
+            return unvisited
+        if not self._visited.any():
+            return ((np.arange(count) + 0.5) * len(unvisited) / count).astype(int)
+        weights = self._distribution()[unvisited]
+        # Ties are broken at random, so that a flat stretch does not favour its start.
+        order = np.lexsort((self._rng.random(len(weights)), -weights))
+        top = order[: max(count, round(len(order) * (1 - self._TOP_QUANTILE)))]
+        chances = weights[top] / weights[top].sum()
+        return np.sort(self._rng.choice(unvisited[top], count, replace=False, p=chances))
+
+    def update(self, places: Indices, scores: Floats) -> None:
+        self.scores[places] = scores
+        self._visited[places] = True
+        for place in places[scores >= np.quantile(scores, self._TOP_QUANTILE)]:
+            distances_s = np.abs(self.times_s - self.times_s[place])
+            near = (distances_s <= self._SPREAD_S) & ~self._visited
+            self.scores[near] = np.maximum(self.scores[near], self.scores[place] / (distances_s[near] + 1))
+
+    def select(self, k: int) -> tuple[Floats, Floats]:
+        places = np.lexsort((-self.scores, ~self._visited))[:k] if self._visited.any() else self.draw(k)
+        return self.times_s[places], self.scores[places]
+
+    def _distribution(self) -> Floats:
+        from scipy.interpolate import UnivariateSpline
+
+        known = np.flatnonzero(self._visited)
+        curve = self.scores
+        if len(known) >= self._SPLINE_POINTS:
+            # The paper's smoothing suits scores that reach 1. Scale ours to that, whatever the scorer.
+            scaled = self.scores / (self.scores.max() or 1.0)
+            with warnings.catch_warnings(action="ignore"):  # it warns when a rough fit is the best there is
+                spline = UnivariateSpline(self.times_s[known], scaled[known], s=self._SMOOTHING, ext=3)
+            curve = np.maximum(spline(self.times_s), scaled)
+        return sigmoid(np.maximum(curve, 1 / len(curve)))
+
+
+class ScanBelief(FlatBelief):
+    """Exhaustive retrieval: every candidate in turn, each on its own merit."""
+
+    def draw(self, count: int) -> Indices:
+        return np.flatnonzero(~self._visited)[:count]
+
+    def update(self, places: Indices, scores: Floats) -> None:
+        self.scores[places] = scores
+        self._visited[places] = True
+
+
+class IndexBelief:
+    """Seeded with log-odds for the indexed frames, from which it guesses the times between them.
+
+    `hints` are log-odds from speech. `apart_s` is the width of one moment, or 0 to select on score alone.
+    If `replaces`, cell scores are on the index's scale. Otherwise they are further evidence.
+    """
+
+    _UNSEEN = 1.0  # the log-odds by which a time between indexed frames starts below them
+    _UNCHECKED = 1.0  # and those that a frame loses at selection for not having been looked at closely
+    # How much a pick lowers the frames around it, and over how many widths of a moment.
+    _CROWDING_WHEN_DRAWING = 1.5, 1.0
+    _CROWDING_WHEN_SELECTING = 8.0, 1.5
+    _SPREAD = 0.5  # of a cell's surprise, to its neighbours
+    _SPREAD_S = 4.0
+
+    def __init__(
+        self,
+        times_s: Floats,
+        index: Index,
+        index_logits: Floats,
+        hints: Floats,
+        apart_s: float,
+        replaces: bool,
+    ) -> None:
+        self.times_s = times_s
+        self._indexed = np.isin(times_s, index.times_s)
+        self._seeds = np.interp(times_s, index.times_s, index_logits) - self._UNSEEN * ~self._indexed
+        self.seeded_logits = (self._seeds + hints)[self._indexed]
+        self.logits = self._seeds.copy()
+        """From the pictures alone."""
+        self._hints = hints
+        self._favours = np.zeros(len(times_s))
+        self._visited = np.zeros(len(times_s), bool)
+        self._apart_s = apart_s
+        self._replaces = replaces
+
+    @property
+    def scores(self) -> Floats:
+        return sigmoid(self._total)
+
+    def favour(self, log_odds: Floats) -> None:
+        """Steer the search in time, without changing how sure it is of what it sees."""
+        self._favours += log_odds
+
+    def forget(self) -> None:
+        """Keep only what was favoured."""
+        self.logits[:] = 0
+
+    def draw(self, count: int) -> Indices:
+        priorities = np.where(self._visited, -np.inf, self._total)
+        return self._pick(priorities, min(count, int((~self._visited).sum())), self._CROWDING_WHEN_DRAWING)[0]
+
+    def update(self, places: Indices, scores: Floats) -> None:
+        if self._replaces:
+            self.logits[places] = logit(scores)
+        else:  # a cell that scores twice its grid's mean doubles its odds
+            self.logits[places] += np.log((scores + 1e-6) / (scores.mean() + 1e-6))
+        self._visited[places] = True
+        # Unvisited times share in the surprise at visited ones: on average, and more where one is near.
+        surprises = (self.logits - self._seeds)[self._visited]
+        pull = np.zeros(len(self.times_s))
+        weight = np.zeros(len(self.times_s))
+        for time_s, surprise in zip(self.times_s[self._visited], surprises - surprises.mean(), strict=True):
+            window, nearness = self._around(time_s, self._SPREAD_S)
+            pull[window] += nearness * surprise
+            weight[window] += nearness
+        estimate = self._seeds + surprises.mean() + self._SPREAD * pull / np.maximum(weight, 1)
+        self.logits = np.where(self._visited, self.logits, estimate)
+
+    def select(self, k: int) -> tuple[Floats, Floats]:
+        logits = self._total - self._UNCHECKED * (self._visited.any() & ~self._visited)
+        if not self._apart_s:
+            logits = np.where(self._indexed | self._visited, logits, logits - np.ptp(logits))
+        places, lowered = self._pick(logits, min(k, len(logits)), self._CROWDING_WHEN_SELECTING)
+        return self.times_s[places], sigmoid(lowered)
+
+    def signs_of_presence(self) -> tuple[float, float]:
+        """How well the best frame matches, and by how much it stands out from the video's other good ones."""
+        best = float((self.logits + self._hints).max())
+        return best, best - float(np.quantile(self.logits, 0.95))
+
+    @property
+    def _total(self) -> Floats:
+        return self.logits + self._hints + self._favours
+
+    def _pick(self, logits: Floats, count: int, crowding: tuple[float, float]) -> tuple[Indices, Floats]:
+        """The best, one at a time. Each lowers its own moment's other frames, which would add little."""
+        logits = logits.copy()
+        penalty, widths = crowding
+        picked = {}
+        for _ in range(count):
+            place = int(logits.argmax())
+            picked[place] = logits[place]
+            if self._apart_s:
+                window, nearness = self._around(self.times_s[place], widths * self._apart_s)
+                logits[window] -= penalty * nearness
+            logits[place] = -np.inf
+        return np.array(list(picked), int), np.array(list(picked.values()))
+
+    def _around(self, time_s: float, width_s: float) -> tuple[slice, Floats]:
+        window = slice(*np.searchsorted(self.times_s, [time_s - 3 * width_s, time_s + 3 * width_s]))
+        return window, np.exp(-(((self.times_s[window] - time_s) / width_s) ** 2))
