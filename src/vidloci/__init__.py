@@ -15,11 +15,7 @@ _opt_out()
 if TYPE_CHECKING:
     from vidloci._front import Engine
     from vidloci.annotate._server import annotate_questions
-    from vidloci.core._cache import clear_cache, list_cache
-    from vidloci.core._config import Config
-    from vidloci.core._errors import VidlociError
-    from vidloci.core._load_config import load_config
-    from vidloci.core._types import Frame, Moment, Query
+    from vidloci.core import Config, Frame, Moment, Query, VidlociError, clear_cache, list_cache, load_config
     from vidloci.engine import Batch, IndexSummary
     from vidloci.evaluation._compare import compare
     from vidloci.evaluation._exports import convert
@@ -45,11 +41,7 @@ _HOMES = {
     "_front": ("Engine",),
     "engine": ("Batch", "IndexSummary"),
     "annotate._server": ("annotate_questions",),
-    "core._cache": ("clear_cache", "list_cache"),
-    "core._config": ("Config",),
-    "core._errors": ("VidlociError",),
-    "core._load_config": ("load_config",),
-    "core._types": ("Frame", "Moment", "Query"),
+    "core": ("Config", "Frame", "Moment", "Query", "VidlociError", "clear_cache", "list_cache", "load_config"),
     "evaluation._compare": ("compare",),
     "evaluation._exports": ("convert",),
     "evaluation._generate": ("add_distractors", "generate_questions"),

@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from vidloci import VidlociError, load_config
-from vidloci.core._load_config import ROLES, _settings, to_yaml
+from vidloci import Config, VidlociError, load_config
+from vidloci.core import DataConfig, ReaderConfig
+from vidloci.core._config import ROLES, _settings, to_yaml
 
 ROOT = Path(__file__).parents[2]
 
@@ -69,3 +71,49 @@ def test_roles_follow_the_reader_of_a_saved_config_but_keep_its_key_to_themselve
     (tmp_path / "saved.yaml").write_text(to_yaml(config))
     again = load_config("reader.model=new", file=tmp_path / "saved.yaml")
     assert (again.captioner.model, again.captioner.api_key_env, again.llm.api_key_env) == ("new", "KEY", None)
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("search: {k: 3}\nseed: 1\nsearch: {grid: 2}", "search"),
+        ("search:\n  k: 3\n  k: 4", "search.k"),
+        ("search: {k: 3}\nsearch.k: 4", "search.k"),
+        ("reader:\n  extra_body:\n    a: 1\n    a: 2", "reader.extra_body.a"),
+    ],
+)
+def test_a_key_given_twice_is_refused_with_its_line(tmp_path, text, key):
+    (tmp_path / "a.yaml").write_text(text)
+    last_line = len(text.splitlines())
+    with pytest.raises(VidlociError, match=rf"a.yaml.*{key} is given twice, again on line {last_line}"):
+        load_config(file=tmp_path / "a.yaml")
+
+
+def test_a_section_may_borrow_another_and_change_a_key(tmp_path):
+    (tmp_path / "a.yaml").write_text("llm: &big {model: big, retries: 1}\njudge: {<<: *big, retries: 2}")
+    judge = load_config(file=tmp_path / "a.yaml").judge
+    assert (judge.model, judge.retries) == ("big", 2)
+
+
+def test_a_tilde_is_the_home_folder_in_every_path_but_not_in_a_prompt(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.yaml").write_text("data: {videos: ~/videos}\nreader: {model: ~/vlm, prompt: ~/x}")
+    config = load_config("train.out=~/run", file="~/a.yaml")
+    paths = [config.data.videos, config.train.out, config.judge.model]
+    assert paths == [str(tmp_path / name) for name in ("videos", "run", "vlm")]
+    assert config.reader.prompt == "~/x"
+    assert Config(data=DataConfig(videos="~/videos")).data == config.data
+
+
+@pytest.mark.parametrize("changes", [{"model": "big", "backend": "openai"}, {"max_side": 768}, {}])
+def test_roles_follow_the_reader_in_python_as_they_do_in_settings(changes):
+    loaded = load_config(*(f"reader.{key}={value}" for key, value in changes.items()))
+    reader = ReaderConfig(**changes)
+    assert Config(reader=reader) == replace(load_config(), reader=reader) == loaded
+    assert loaded.llm == reader
+    assert loaded.captioner.max_side == changes.get("max_side", 384)
+
+
+def test_a_role_of_its_own_stays_when_the_reader_is_replaced():
+    config = replace(load_config("judge.model=strict"), reader=ReaderConfig(model="big"))
+    assert (config.judge.model, config.llm.model) == ("strict", "big")

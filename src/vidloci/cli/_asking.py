@@ -93,7 +93,7 @@ def ask(
     as_json: AsJson = False,
 ) -> None:
     """Answer a question, and give the times of the evidence."""
-    from vidloci.core._load_config import is_override
+    from vidloci.core import is_override
 
     if question and is_override(question):
         overrides = [question, *(overrides or ())]

@@ -4,37 +4,28 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import platformdirs
 import xxhash
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._progress import log
+from vidloci.core._messages import VidlociError, log, warn_once
 
 Kind = Literal["index", "models", "palace", "reader", "videos"]
 _FORMAT = "v1"
 _LABEL = "label"
-_REFUSALS = ("SQLITE_READONLY", "SQLITE_FULL", "SQLITE_CANTOPEN", "SQLITE_IOERR")
-
-
-class _Unwritable(VidlociError):
-    """The cache is read-only, or its disk is full."""
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+_TABLE = "CREATE TABLE IF NOT EXISTS checked (key TEXT PRIMARY KEY, checksum BLOB, value BLOB)"
+_SELECT = "SELECT checksum, CAST(value AS BLOB) FROM checked WHERE key = ?"
 
 
 def cache_folder(kind: Kind) -> Path:
     root = os.environ.get("VIDLOCI_CACHE") or platformdirs.user_cache_dir("vidloci")
     return Path(root).expanduser() / _FORMAT / kind
-
-
-@cache
-def warn_unwritable(cause: str) -> None:
-    log.warning("The cache cannot be written (%s), so this work will not be kept; see VIDLOCI_CACHE", cause)
 
 
 def digest(*parts: Any) -> str:
@@ -45,7 +36,8 @@ def digest(*parts: Any) -> str:
 class Store:
     """A file of keys and bytes. SQLite keeps it whole through kills and concurrent writers.
 
-    No connection stays open, so a store can be shared by threads and forked processes.
+    A damaged entry reads as absent, so the caller makes it again. No connection stays open, so a
+    store can be shared by threads and forked processes.
     """
 
     def __init__(self, kind: Kind, name: str, label: str) -> None:
@@ -58,32 +50,41 @@ class Store:
     def get_many(self, keys: list[str]) -> dict[str, bytes]:
         if not self.path.exists():
             return {}
-        with suppress(_Unwritable), self._connect() as database:  # such as an empty file on a full disk
-            query = "SELECT key, value FROM entries WHERE key IN (SELECT value FROM json_each(?))"
-            return dict(database.execute(query, [json.dumps(keys)]))
-        return {}
+        try:
+            with closing(sqlite3.connect(self.path, timeout=120)) as database:
+                database.execute(_TABLE)
+                rows = [(key, *row) for key in keys for row in database.execute(_SELECT, [key])]
+        except (sqlite3.Error, UnicodeError) as error:
+            self._discard_if_damaged(error)
+            return {}
+        return {key: value for key, checksum, value in rows if checksum == self._checksum(key, value or b"")}
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        rows = [*entries.items(), (_LABEL, self._label.encode(errors="replace"))]
-        try:
-            with self._connect() as database:
-                database.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?)", rows)
-        except _Unwritable as error:
-            warn_unwritable(str(getattr(error.__cause__, "strerror", error.__cause__)))
-
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
+        labelled = {**entries, _LABEL: self._label.encode(errors="replace")}
+        rows = [(key, self._checksum(key, value), value) for key, value in labelled.items()]
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
-                database.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            refused = isinstance(error, OSError) or error.sqlite_errorname.startswith(_REFUSALS)
-            raise (_Unwritable if refused else VidlociError)(
-                f"{self.path}: cannot use the cache ({error}); "
-                "run `vidloci cache clear`, or move the cache with VIDLOCI_CACHE"
-            ) from error
+                database.execute(_TABLE)
+                database.executemany("INSERT OR REPLACE INTO checked VALUES (?, ?, ?)", rows)
+        except (sqlite3.Error, UnicodeError, OSError) as error:
+            if not self._discard_if_damaged(error):
+                cause = getattr(error, "strerror", error)
+                warn_once(f"The cache cannot be written ({cause}), so work is not kept; see VIDLOCI_CACHE")
+
+    def _checksum(self, key: str, value: bytes) -> bytes:
+        """It covers the names too, so a value that is whole but in the wrong place is noticed."""
+        return xxhash.xxh3_64_digest(f"{self.path.name}/{key}/".encode() + value)
+
+    def _discard_if_damaged(self, error: Exception) -> bool:
+        # An error that SQLite did not name comes from text in the file that is not UTF-8.
+        name = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+        if isinstance(error, OSError) or not name.startswith(_DAMAGE):
+            return False
+        log.warning("%s was damaged, so what it held will be made again", self.path)
+        with suppress(OSError):  # another process may have been quicker
+            self.path.unlink()
+        return True
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,15 @@ class CacheEntry:
 
 
 def list_cache() -> list[CacheEntry]:
-    """Everything in the cache."""
+    """Everything in the cache: each entry's `kind`, `label`, `size_bytes` and `path`.
+
+    Example:
+        >>> summary = vidloci.Engine(config).index("video.mp4")
+        >>> "index" in {entry.kind for entry in vidloci.list_cache()}
+        True
+    """
     return [
-        CacheEntry(kind, _label_of(kind, path), _size_bytes(path), path)
+        CacheEntry(kind, size_bytes=_size_bytes(path), label=_label_of(kind, path), path=path)
         for kind in get_args(Kind)
         for path in sorted(cache_folder(kind).glob("[!.]*"))
         if path.is_dir() or path.suffix == ".sqlite"
@@ -105,7 +112,19 @@ def list_cache() -> list[CacheEntry]:
 
 
 def clear_cache(kind: str | None = None) -> int:
-    """Delete one kind of entry, or all of them. Returns the bytes freed."""
+    """Delete one kind of entry, or all of them, and return the number of bytes freed.
+
+    Args:
+        kind: `index`, `models`, `palace`, `reader` or `videos`. None stands for all.
+
+    Raises:
+        VidlociError: There is no such kind.
+
+    Example:
+        >>> freed_bytes = vidloci.clear_cache("index")
+        >>> vidloci.clear_cache("index")
+        0
+    """
     kinds = get_args(Kind)
     if kind not in (None, *kinds):
         raise VidlociError(f"the cache has no '{kind}'; choose from {', '.join(kinds)}")
@@ -119,10 +138,7 @@ def clear_cache(kind: str | None = None) -> int:
 def _label_of(kind: Kind, path: Path) -> str:
     if path.is_dir():
         return path.name
-    try:
-        return (Store(kind, path.stem, "").get(_LABEL) or b"").decode()
-    except VidlociError:
-        return "damaged"
+    return (Store(kind, path.stem, "").get(_LABEL) or b"damaged, or an older version's").decode()
 
 
 def _size_bytes(path: Path) -> int:

@@ -1,4 +1,4 @@
-"""Read users' files, and write ours so that a kill never leaves half of one."""
+"""Read users' files within limits, and write ours so that a kill never leaves half of one."""
 
 import ast
 import codecs
@@ -6,21 +6,47 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import charset_normalizer
+import numpy as np
+import safetensors.numpy
 import xxhash
+from safetensors import SafetensorError
 
-from vidloci.core._errors import VidlociError
-from vidloci.core._limits import MOST_TEXT_BYTES, check_size, too_deep
-from vidloci.core._progress import log
+from vidloci.core._messages import VidlociError, first_line, log
+from vidloci.core._types import Floats
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+Model = TypeVar("Model")
+MOST_TEXT_BYTES = 2 << 30
 _LONG_BYTES = 16 << 20
-_BLOCKS, _BLOCK_BYTES = 256, 1 << 14
+_MOST_SIDE = 16_384
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_BLOCK_BYTES = 1 << 14
+_STAMP_BLOCKS = 256
+_EXPORT_VERSION = 1
+
+
+def check_size(path: Path, most_bytes: int) -> None:
+    if path.is_char_device():  # such as /dev/zero, which never ends
+        raise VidlociError(f"{path}: a device, not a file")
+    size = path.stat().st_size
+    if size > most_bytes:
+        raise VidlociError(f"{path}: {size >> 20:,} MiB, and the limit for it is {most_bytes >> 20:,} MiB")
+
+
+def check_resolution(width: int, height: int, path: Path) -> None:
+    if max(width, height) > _MOST_SIDE:
+        raise VidlociError(f"{path}: {width} x {height} pixels, and the limit is {_MOST_SIDE:,} a side")
+
+
+def check_writable(path: Path) -> None:
+    """Renaming over a read-only file would succeed. So would anything, for root, hence the mode."""
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise VidlociError(f"{path}: it is read-only; make it writable, or choose another file")
 
 
 def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
@@ -59,10 +85,10 @@ def parse_json(text: str, source: str) -> Any:
     try:
         return json.loads(text)
     except RecursionError:
-        raise too_deep(source) from None
+        raise VidlociError(f"{source}: nested too deeply") from None
+    except json.JSONDecodeError:
+        raise
     except ValueError as error:
-        if isinstance(error, json.JSONDecodeError):
-            raise
         raise VidlociError(f"{source}: a number has thousands of digits") from error
 
 
@@ -86,6 +112,7 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A temporary path that becomes `path` once the block ends without an error."""
+    check_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     target = Path(os.path.realpath(path))  # a link stays a link
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
@@ -120,9 +147,10 @@ def write_lines(path: Path, records: Iterable[Any]) -> None:
 
 def content_stamp(file: Path) -> str:
     """A hash of blocks from all through a file: quick for a video or a model, and exact for a small file."""
-    size, content = file.stat().st_size, xxhash.xxh3_128()
+    size = file.stat().st_size
+    content = xxhash.xxh3_128()
     with file.open("rb") as opened:
-        for start in range(0, size, max(_BLOCK_BYTES, size // _BLOCKS)):
+        for start in range(0, size, max(_BLOCK_BYTES, size // _STAMP_BLOCKS)):
             opened.seek(start)
             content.update(opened.read(_BLOCK_BYTES))
     return f"{size} {content.hexdigest()}"
@@ -132,3 +160,33 @@ def shipped(folder: str) -> Path:
     """`configs` or `checkpoints`: inside the package in a wheel, beside `src` in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / folder if (package / folder).is_dir() else package.parent.parent / folder
+
+
+def write_export(
+    folder: Path, kind: str, described: Mapping[str, Any], weights: dict[str, Floats], training: Mapping
+) -> None:
+    """Write a trained model's folder: its weights as safetensors, and a config that describes it."""
+    config = folder / "config.json"
+    taken = [file.name for file in (config, folder / "README.md") if file.exists()]
+    if taken and not (config.exists() and kind in read_json(config)):
+        raise VidlociError(f"{folder}: its {taken[0]} is not a {kind}'s and would be lost; choose another")
+    with atomic_path(folder / f"{kind}.safetensors") as partial:
+        partial.write_bytes(safetensors.numpy.save(weights))
+    write_json(config, {"format_version": _EXPORT_VERSION, kind: described, "training": training})
+
+
+def read_export(
+    folder: Path, kind: str, setting: str, build: Callable[[dict[str, Any], dict[str, Floats]], Model]
+) -> Model:
+    """`build` makes the model from its description and weights, and raises if they do not fit."""
+    file = folder / "config.json"
+    config = read_versioned_json(file, _EXPORT_VERSION) if file.is_file() else {}
+    if kind not in config:
+        raise VidlociError(f"{setting}={folder}: not an exported {kind}; make one with `vidloci export`")
+    try:
+        weights = safetensors.numpy.load_file(folder / f"{kind}.safetensors")
+        if not all(np.isfinite(each).all() for each in weights.values()):
+            raise ValueError("a weight is not finite")
+        return build(config[kind], weights)
+    except (KeyError, TypeError, ValueError, OSError, SafetensorError) as error:
+        raise VidlociError(f"{setting}={folder}: the {kind} is damaged ({first_line(error)})") from error

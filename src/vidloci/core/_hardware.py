@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vidloci.core._errors import VidlociError
+from vidloci.core._messages import VidlociError
 
 
 @cache

@@ -191,3 +191,13 @@ class Cost:
     def count_call(self, prompt_tokens: int) -> None:
         self.reader_calls += 1
         self.prompt_tokens += prompt_tokens
+
+
+def sigmoid(logits: Floats) -> Floats:
+    """SciPy has this and `logit`, but importing it would slow every search."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def logit(probabilities: Floats) -> Floats:
+    clipped = np.clip(probabilities, 1e-300, 1 - 1e-15)
+    return np.log(clipped) - np.log1p(-clipped)

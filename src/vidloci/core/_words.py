@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import groupby
 
+from vidloci.core._messages import VidlociError
+
+MOST_QUESTION_CHARACTERS = 20_000
+_MOST_OPTIONS = 26  # one for each letter
 MOST_OBJECTS = 4
 AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
 DETERMINER = r"(?:the|an?|my|our|your|his|her|their)"
@@ -25,6 +30,19 @@ _ENDINGS = [
     (re.compile(ending), shared)
     for ending, shared in [("(?<!s)s$", ""), ("(?<=[sxzhoifv])e$", ""), ("v$", "f"), ("(?<=[^aeou])y$", "i")]
 ]
+
+
+def check_question(text: str, options: Sequence[str]) -> None:
+    if not text.strip():
+        raise VidlociError("the question is empty")
+    if isinstance(options, str) or len(options) == 1 or len(options) > _MOST_OPTIONS:
+        raise VidlociError(f"give 2 to {_MOST_OPTIONS} options, or none for an open question")
+    length = len(text) + sum(map(len, options))
+    if length > MOST_QUESTION_CHARACTERS:
+        raise VidlociError(
+            f"the question and its options have {length:,} characters, "
+            f"and the limit is {MOST_QUESTION_CHARACTERS:,}"
+        )
 
 
 def terms(text: str) -> set[str]:

@@ -1,0 +1,69 @@
+"""What the user is told beside the results: errors, logs and progress. The last two go to standard error."""
+
+import logging
+import time
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Item = TypeVar("Item")
+log = logging.getLogger("vidloci")
+_LOG_EVERY_S = 30
+
+
+class VidlociError(Exception):
+    """Bad input or a bad setting. The message is one line that names it and the cause."""
+
+
+class ModelCallError(VidlociError):
+    """A call to a model failed, so there is no reply: neither a right nor a wrong one."""
+
+
+class PromptTooLarge(ModelCallError):
+    """The model refused the prompt for its size, as it will refuse the others like it."""
+
+
+class ModelRefused(VidlociError):
+    """Every later call would fail as this one did: a bad key, an unknown model, or no credit. So stop."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote inside one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0] if lines else type(error).__name__
+
+
+@cache
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, emoji=False, highlight=False)
+
+
+@cache
+def warn_once(message: str) -> None:
+    """For what would be found again each time that a file is opened."""
+    log.warning("%s", message)
+
+
+def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    """Yield the items under a bar, or with an occasional log line when there is no terminal."""
+    if console().is_terminal:
+        from rich.progress import Progress, TextColumn
+
+        # Rich's own first column would read a file's name as markup and emoji.
+        columns = [TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]]
+        with Progress(*columns, console=console(), transient=True) as progress:
+            yield from progress.track(items, total, description=description)
+        return
+    started = reported = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        now = time.monotonic()
+        if now - reported > _LOG_EVERY_S:
+            left_s = (now - started) / done * (total - done)
+            log.info("%s: %d of %d, about %.0f s left", description, done, total, left_s)
+            reported = now
