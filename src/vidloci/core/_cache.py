@@ -53,7 +53,7 @@ class Store:
         try:
             with closing(sqlite3.connect(self.path, timeout=120)) as database:
                 database.execute(_TABLE)
-                rows = [(key, *row) for key in keys for row in database.execute(_SELECT, [key])]
+                rows: list[Any] = [(key, *row) for key in keys for row in database.execute(_SELECT, [key])]
         except (sqlite3.Error, UnicodeError) as error:
             self._discard_if_damaged(error)
             return {}

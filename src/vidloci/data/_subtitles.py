@@ -147,7 +147,7 @@ def _parse_srt_or_vtt(text: str, path: Path) -> list[Subtitle]:
         text = _VTT_BLOCK.sub("", text)
     preamble, *parts = _TIMING.split(text)
     has_bad_timing = bool(_BAD_TIMING.search(preamble))
-    cues = []
+    cues: list[Subtitle] = []
     for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         if len(cues) + 1 < len(parts) // 3:  # the line above the next timing is the next cue's number or name
             body = re.sub(r"\n(?:\n[^\n]+|[ \t\ufeff]*\d+[ \t]*)\n\Z", "", body)

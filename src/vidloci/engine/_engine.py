@@ -23,7 +23,7 @@ from vidloci.palace import Palace
 from vidloci.planning import Grounder, Plan, plan_question
 from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult
-from vidloci.video import poses_beside, videos_in
+from vidloci.video import poses_beside, scan_folder
 
 METHODS: dict[str, type[Method]] = {"frames": FromFrames, "palace": FromPalace, "both": FromBoth}
 
@@ -150,7 +150,7 @@ class Engine:
             ['video.mp4']
         """
         open_engine = partial(type(self), self.config)
-        return share_out(self.index, lambda: open_engine().index, videos_in(Path(folder)), self.config)
+        return share_out(self.index, lambda: open_engine().index, scan_folder(Path(folder)), self.config)
 
     def map(self, video: AnyPath, *, poses: AnyPath | None = None) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
@@ -181,16 +181,15 @@ class Engine:
             >>> [file.name for file in vidloci.Engine(config).map_folder(".", "maps").done.values()]
             ['video.palace.json']
         """
-        files = palace_files(Path(folder), Path(out))
+        listing = scan_folder(Path(folder))
+        files = palace_files(listing.videos, Path(folder), Path(out))
         open_engine = partial(type(self), self.config)
 
         def write(engine: Engine, video: Path) -> Path:
             engine.map(video, poses=poses_beside(video)).save(files[video])
             return files[video]
 
-        return share_out(
-            partial(write, self), lambda: partial(write, open_engine()), list(files), self.config
-        )
+        return share_out(partial(write, self), lambda: partial(write, open_engine()), listing, self.config)
 
     # What evaluation and training call.
 
@@ -257,9 +256,12 @@ class Engine:
             return for_each_video(lambda video: self.find(replace(request, video=video), rough=rough), videos)
 
         self.searcher.load()
-        videos = (
-            list(tally(self.index_folder(request.video))) if recipe.uses_index else videos_in(request.video)
-        )
+        if recipe.uses_index:
+            videos = list(tally(self.index_folder(request.video)))
+        else:
+            listing = scan_folder(request.video)
+            videos = listing.videos
+            unreadable.update(listing.unreadable)
         results = tally(some_succeeded(search(videos, rough=True)))
         if recipe.uses_index and recipe.rounds:
             results = tally(search(best_first(results)[: self.config.search.k], rough=False)) or results

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from vidloci.core import Config, Cost, VidlociError, first_line, log, map_on_cluster
 from vidloci.search import SearchResult
-from vidloci.video import videos_in
+from vidloci.video import Listing
 
 Result = TypeVar("Result")
 Work = Callable[[Path], Result]
@@ -22,7 +22,7 @@ class Batch(Generic[Result]):
     done: dict[Path, Result]
     """By video, in order."""
     unreadable: dict[Path, str]
-    """Why each of the others failed."""
+    """Why each of the others failed, and each subfolder that could not be listed."""
 
 
 def for_each_video(work: Work[Result], videos: Iterable[Path]) -> Batch[Result]:
@@ -30,9 +30,10 @@ def for_each_video(work: Work[Result], videos: Iterable[Path]) -> Batch[Result]:
 
 
 def share_out(
-    work: Work[Result], in_worker: Callable[[], Work[Result]], videos: Sequence[Path], config: Config
+    work: Work[Result], in_worker: Callable[[], Work[Result]], listing: Listing, config: Config
 ) -> Batch[Result]:
     """Do the work here, or on the cluster if there is one, where each worker calls `in_worker` once."""
+    videos = listing.videos
     finished: Iterable[tuple[Path, Result | VidlociError]] = (
         map_on_cluster(lambda: partial(_attempt, in_worker()), videos, lambda video: video, config.cluster)
         if config.cluster.workers
@@ -42,7 +43,8 @@ def share_out(
     for video, outcome in finished:
         outcomes[video] = outcome
         log.info("Video %d of %d: %s", len(outcomes), len(videos), video)
-    return some_succeeded(_batch({video: outcomes[video] for video in videos}))
+    batch = some_succeeded(_batch({video: outcomes[video] for video in videos}))
+    return replace(batch, unreadable=batch.unreadable | listing.unreadable)
 
 
 def some_succeeded(batch: Batch[Result]) -> Batch[Result]:
@@ -76,9 +78,8 @@ def merged(
     )
 
 
-def palace_files(folder: Path, out: Path) -> dict[Path, Path]:
+def palace_files(videos: Sequence[Path], folder: Path, out: Path) -> dict[Path, Path]:
     """NAME.palace.json for each video, with the video's ending kept where two would share a name."""
-    videos = videos_in(folder)
     shared = Counter(video.with_suffix("") for video in videos)
     names = {
         video: video.with_suffix("") if shared[video.with_suffix("")] == 1 else video for video in videos

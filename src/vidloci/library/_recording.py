@@ -26,7 +26,7 @@ from vidloci.data import ShardFrames, read_subtitles, subtitles_of
 from vidloci.library._captions import CaptionPrompt
 from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
 from vidloci.models import Models, model_identity
-from vidloci.video import Video
+from vidloci.video import Video, subtitles_beside
 
 Track = TypeVar("Track")
 Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
@@ -133,7 +133,8 @@ class Recording:
         if not search.subtitles:
             return []
         if file is None:
-            return self.track("subtitles", lambda: subtitles_of(self.video, self._config))
+            beside = subtitles_beside(self.path)
+            return self.track("subtitles", lambda: subtitles_of(self.video, self._config), *beside)
         offset_s = search.subtitles_offset_s + self._subtitles_offset_s
         return self.track(
             ("subtitles", offset_s), lambda: read_subtitles(file, self.video.duration_s, offset_s), file
@@ -205,6 +206,10 @@ class Recording:
             yield from (crop.cut(frame.pixels) for crop in group)
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    """Changes when the file does."""
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes when the file does. If it cannot be reached, whoever reads it says why."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -311,7 +311,7 @@ class SmolVlmReader(LocalReader):
         self._last = None  # a pass that fails leaves the keys and values half changed
         most = min(len(before), len(embedded) - 1)
         shared = int((before[:most] == embedded[:most]).all(1).cumprod(0).sum())
-        if 0 < shared < len(before):
+        if past is not None and 0 < shared < len(before):
             past.crop(shared - len(before))
         options = {"cache": past if shared else None, "use_cache": True, "logits_to_keep": 1}
         output = self._model(inputs_embeds=embedded[None, shared:], **options)

@@ -50,7 +50,7 @@ def _settle(features: Floats, labels: Indices, switch: float, least: float) -> I
     """Drop the fleeting groups, and give each frame to its nearest in a way that does not flicker."""
     for _ in range(4):
         sizes = np.bincount(labels)
-        lasting = _centres(features, labels)[sizes >= min(round(least), sizes.max())]
+        lasting = _centres(features, labels)[sizes >= min(round(least), int(sizes.max()))]
         labels, before = _compact(_steadiest_path(features @ lasting.T, switch)), labels
         if np.array_equal(labels, before):
             break

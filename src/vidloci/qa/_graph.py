@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
+from typing import Literal
 
 from vidloci.core import Cost, Grounding, Moment, ReaderConfig, Span
 from vidloci.library import Recording
@@ -155,6 +156,6 @@ def _with_support(
     moments = list(answer.moments)
     for each in support:
         score = palace.interactions[int(each.id)].confidence if each.kind == "interaction" else None
-        track = "picture" if each.kind in ("found", "guessed") else "palace"
+        track: Literal["picture", "palace"] = "picture" if each.kind in ("found", "guessed") else "palace"
         moments += [Moment(str(recording.path), *span, score, (track,), each.name) for span in each.spans]
     return replace(answer, support=support, search=replace(answer.search, moments=tuple(moments)))

@@ -42,7 +42,7 @@ _MOST_MARGIN = 3.0
 def appearances(times_s: Floats, logits: Floats) -> list[Span]:
     """The stretches that score nearly as well as the best, in order. A shallow dip parts none."""
     top = logits.max()
-    margin = min(_MOST_MARGIN, _MARGIN_SHARE * (top - np.quantile(logits, 0.1)))
+    margin = min(_MOST_MARGIN, _MARGIN_SHARE * float(top - np.quantile(logits, 0.1)))
     dips = np.cumsum(logits < top - 2 * margin)
     strong = np.flatnonzero(logits >= top - margin)
     runs = np.split(strong, np.flatnonzero(np.diff(dips[strong])) + 1)

@@ -162,7 +162,7 @@ class OutsideScorer(Scorer):
                 f"search.scorer={self._name}: choose from {', '.join([*_SCORERS, *installed])}"
             )
         entry = installed[self._name]
-        self.version = entry.dist and f"{entry.dist.name} {entry.dist.version}"
+        self.version = f"{entry.dist.name} {entry.dist.version}" if entry.dist else None
         try:
             self._scorer = entry.load()(**config.search.scorer_options)
         except (ImportError, AttributeError, TypeError) as error:

@@ -112,7 +112,7 @@ def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> lis
         )
     readable = [container.streams[index] for index, track in tracks.items() if not track["fault"]]
     for packet in packets(container, *readable) if readable else []:
-        track = tracks[packet.stream.index]
+        track = tracks[packet.stream_index]
         if packet.pts is not None and packet.time_base is not None:
             start_s = float(packet.pts * packet.time_base) - origin_s
             end_s = start_s + float((packet.duration or 0) * packet.time_base)
@@ -125,6 +125,7 @@ def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> lis
 
 def _cue_bytes(packet: av.Packet) -> bytes:
     """Plain text bypasses FFmpeg's decoders, which give ASS, where a backslash is markup."""
+    assert packet.stream
     codec = packet.stream.codec_context.name
     content = bytes(packet)
     if codec == "mov_text":  # a length, the text, and its styles

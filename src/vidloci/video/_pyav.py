@@ -183,7 +183,7 @@ def _picture(
     interpolation = "AREA" if scale < 1 else None
     pixels = reformatter.reformat(frame, width, height, layout, interpolation=interpolation).to_ndarray()
     if is_hdr:
-        pixels = _tone_map(_light_by_code(transfer)[pixels])
+        pixels = _tone_map(_light_by_code(transfer)[pixels.astype(np.uint16, copy=False)])
     if (side_data := frame.side_data.get("DISPLAYMATRIX")) is not None:
         # The matrix sends (x, y) to (a x + c y, b x + d y), which covers mirrors as well as turns.
         a, b, _, c, d = np.frombuffer(bytes(side_data), np.int32)[:5].tolist()

@@ -44,7 +44,7 @@ class Timeline:
     def long_holds(self) -> list[str]:
         """A screen recorder holds a frame for minutes, and so does a broken clock. Only the user can tell."""
         lengths_s = np.diff(self.times_s, append=self.duration_s)
-        held = np.flatnonzero(lengths_s > max(_REPORT_HOLD_S, 10 * np.median(lengths_s)))
+        held = np.flatnonzero(lengths_s > max(_REPORT_HOLD_S, 10 * float(np.median(lengths_s))))
         if not len(held):
             return []
         longest = held[lengths_s[held].argmax()]

@@ -188,7 +188,7 @@ def _stamp(path: Path) -> tuple[int, int, int]:
 
 def _hash(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) -> dict[str, bytes]:

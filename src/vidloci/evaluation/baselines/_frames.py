@@ -1,6 +1,6 @@
 """Baselines that show the reader evenly spread frames, or none."""
 
-from vidloci.core import Cost
+from vidloci.core import Cost, Pixels
 from vidloci.library import Recording
 from vidloci.planning import Plan
 from vidloci.qa import Answer, FromFrames, Given, Method
@@ -32,5 +32,5 @@ class IgVlm(Method):
         frames = list(video.stream(video.spread(self.config.search.k), self.config.reader.max_side, cost))
         times_s = [frame.time_s for frame in frames]
         guide = self._GUIDE.format(count=len(frames), side=grid_side(len(frames)))
-        context = [tile([frame.pixels for frame in frames]), guide]
+        context: list[str | Pixels] = [tile([frame.pixels for frame in frames]), guide]
         return self.ask(plan, context, cost, unranked(recording.path, times_s, cost), times_s)
