@@ -19,8 +19,10 @@ EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 def main(path: Path, other: Path) -> None:
     engine, questions = vidloci.Engine(), read_questions(path, DataConfig())
-    present = np.array([engine.search(each.video, each.question).confidence for each in questions])
-    absent = np.array([engine.search(other, each.question).confidence for each in questions])
+    present = np.array(
+        [engine.search(each.request.video, each.request.question).confidence for each in questions]
+    )
+    absent = np.array([engine.search(other, each.request.question).confidence for each in questions])
     print_row(["Confidence", "Answer present", "Answer absent"], header=True)
     for low, high in pairwise(EDGES):
         print_row(

@@ -22,7 +22,9 @@ def main(path: Path, plot: Path) -> None:
     print_row(["Effort", "First question, s", "hit@1", "hit@8"], header=True)
     for effort in EFFORTS:
         with cold_cache() as folder:
-            first = run_vidloci("search", question.video, question.question, f"search.effort={effort}")
+            first = run_vidloci(
+                "search", question.request.video, question.request.question, f"search.effort={effort}"
+            )
             engine = vidloci.Engine(vidloci.load_config(f"search.effort={effort}"))
             metrics = engine.evaluate(path, folder / "run", search_only=True)
         rows.append((f"{effort:g}", first.seconds, metrics["hit@1"], metrics["hit@8"]))

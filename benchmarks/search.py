@@ -10,8 +10,8 @@ from pathlib import Path
 
 from measuring import cold_cache, print_row, run_python, run_vidloci, warm_up
 
-from vidloci.core import DataConfig, Question
-from vidloci.data import read_questions
+from vidloci.core import DataConfig
+from vidloci.data import Example, read_questions
 
 METHODS = {
     "auto": [],
@@ -25,7 +25,7 @@ SLOW = ("tstar", "retrieval, 8 x 8")
 LATER_QUESTIONS = 3
 
 
-def measure(name: str, path: Path, questions: list[Question], slow_limit: int, recipe_s: float) -> None:
+def measure(name: str, path: Path, questions: list[Example], slow_limit: int, recipe_s: float) -> None:
     def timed(seconds: float) -> str:
         return f"{seconds:.3g} ({recipe_s / seconds:,.0f}x)"
 
@@ -33,7 +33,7 @@ def measure(name: str, path: Path, questions: list[Question], slow_limit: int, r
     with cold_cache() as folder:
         # The slow methods keep nothing between questions, so their first is like any other.
         first, *later = (
-            run_vidloci("search", each.video, each.question, "--json", *settings)
+            run_vidloci("search", each.request.video, each.request.question, "--json", *settings)
             for each in questions[-1 if slow else -1 - LATER_QUESTIONS :]
         )
         limit = slow_limit if slow else len(questions)
@@ -59,7 +59,9 @@ def main() -> None:
     questions = read_questions(arguments.questions, DataConfig())
 
     warm_up()
-    recipe = run_python(Path(__file__).with_name("recipe.py"), questions[0].video, arguments.recipe_seconds)
+    recipe = run_python(
+        Path(__file__).with_name("recipe.py"), questions[0].request.video, arguments.recipe_seconds
+    )
     report = json.loads(recipe.output)
     recipe_s = recipe.seconds + report["unmeasured_s"]
     seconds = ["First question, s", "Later question, s", "Models loaded, s"]

@@ -39,23 +39,28 @@ def read(path, *settings):
 )
 def test_whole_annotation_files_load(name, benchmark, count, videos):
     questions = read(FILES / name)
-    assert (len(questions), {each.benchmark for each in questions}) == (count, {benchmark})
-    assert videos in (None, len({each.video for each in questions}))
+    assert (len(questions), {each.labels.benchmark for each in questions}) == (count, {benchmark})
+    assert videos in (None, len({each.request.video for each in questions}))
 
 
 @needs_shared
 def test_their_labels_have_the_published_counts():
-    lengths = Counter(each.length_group for each in read(FILES / "longvideobench"))
+    lengths = Counter(each.labels.length_group for each in read(FILES / "longvideobench"))
     assert lengths == {"Short": 189, "Medium": 172, "Long": 412, "XLong": 564}
     assert len(read(FILES / "longvideobench", "data.subset=haystack")) == 342
-    assert [sum(len(q.spans) > 1 for q in read(FILES / f"nextgqa/{s}.csv")) for s in ("val", "test")] == [
+    assert [
+        sum(len(q.labels.spans) > 1 for q in read(FILES / f"nextgqa/{s}.csv")) for s in ("val", "test")
+    ] == [
         339,
         591,
     ]
     haystack = read(FILES / "lvhaystack/LVHaystack_tiny.json")
-    assert sum(not each.keyframes_s for each in haystack) == 7
-    assert haystack[0].keyframes_s[0] == pytest.approx(1439.94 + 2937 / 30, abs=0.01)
-    assert sum(not each.targets for each in read(FILES / "lvhaystack/vsls_obj_LongVideoBench.json")) == 169
+    assert sum(not each.labels.keyframes_s for each in haystack) == 7
+    assert haystack[0].labels.keyframes_s[0] == pytest.approx(1439.94 + 2937 / 30, abs=0.01)
+    assert (
+        sum(not each.labels.targets for each in read(FILES / "lvhaystack/vsls_obj_LongVideoBench.json"))
+        == 169
+    )
 
 
 @pytest.mark.parametrize(
@@ -77,7 +82,12 @@ def test_egoschema_reads_the_same_in_its_three_forms(tmp_path, content):
     (tmp_path / "questions.json").write_text(json.dumps(content))
     (tmp_path / "subset_answers.json").write_text('{"u": 3}')
     (question,) = read(tmp_path)
-    assert (question.id, question.video.name, list(question.options), question.answer) == (
+    assert (
+        question.id,
+        question.request.video.name,
+        list(question.request.options),
+        question.labels.answer,
+    ) == (
         "u",
         "u.mp4",
         FIVE,
@@ -123,7 +133,8 @@ def test_egoschema_reads_the_same_in_its_three_forms(tmp_path, content):
 def test_parquet_forms(tmp_path, record, expected):
     parquet.write_table(pyarrow.Table.from_pylist([record | {"question": "Why?"}]), tmp_path / "test.parquet")
     (question,) = read(tmp_path / "test.parquet")
-    assert {key: getattr(question, key) for key in expected} == expected
+    fields = {"id": question.id} | vars(question.request) | vars(question.labels)
+    assert {key: fields[key] for key in expected} == expected
 
 
 def test_amb_keeps_the_order_of_objects_hides_their_names_and_corrects_its_clock(tmp_path):
@@ -144,8 +155,8 @@ def test_amb_keeps_the_order_of_objects_hides_their_names_and_corrects_its_clock
     about = {"video_id": "P10_04", "question_image": {"secret": crop(1)}, "correct": 2}
     (tmp_path / "Q1.json").write_text(json.dumps([order | about, when | about]))
     first, second = read(tmp_path)
-    assert [entity[0].time_s for entity in first.pictures.options[0]] == [1, 2]
-    assert (second.options, second.answer) == (("0:05 to 50:00", "0:01 to 0:01"), 1)
+    assert [entity[0].time_s for entity in first.request.pictures.options[0]] == [1, 2]
+    assert (second.request.options, second.labels.answer) == (("0:05 to 50:00", "0:01 to 0:01"), 1)
     assert "secret" not in repr(second)
 
 

@@ -19,7 +19,12 @@ def read(path):
 
 def test_nulls_and_unknown_fields_are_ignored_and_the_file_round_trips(tmp_path):
     (question,) = read(write_lines(tmp_path / "q.jsonl", [GOOD | {"cues": None, "extra": 5}]))
-    assert (question.id, question.video, question.answer, question.cues) == ("1", tmp_path / "a.mp4", 1, ())
+    assert (question.id, question.request.video, question.labels.answer, question.labels.cues) == (
+        "1",
+        tmp_path / "a.mp4",
+        1,
+        (),
+    )
     write_questions(tmp_path / "again.jsonl", [question])
     assert read(tmp_path / "again.jsonl") == [question]
 
@@ -53,7 +58,7 @@ def test_a_mistake_names_its_line(tmp_path, change, message):
 def test_nextqa_videos_are_found_in_both_layouts(tmp_path, nested):
     questions = read(miniature_nextqa(tmp_path, nested))
     check_files_exist(questions)
-    assert [(each.id, each.options[each.answer]) for each in questions[:2]] == [
+    assert [(each.id, each.request.options[each.labels.answer]) for each in questions[:2]] == [
         ("4000000000_0", "red"),
         ("4000000001_0", "green"),
     ]
@@ -108,7 +113,7 @@ def test_a_question_file_written_through_a_link_finds_its_videos(tmp_path):
     (tmp_path / "far/away").mkdir(parents=True)
     (tmp_path / "runs").symlink_to(tmp_path / "far/away")
     write_questions(tmp_path / "runs/q.jsonl", questions)
-    assert read(tmp_path / "runs/q.jsonl")[0].video.samefile(questions[0].video)
+    assert read(tmp_path / "runs/q.jsonl")[0].request.video.samefile(questions[0].request.video)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +128,11 @@ def test_a_question_file_written_through_a_link_finds_its_videos(tmp_path):
 def test_a_table_of_questions_has_its_options_in_one_cell_or_in_columns(tmp_path, table):
     (tmp_path / "q.csv").write_text(table)
     (question,) = read_questions(tmp_path / "q.csv", DataConfig())
-    assert (question.options, question.answer, question.spans) == (("x", "y"), 1, ((1, 2),))
+    assert (question.request.options, question.labels.answer, question.labels.spans) == (
+        ("x", "y"),
+        1,
+        ((1, 2),),
+    )
 
 
 def test_a_stray_quote_is_text_between_tabs_and_never_swallows_rows(tmp_path):
@@ -131,7 +140,10 @@ def test_a_stray_quote_is_text_between_tabs_and_never_swallows_rows(tmp_path):
         'Question\nid,video,question,answer_a,answer_b\n1,a.mp4,Said?,Hi,"Bye\n2,a.mp4,Then?,"Hi" twice,No\n'
     )
     (tmp_path / "q.tsv").write_text(rows.replace(",", "\t"))
-    assert [each.options for each in read(tmp_path / "q.tsv")] == [("Hi", '"Bye'), ('"Hi" twice', "No")]
+    assert [each.request.options for each in read(tmp_path / "q.tsv")] == [
+        ("Hi", '"Bye'),
+        ('"Hi" twice', "No"),
+    ]
     (tmp_path / "q.csv").write_text(rows)
     with pytest.raises(VidlociError, match="the quote before 'Bye' is not closed"):
         read(tmp_path / "q.csv")
@@ -141,7 +153,9 @@ def test_options_may_be_called_choices(tmp_path):
     (tmp_path / "q.jsonl").write_text(
         '{"id": 1, "video": "a", "question": "?", "choices": ["x", "y"], "answer": 1}'
     )
-    assert [(each.options, each.answer) for each in read(tmp_path / "q.jsonl")] == [(("x", "y"), 1)]
+    assert [(each.request.options, each.labels.answer) for each in read(tmp_path / "q.jsonl")] == [
+        (("x", "y"), 1)
+    ]
 
 
 def only_question(path, text):
@@ -158,7 +172,7 @@ def test_option_columns_are_read_whatever_punctuation_they_have(tmp_path, header
     question = only_question(
         tmp_path / "q.csv", f"id,video,question,{headers},{column}\n1,a.mp4,Q,x,y,{answer}"
     )
-    assert (question.options, question.answer) == (("x", "y"), 1)
+    assert (question.request.options, question.labels.answer) == (("x", "y"), 1)
 
 
 @pytest.mark.parametrize(
@@ -202,13 +216,17 @@ def test_columns_that_may_hold_what_a_question_lacks_are_named_in_one_line(tmp_p
 )
 def test_gaps_are_absent_and_answers_may_be_letters_or_text(tmp_path, change, options, answer):
     question = only_question(tmp_path / "q.jsonl", json.dumps(GOOD | change))
-    assert (question.options, question.answer, question.category) == (options, answer, None)
+    assert (question.request.options, question.labels.answer, question.labels.category) == (
+        options,
+        answer,
+        None,
+    )
 
 
 def test_excels_tab_separated_text_with_decimal_commas(tmp_path):
     text = "id\tvideo\tquestion\tsubtitles_offset_s\n1\ta.mp4\tWho, then?\t{}\n"
     question = only_question(tmp_path / "q.txt", text.format("1,5"))
-    assert (question.question, question.subtitles_offset_s) == ("Who, then?", 1.5)
+    assert (question.request.question, question.request.subtitles_offset_s) == ("Who, then?", 1.5)
     with pytest.raises(VidlociError, match="may mark thousands or decimals"):
         only_question(tmp_path / "q.txt", text.format("1,500"))
 
@@ -217,7 +235,7 @@ def test_a_list_as_numpy_prints_it_keeps_its_items_apart(tmp_path):
     question = only_question(
         tmp_path / "q.csv", "id,video,question,targets\n1,a.mp4,Q,['ferry' \"it's\" 'sea']"
     )
-    assert question.targets == ("ferry", "it's", "sea")
+    assert question.labels.targets == ("ferry", "it's", "sea")
 
 
 def test_a_large_video_given_as_questions_is_refused_unread(tmp_path):

@@ -1,16 +1,16 @@
 """The questions being annotated. The source is never changed, and each save rewrites the output whole."""
 
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import REVIEWED, DataConfig, Question, Span, VidlociError
+from vidloci.core import DataConfig, Span, VidlociError
 from vidloci.data import (
+    REVIEWED,
+    Example,
     FrameClock,
     Row,
     check_files_exist,
-    flat,
     parse_each,
     parse_own,
     read_questions,
@@ -37,16 +37,19 @@ class Annotations:
             )
         # Files are always the source's, since those are the only ones that are served.
         self._current = [
-            replace(saved.get(e.id, e), video=e.video, subtitles=e.subtitles, poses=e.poses)
+            saved.get(e.id, e).with_request(
+                video=e.request.video, subtitles=e.request.subtitles, poses=e.request.poses
+            )
             for e in self._suggested
         ]
-        self.videos = list(dict.fromkeys(each.video for each in self._suggested))
+        self.videos = list(dict.fromkeys(each.request.video for each in self._suggested))
         write_questions(out, self._current)  # now, so that a place that cannot be written costs no work
 
     def overview(self) -> dict[str, Any]:
         numbers = {video: number for number, video in enumerate(self.videos)}
         questions = [
-            {"video": numbers[e.video], "id": e.id, "reviewed": e.labels == REVIEWED} for e in self._current
+            {"video": numbers[e.request.video], "id": e.id, "reviewed": e.labels.provenance == REVIEWED}
+            for e in self._current
         ]
         return {
             "out": self._out.name,
@@ -55,34 +58,41 @@ class Annotations:
         }
 
     def describe(self, number: int) -> dict[str, Any]:
-        question, footage = self._current[number], self.clock.open(self._current[number].video)
-        return {key: getattr(question, key) for key in (*_EDITED, "labels")} | {
-            "keyframes_s": question.keyframes_s
-            or self.clock.seconds(question.video, question.keyframe_numbers),
-            "suggested": self._suggested[number].spans,
+        question, footage = self._current[number], self.clock.open(self._current[number].request.video)
+        return {
+            "question": question.request.question,
+            "options": question.request.options,
+            "answer": question.labels.answer,
+            "unanswerable": question.labels.unanswerable,
+            "labels": question.labels.provenance,
+            "keyframes_s": self.clock.keyframes_s(question),
+            "suggested": self._suggested[number].labels.spans,
             "duration_s": footage.duration_s,
             "fps": footage.fps,
         }
 
     def save(self, number: int, edit: dict[str, Any]) -> None:
         original = self._suggested[number]
-        record = {key: edit.get(key) for key in _EDITED} | {"id": original.id, "video": original.video.name}
+        record = {key: edit.get(key) for key in _EDITED} | {
+            "id": original.id,
+            "video": original.request.video.name,
+        }
         (parsed,) = parse_each(
-            [Row(f"question {original.id}", record.items())], lambda row: flat(parse_own(row, Path()))
+            [Row(f"question {original.id}", record.items())], lambda row: parse_own(row, Path())
         )
-        footage = self.clock.open(original.video)
-        keyframes_s = tuple(sorted({min(max(each, 0), footage.duration_s) for each in parsed.keyframes_s}))
-        unreviewed = None if original.labels == REVIEWED else original.labels
-        edited = replace(
-            original,
-            question=parsed.question,
-            options=parsed.options,
-            answer=None if parsed.unanswerable else parsed.answer,
-            unanswerable=parsed.unanswerable,
+        footage = self.clock.open(original.request.video)
+        keyframes_s = tuple(
+            sorted({min(max(each, 0), footage.duration_s) for each in parsed.labels.keyframes_s})
+        )
+        unreviewed = None if original.labels.provenance == REVIEWED else original.labels.provenance
+        edited = original.with_request(question=parsed.request.question, options=parsed.request.options)
+        edited = edited.with_labels(
+            answer=None if parsed.labels.unanswerable else parsed.labels.answer,
+            unanswerable=parsed.labels.unanswerable,
             keyframes_s=keyframes_s,
             keyframe_numbers=(),
-            spans=() if parsed.unanswerable else _evidence(original, keyframes_s),
-            labels=REVIEWED if edit.get("reviewed") is True else unreviewed,
+            spans=() if parsed.labels.unanswerable else _evidence(original, keyframes_s),
+            provenance=REVIEWED if edit.get("reviewed") is True else unreviewed,
         )
         with self._lock:
             write_questions(
@@ -91,9 +101,11 @@ class Annotations:
             self._current = changed
 
 
-def _evidence(original: Question, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:
+def _evidence(original: Example, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:
     """The suggested spans that hold a keyframe, and a short one around each other keyframe."""
-    kept = [(start, end) for start, end in original.spans if any(start <= t <= end for t in keyframes_s)]
-    outside_s = (time_s for time_s in keyframes_s if not original.is_evidence(time_s))
+    kept = [
+        (start, end) for start, end in original.labels.spans if any(start <= t <= end for t in keyframes_s)
+    ]
+    outside_s = (time_s for time_s in keyframes_s if not original.labels.is_evidence(time_s))
     added = [(max(0, time_s - _KEYFRAME_REACH_S), time_s + _KEYFRAME_REACH_S) for time_s in outside_s]
-    return tuple(sorted(kept + added)) or original.spans
+    return tuple(sorted(kept + added)) or original.labels.spans

@@ -61,15 +61,19 @@ def demo(overrides: Overrides = None, config: ConfigFile = None) -> None:
     from vidloci.training._demo import CAVEAT, prepare_demo
 
     trained, question = prepare_demo(settings(overrides, config or Path("demo")))
-    answer = vidloci.Engine(trained).ask(question.video, question.question, question.options)
-    print(f"Video: {question.video}\nHead: {trained.search.checkpoint}\nQuestion: {question.question}")
+    request = question.request
+    answer = vidloci.Engine(trained).ask(request.video, request.question, request.options)
+    print(f"Video: {request.video}\nHead: {trained.search.checkpoint}\nQuestion: {request.question}")
     print_answer(answer)
-    (start_s, end_s), right = question.spans[0], question.options[int(question.answer or 0)]
+    (start_s, end_s), right = (
+        question.labels.spans[0],
+        request.options[int(question.labels.answer or 0)],
+    )
     vidloci.report_answer(
         answer,
-        page := question.video.parent.parent / "report.html",
-        video=question.video,
-        question=question.question,
+        page := request.video.parent.parent / "report.html",
+        video=request.video,
+        question=request.question,
     )
     print(f"The truth: {right}, on show from {start_s:.0f} s to {end_s:.0f} s.\n{CAVEAT}")
     print(f"The evidence, as a page: {page}")

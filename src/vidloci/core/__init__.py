@@ -55,8 +55,6 @@ from vidloci.core._messages import (
 )
 from vidloci.core._parallel import map_ahead, map_on_cluster, map_unordered
 from vidloci.core._types import (
-    MODEL_LABELLED,
-    REVIEWED,
     WHOLE,
     AnyPath,
     Corners,
@@ -71,7 +69,6 @@ from vidloci.core._types import (
     Pictures,
     Pixels,
     Query,
-    Question,
     Request,
     Span,
     Subtitle,
@@ -95,17 +92,17 @@ from vidloci.core._words import (
 )
 
 __all__ = [
-    "AUXILIARIES", "DETERMINER", "MODEL_LABELLED", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS",
-    "MOST_TEXT_BYTES", "QUESTION_WORDS", "REVIEWED", "ROLES", "WHOLE", "AnyPath", "Config", "Corners", "Cost",
-    "Crop", "DataConfig", "DetectorConfig", "EncoderConfig", "Entity", "EvalConfig", "Floats", "Frame",
-    "Grounding", "IndexConfig", "Indices", "ModelCallError", "ModelRefused", "Moment", "PalaceConfig",
-    "Pictures", "Pixels", "PosesConfig", "PromptTooLarge", "Query", "Question", "ReaderConfig", "Request",
-    "SearchConfig", "Span", "Store", "Subtitle", "TrainConfig", "VidlociError", "atomic_path", "bare",
-    "cache_folder", "changed_settings", "check_question", "check_resolution", "check_size", "check_writable",
-    "clear_cache", "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest", "first_line",
-    "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
-    "map_unordered", "object_phrases", "overridden", "parse_json", "parse_literal", "pick_device",
-    "pick_precision", "read_export", "read_json", "read_text", "read_versioned_json", "setting_in", "shipped",
-    "sigmoid", "singular", "terms", "to_yaml", "torch_dtype", "track", "usable_cores", "wandb_options",
-    "warn_once", "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "AUXILIARIES", "DETERMINER", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS", "MOST_TEXT_BYTES",
+    "QUESTION_WORDS", "ROLES", "WHOLE", "AnyPath", "Config", "Corners", "Cost", "Crop", "DataConfig",
+    "DetectorConfig", "EncoderConfig", "Entity", "EvalConfig", "Floats", "Frame", "Grounding", "IndexConfig",
+    "Indices", "ModelCallError", "ModelRefused", "Moment", "PalaceConfig", "Pictures", "Pixels",
+    "PosesConfig", "PromptTooLarge", "Query", "ReaderConfig", "Request", "SearchConfig", "Span", "Store",
+    "Subtitle", "TrainConfig", "VidlociError", "atomic_path", "bare", "cache_folder", "changed_settings",
+    "check_question", "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console",
+    "content_stamp", "content_words", "cpu_flags", "digest", "first_line", "is_override", "list_cache",
+    "load_config", "log", "logit", "map_ahead", "map_on_cluster", "map_unordered", "object_phrases",
+    "overridden", "parse_json", "parse_literal", "pick_device", "pick_precision", "read_export", "read_json",
+    "read_text", "read_versioned_json", "setting_in", "shipped", "sigmoid", "singular", "terms", "to_yaml",
+    "torch_dtype", "track", "usable_cores", "wandb_options", "warn_once", "words_of", "write_export",
+    "write_json", "write_lines", "write_text",
 ]  # fmt: skip

@@ -15,8 +15,6 @@ Indices: TypeAlias = NDArray[np.integer]
 Span: TypeAlias = tuple[float, float]
 AnyPath: TypeAlias = str | PathLike[str]
 
-MODEL_LABELLED, REVIEWED = "model-labelled", "reviewed"
-
 
 @dataclass(frozen=True, eq=False)
 class Frame:
@@ -133,43 +131,6 @@ class Moment:
 
     def holds(self, time_s: float) -> bool:
         return self.start_s <= time_s <= self.end_s
-
-
-@dataclass(frozen=True)
-class Question:
-    """One line of a question file. docs/formats.md says what each field means."""
-
-    id: str
-    video: Path
-    question: str
-    options: tuple[str, ...] = ()
-    answer: int | str | None = None
-    spans: tuple[Span, ...] = ()
-    category: str | None = None
-    targets: tuple[str, ...] = ()
-    cues: tuple[str, ...] = ()
-    subtitles: Path | None = None
-    poses: Path | None = None
-    subtitles_offset_s: float | None = None
-    keyframes_s: tuple[float, ...] = ()
-    keyframe_numbers: tuple[int, ...] = ()
-    length_group: str | None = None
-    benchmark: str | None = None
-    labels: str | None = None
-    unanswerable: str | None = None
-    pictures: Pictures | None = None
-    split: str | None = None
-
-    @property
-    def request(self) -> Request:
-        return Request(
-            self.video, self.question, self.options, self.subtitles, self.subtitles_offset_s, self.poses,
-            self.pictures, self.targets, self.cues,
-        )  # fmt: skip
-
-    def is_evidence(self, time_s: float) -> bool:
-        # Spans are commonly rounded to the millisecond, and frame times are not.
-        return any(start <= round(time_s, 3) <= end for start, end in self.spans)
 
 
 @dataclass

@@ -1,19 +1,19 @@
 """File formats: questions, poses, subtitles and shards."""
 
 from vidloci.data._benchmarks import LENGTH_GROUPS
-from vidloci.data._examples import FrameClock
-from vidloci.data._flat import (
-    check_files_exist,
-    choose_subset,
-    flat,
-    read_captions,
-    read_questions,
-    read_whole,
-    write_questions,
-)
+from vidloci.data._examples import MODEL_LABELLED, REVIEWED, Example, FrameClock, Labels
 from vidloci.data._frame_shards import ShardFrames, describe_frame_shards, read_places, write_frame_shard
 from vidloci.data._poses import Trajectory, read_poses
-from vidloci.data._questions import has_captions, parse_own, read_with_rows
+from vidloci.data._questions import (
+    check_files_exist,
+    choose_subset,
+    has_captions,
+    parse_own,
+    read_captions,
+    read_questions,
+    read_with_rows,
+    write_questions,
+)
 from vidloci.data._rows import (
     Row,
     as_number,
@@ -29,10 +29,10 @@ from vidloci.data._tar import from_jpegs, to_jpeg
 from vidloci.data._tracklets import read_tracklets
 
 __all__ = [
-    "LENGTH_GROUPS", "FrameClock", "Manifest", "Row", "Sample", "ShardFrames", "Trajectory", "as_number",
-    "as_rows", "as_span", "check_files_exist", "choose_subset", "describe_frame_shards", "flat", "from_jpegs",
-    "has_captions", "parse_each", "parse_own", "read_captions", "read_content", "read_manifest",
-    "read_places", "read_poses", "read_questions", "read_shard", "read_subtitles", "read_tracklets",
-    "read_whole", "read_with_rows", "subtitles_of", "to_jpeg", "without_zero_fraction", "write_frame_shard",
-    "write_manifest", "write_questions", "write_shard",
+    "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Manifest", "Row",
+    "Sample", "ShardFrames", "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist",
+    "choose_subset", "describe_frame_shards", "from_jpegs", "has_captions", "parse_each", "parse_own",
+    "read_captions", "read_content", "read_manifest", "read_places", "read_poses", "read_questions",
+    "read_shard", "read_subtitles", "read_tracklets", "read_with_rows", "subtitles_of", "to_jpeg",
+    "without_zero_fraction", "write_frame_shard", "write_manifest", "write_questions", "write_shard",
 ]  # fmt: skip

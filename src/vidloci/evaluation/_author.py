@@ -2,9 +2,9 @@
 
 import random
 import re
-from dataclasses import replace
 
-from vidloci.core import MODEL_LABELLED, MOST_QUESTION_CHARACTERS, Config, Question, Store, digest
+from vidloci.core import MOST_QUESTION_CHARACTERS, Config, Store, digest
+from vidloci.data import MODEL_LABELLED, Example
 from vidloci.models import Models, model_identity
 from vidloci.qa import question_text
 
@@ -48,35 +48,41 @@ class Author:
         ).strip(' "*')
         return line if not line or line.lower().startswith(opening.lower()) else f"{opening} {line}"
 
-    def with_distractors(self, question: Question, notes: str = "") -> Question | None:
+    def with_distractors(self, question: Example, notes: str = "") -> Example | None:
         """The open question with five options. None if the model wrote too few that differ."""
-        answer = str(question.answer).rstrip(".")
+        answer = str(question.labels.answer).rstrip(".")
         wrong: list[str] = []
         for mistake in _MISTAKES:
             taken = "".join(f"Wrong answer: {each}\n" for each in wrong)
-            prompt = _DISTRACT.format(notes=notes, question=question.question, answer=answer, taken=taken)
+            prompt = _DISTRACT.format(
+                notes=notes, question=question.request.question, answer=answer, taken=taken
+            )
             written = self.write(f"{prompt} Change {mistake}.", 8 + 2 * len(answer.split())).rstrip(".")
-            if written and all(_gist(written) != _gist(each) for each in (answer, question.question, *wrong)):
+            if written and all(
+                _gist(written) != _gist(each) for each in (answer, question.request.question, *wrong)
+            ):
                 wrong.append(written)
             if len(wrong) == DISTRACTORS:
                 break
         options = [each[0].upper() + each[1:] for each in (answer, *wrong)]  # so that no case gives it away
         if (
             len(wrong) < DISTRACTORS
-            or len(question.question) + sum(map(len, options)) > MOST_QUESTION_CHARACTERS
+            or len(question.request.question) + sum(map(len, options)) > MOST_QUESTION_CHARACTERS
         ):
             return None
         shuffled = random.Random(f"{self._config.seed} {question.id}").sample(options, len(options))
-        return replace(
-            question, options=tuple(shuffled), answer=shuffled.index(options[0]), labels=MODEL_LABELLED
+        return question.with_request(options=tuple(shuffled)).with_labels(
+            answer=shuffled.index(options[0]), provenance=MODEL_LABELLED
         )
 
-    def needs_the_video(self, question: Question) -> bool:
-        prompt = question_text(question.question, question.options, self._config.reader.prompt)
+    def needs_the_video(self, question: Example) -> bool:
+        prompt = question_text(
+            question.request.question, question.request.options, self._config.reader.prompt
+        )
         if (saved := self._store.get(key := digest("blind", prompt))) is None:
-            saved = str(self._models.reader.choose([prompt], question.options).choice).encode()
+            saved = str(self._models.reader.choose([prompt], question.request.options).choice).encode()
             self._store.put({key: saved})
-        return saved.decode() != str(question.answer)
+        return saved.decode() != str(question.labels.answer)
 
 
 def _gist(text: str) -> list[str]:

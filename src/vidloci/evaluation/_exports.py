@@ -7,8 +7,8 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from vidloci.core import AnyPath, Config, Question, VidlociError, log, write_json
-from vidloci.data import LENGTH_GROUPS, FrameClock, read_questions, read_with_rows, write_questions
+from vidloci.core import AnyPath, Config, VidlociError, log, write_json
+from vidloci.data import LENGTH_GROUPS, Example, FrameClock, read_questions, read_with_rows, write_questions
 from vidloci.evaluation._grading import MISSING, clock_for
 from vidloci.evaluation._records import Record
 from vidloci.evaluation._score import load_predictions
@@ -35,7 +35,7 @@ def convert(
         asked, clock = read_questions(path, config.data), FrameClock(config.data)
         if to == "questions":
             return write_questions(Path(out), asked)
-        if asked[0].benchmark == "longvideobench" and config.data.subset == "all":
+        if asked[0].labels.benchmark == "longvideobench" and config.data.subset == "all":
             log.warning("Converting all %d questions; LV-Haystack's own are data.subset=haystack", len(asked))
         return write_json(Path(out), [_haystack_record(each, clock, "answer") for each in asked])
     asked, records = load_predictions(path, predictions, config)
@@ -54,13 +54,13 @@ def convert(
     return write_json(Path(out), _with_frame_numbers(asked, rows, times_s, clock))
 
 
-def submission(questions: Sequence[Question], records: Mapping[str, Record]) -> dict[str, Any]:
+def submission(questions: Sequence[Example], records: Mapping[str, Record]) -> dict[str, Any]:
     """In the benchmark's own format. A question with no choice gets a value that is no option's."""
 
-    def entry(question: Question) -> Any:
+    def entry(question: Example) -> Any:
         choice = records.get(question.id, MISSING)["choice"]
-        chosen, true = (each if isinstance(each, int) else -1 for each in (choice, question.answer))
-        match question.benchmark:
+        chosen, true = (each if isinstance(each, int) else -1 for each in (choice, question.labels.answer))
+        match question.labels.benchmark:
             case "longvideobench":
                 return "" if choice is None else LETTERS[choice]
             case "egoschema":
@@ -72,22 +72,26 @@ def submission(questions: Sequence[Question], records: Mapping[str, Record]) -> 
     return {each.id: entry(each) for each in questions}
 
 
-def _haystack_record(question: Question, clock: FrameClock, answer_key: str) -> dict[str, Any]:
+def _haystack_record(question: Example, clock: FrameClock, answer_key: str) -> dict[str, Any]:
     groups = {name: int(seconds) for seconds, name in LENGTH_GROUPS.items()}
     return {
-        "video_id": question.video.stem,
-        "video_path": str(question.video),
-        "question": question.question,
-        "options": "\n".join(f"{a}) {option}" for a, option in zip(LETTERS, question.options, strict=False)),
-        answer_key: LETTERS[question.answer] if isinstance(question.answer, int) else "",
-        "duration_group": groups.get(question.length_group or "") if question.benchmark != "vmb" else None,
-        "gt_frame_index": list(question.keyframe_numbers)
-        or clock.numbers(question.video, question.keyframes_s),
+        "video_id": question.request.video.stem,
+        "video_path": str(question.request.video),
+        "question": question.request.question,
+        "options": "\n".join(
+            f"{a}) {option}" for a, option in zip(LETTERS, question.request.options, strict=False)
+        ),
+        answer_key: LETTERS[question.labels.answer] if isinstance(question.labels.answer, int) else "",
+        "duration_group": groups.get(question.labels.length_group or "")
+        if question.labels.benchmark != "vmb"
+        else None,
+        "gt_frame_index": list(question.labels.keyframe_numbers)
+        or clock.numbers(question.request.video, question.labels.keyframes_s),
     }
 
 
 def _tstar_result(
-    question: Question, times_s: list[float], record: Record, clock: FrameClock
+    question: Example, times_s: list[float], record: Record, clock: FrameClock
 ) -> dict[str, Any]:
     # T*'s script for answering reads the distribution alone, so all of its mass goes on our frames.
     seconds = np.bincount(list(map(int, times_s)), minlength=int(record.get("duration_s", 0)))
@@ -98,7 +102,7 @@ def _tstar_result(
 
 
 def _with_frame_numbers(
-    questions: Sequence[Question],
+    questions: Sequence[Example],
     rows: Mapping[str, Any],
     times_s: Mapping[str, list[float]],
     clock: FrameClock,
@@ -109,6 +113,6 @@ def _with_frame_numbers(
         log.warning("%d questions have fewer than %d frames, and repeat some", short, budget)
     return [
         dict(rows[each.id].written)
-        | {"frame_idx": sorted(islice(cycle(clock.numbers(each.video, times_s[each.id])), budget))}
+        | {"frame_idx": sorted(islice(cycle(clock.numbers(each.request.video, times_s[each.id])), budget))}
         for each in questions
     ]

@@ -2,18 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from vidloci.core import (
-    MODEL_LABELLED,
     AnyPath,
     Config,
     Cost,
     Crop,
-    Question,
+    Request,
     Span,
     VidlociError,
     clock,
@@ -21,7 +20,7 @@ from vidloci.core import (
     map_ahead,
     track,
 )
-from vidloci.data import read_questions, write_questions
+from vidloci.data import MODEL_LABELLED, Example, Labels, read_questions, write_questions
 from vidloci.evaluation._author import Author
 from vidloci.evaluation._grading import length_group
 from vidloci.library import SCENE, Library, Recording
@@ -85,8 +84,8 @@ def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = No
     config = config or Config()
     asked, author = read_questions(Path(questions), config.data), Author(config, Models(config))
 
-    def convert(question: Question) -> Question | None:
-        return author.with_distractors(question) if isinstance(question.answer, str) else question
+    def convert(question: Example) -> Example | None:
+        return author.with_distractors(question) if isinstance(question.labels.answer, str) else question
 
     pairs = list(
         zip(
@@ -131,7 +130,7 @@ def _stretches(
         )
 
 
-def _write(author: Author, stretch: _Stretch, kind: str) -> Question | str:
+def _write(author: Author, stretch: _Stretch, kind: str) -> Example | str:
     """A question, or why there is none."""
     (about, opening), notes = _KINDS[kind], stretch.notes
     text, mark, _ = author.write(_ASK.format(notes=notes, about=about), 32, opening).partition("?")
@@ -140,17 +139,16 @@ def _write(author: Author, stretch: _Stretch, kind: str) -> Question | str:
         answer := author.write(template.format(notes=notes, question=f"{text}?"), tokens).strip(". ")
     ):
         return "not a question and an answer"
-    question = Question(
-        f"{stretch.name}-{stretch.span[0]:g}-{kind}",
-        stretch.video,
-        f"{text}?",
-        (),
+    labels = Labels(
         answer,
         (stretch.span,),
-        kind,
+        category=kind,
+        length_group=length_group(stretch.duration_s),
+        benchmark="vmb",
+        provenance=MODEL_LABELLED,
     )
-    question = replace(
-        question, length_group=length_group(stretch.duration_s), benchmark="vmb", labels=MODEL_LABELLED
+    question = Example(
+        f"{stretch.name}-{stretch.span[0]:g}-{kind}", Request(stretch.video, f"{text}?"), labels
     )
     if kind == "open":
         return question
@@ -159,8 +157,10 @@ def _write(author: Author, stretch: _Stretch, kind: str) -> Question | str:
     return offered if author.needs_the_video(offered) else "answered without the video"
 
 
-def _save(results: list[Question | str], out: Path) -> dict[str, int]:
-    kept = {(each.video, each.question): each for each in results if isinstance(each, Question)}
+def _save(results: list[Example | str], out: Path) -> dict[str, int]:
+    kept = {
+        (each.request.video, each.request.question): each for each in results if isinstance(each, Example)
+    }
     counts = Counter(each if isinstance(each, str) else "repeated" for each in results)
     counts = Counter(kept=len(kept)) + counts - Counter(repeated=len(kept))
     if not kept:

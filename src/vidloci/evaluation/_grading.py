@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core import Config, Question, Span, VidlociError, digest, log, track
-from vidloci.data import FrameClock
+from vidloci.core import Config, Span, VidlociError, digest, log, track
+from vidloci.data import Example, FrameClock
 from vidloci.evaluation._measures import grounding, is_hit, temporal
 from vidloci.evaluation._records import Record
 from vidloci.models import Encoder
@@ -33,13 +33,13 @@ def length_group(duration_s: float) -> str:
     return "Short" if duration_s < 180 else "Medium" if duration_s <= 600 else "Long"
 
 
-def clock_for(questions: Sequence[Question], records: Mapping[str, Record], config: Config) -> FrameClock:
-    rates = {each.video: rate for each in questions if (rate := records.get(each.id, {}).get("fps"))}
+def clock_for(questions: Sequence[Example], records: Mapping[str, Record], config: Config) -> FrameClock:
+    rates = {each.request.video: rate for each in questions if (rate := records.get(each.id, {}).get("fps"))}
     return FrameClock(config.data, rates)
 
 
 def grade(
-    questions: Sequence[Question], records: Mapping[str, Record], config: Config, answered: bool
+    questions: Sequence[Example], records: Mapping[str, Record], config: Config, answered: bool
 ) -> list[Graded]:
     own = [MISSING | records.get(each.id, {}) for each in questions]
     searched = any(each["frames"] for each in own) or all(each["status"] == "failed" for each in own)
@@ -50,16 +50,16 @@ def grade(
     graded, groups = [], _length_groups(questions, own)
     for question, record in zip(questions, own, strict=True):
         measures, times_s, status = matches.get(question.id, {}), _times_s(record), record["status"]
-        if answered and isinstance(question.answer, int):
-            measures["accuracy"] = float(record["choice"] == question.answer)
-        if judged and isinstance(question.answer, str):
+        if answered and isinstance(question.labels.answer, int):
+            measures["accuracy"] = float(record["choice"] == question.labels.answer)
+        if judged and isinstance(question.labels.answer, str):
             mark = record.get("judge", {}).get("score")
             measures["judge"] = (mark or 0) / MOST_JUDGE_SCORE
             status = "unjudged" if mark is None and status == "ok" else status
-        if searched and question.spans:
+        if searched and question.labels.spans:
             measures |= {f"hit@{k}": float(is_hit(question, times_s, k)) for k in (1, config.search.k)}
-        if question.spans and (spanned or (searched and question.benchmark == "nextgqa")):
-            measures |= grounding(question.spans, predicted_span(record))
+        if question.labels.spans and (spanned or (searched and question.labels.benchmark == "nextgqa")):
+            measures |= grounding(question.labels.spans, predicted_span(record))
             if "accuracy" in measures:
                 measures["Acc@GQA"] = measures["accuracy"] * measures["IoP@0.5"]
         graded.append(
@@ -67,7 +67,7 @@ def grade(
                 question.id,
                 _identity(question),
                 status,
-                question.category,
+                question.labels.category,
                 groups[question.id],
                 measures,
                 record["cost"],
@@ -76,18 +76,25 @@ def grade(
     return graded
 
 
-def _identity(question: Question) -> str:
-    labels = question.answer, question.spans, question.keyframes_s, question.keyframe_numbers
-    return digest(question.question, question.options, *labels)
+def _identity(question: Example) -> str:
+    labels = (
+        question.labels.answer,
+        question.labels.spans,
+        question.labels.keyframes_s,
+        question.labels.keyframe_numbers,
+    )
+    return digest(question.request.question, question.request.options, *labels)
 
 
-def _length_groups(questions: Sequence[Question], records: Sequence[Record]) -> dict[str, str | None]:
+def _length_groups(questions: Sequence[Example], records: Sequence[Record]) -> dict[str, str | None]:
     """A question whose video could not be read still belongs to a group, if any question does."""
     pairs = zip(questions, records, strict=True)
     of_video = {
-        each.video: length_group(record["duration_s"]) for each, record in pairs if "duration_s" in record
+        each.request.video: length_group(record["duration_s"])
+        for each, record in pairs
+        if "duration_s" in record
     }
-    groups = {each.id: each.length_group or of_video.get(each.video) for each in questions}
+    groups = {each.id: each.labels.length_group or of_video.get(each.request.video) for each in questions}
     otherwise = "Unknown" if any(groups.values()) else None
     return {name: group or otherwise for name, group in groups.items()}
 
@@ -106,7 +113,7 @@ def _times_s(record: Record) -> list[float]:
 
 
 def _frame_matches(
-    questions: Sequence[Question], records: Sequence[Record], config: Config, clock: FrameClock
+    questions: Sequence[Example], records: Sequence[Record], config: Config, clock: FrameClock
 ) -> dict[str, dict[str, float]]:
     """Each kind of measure is given for all labelled questions or for none, since a part would mislead."""
     try:
@@ -114,13 +121,13 @@ def _frame_matches(
         times = [
             (
                 each,
-                (each.keyframes_s or clock.seconds(each.video, each.keyframe_numbers))
+                (each.labels.keyframes_s or clock.seconds(each.request.video, each.labels.keyframe_numbers))
                 if record["frames"]
                 else (0.0,),
                 _times_s(record),
             )
             for each, record in zip(questions, records, strict=True)
-            if each.keyframes_s or each.keyframe_numbers
+            if each.labels.keyframes_s or each.labels.keyframe_numbers
         ]
     except VidlociError as error:
         log.warning("No search metrics: %s", error)
@@ -136,7 +143,7 @@ def _frame_matches(
         return {
             each.id: matches[each.id]
             | (
-                similarities(clock.open(each.video), true_s, found_s, settings, encoder)
+                similarities(clock.open(each.request.video), true_s, found_s, settings, encoder)
                 if found_s
                 else no_similarity(settings)
             )

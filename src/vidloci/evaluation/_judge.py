@@ -7,13 +7,13 @@ from vidloci.core import (
     Config,
     ModelCallError,
     ModelRefused,
-    Question,
     VidlociError,
     digest,
     log,
     map_unordered,
     track,
 )
+from vidloci.data import Example
 from vidloci.evaluation._records import Record
 from vidloci.models import Models, without_thoughts
 
@@ -29,19 +29,22 @@ _LISTED = re.compile(r"^\s*(\d)[.)](?= +\S)", re.M)
 
 
 def judge_open_answers(
-    questions: Sequence[Question], records: Mapping[str, Record], config: Config, models: Models
+    questions: Sequence[Example], records: Mapping[str, Record], config: Config, models: Models
 ) -> Iterator[Record]:
     """The records that had no mark from this judge for their reference, with one."""
     by = digest(config.judge.model, config.judge.temperature, config.judge.extra_body)
 
-    def is_marked(question: Question) -> bool:
+    def is_marked(question: Example) -> bool:
         given = records[question.id].get("judge", {})
-        return given.get("score") is not None and (given["reference"], given["by"]) == (question.answer, by)
+        return given.get("score") is not None and (given["reference"], given["by"]) == (
+            question.labels.answer,
+            by,
+        )
 
-    def mark(question: Question) -> Record:
-        record, verdict = records[question.id], {"reference": question.answer, "by": by}
+    def mark(question: Example) -> Record:
+        record, verdict = records[question.id], {"reference": question.labels.answer, "by": by}
         prompt = _PROMPT.format(
-            question=question.question, reference=question.answer, answer=record["answer"]
+            question=question.request.question, reference=question.labels.answer, answer=record["answer"]
         )
         try:
             reply = judge.write([prompt], 4, "Score from 0 to 5:")
@@ -56,7 +59,9 @@ def judge_open_answers(
     waiting = [
         each
         for each in questions
-        if isinstance(each.answer, str) and records.get(each.id, {}).get("answer") and not is_marked(each)
+        if isinstance(each.labels.answer, str)
+        and records.get(each.id, {}).get("answer")
+        and not is_marked(each)
     ]
     if not waiting:
         return

@@ -5,18 +5,19 @@ from statistics import fmean
 
 import numpy as np
 
-from vidloci.core import Question, Span
+from vidloci.core import Span
+from vidloci.data import Example
 
 _THRESHOLDS = (0.3, 0.5)
 
 
-def is_hit(question: Question, times_s: Sequence[float], k: int) -> bool:
-    return any(map(question.is_evidence, times_s[:k]))
+def is_hit(question: Example, times_s: Sequence[float], k: int) -> bool:
+    return any(map(question.labels.is_evidence, times_s[:k]))
 
 
-def hit_rate(questions: Sequence[Question], times_s: Mapping[str, Sequence[float]], k: int) -> float | None:
+def hit_rate(questions: Sequence[Example], times_s: Mapping[str, Sequence[float]], k: int) -> float | None:
     """Of the questions that have spans, the percentage with one of its first k frames inside one."""
-    hits = [is_hit(each, times_s[each.id], k) for each in questions if each.spans]
+    hits = [is_hit(each, times_s[each.id], k) for each in questions if each.labels.spans]
     return 100 * fmean(hits) if hits else None
 
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any
 
-from vidloci.core import MODEL_LABELLED, Config, Question
+from vidloci.core import Config
+from vidloci.data import MODEL_LABELLED, Example
 from vidloci.evaluation._breakdowns import mean_of, official
 from vidloci.evaluation._grading import Graded
 from vidloci.evaluation._records import FORMAT_VERSION
@@ -14,9 +15,9 @@ from vidloci.evaluation._statistics import correlations, wilson_interval
 _SEARCH_MEASURES = ("hit@", "temporal", "visual", "semantic")
 
 
-def summarise(questions: Sequence[Question], graded: Sequence[Graded], config: Config) -> dict[str, Any]:
+def summarise(questions: Sequence[Example], graded: Sequence[Graded], config: Config) -> dict[str, Any]:
     statuses, k = Counter(each.status for each in graded), config.search.k
-    costs, benchmark = [each.cost for each in graded if each.cost], questions[0].benchmark
+    costs, benchmark = [each.cost for each in graded if each.cost], questions[0].labels.benchmark
     overall = _scores(graded, k)
     yes_or_no = {name: _values(graded, name) for name in overall if name.startswith(("accuracy", "hit@"))}
     answered = [each for each in graded if "accuracy" in each.measures]
@@ -25,7 +26,7 @@ def summarise(questions: Sequence[Question], graded: Sequence[Graded], config: C
         "benchmark": benchmark,
         **overall,
         **{status: statuses[status] for status in ("unparsed", "failed", "missing", "unjudged")},
-        "model_labelled": sum(each.labels == MODEL_LABELLED for each in questions),
+        "model_labelled": sum(each.labels.provenance == MODEL_LABELLED for each in questions),
         "intervals": {name: wilson_interval(values) for name, values in yes_or_no.items() if values},
         "official": official(benchmark, graded),
         "categories": _grouped(graded, lambda each: each.category, k),

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from vidloci.core import DataConfig, Question, VidlociError, log
+from vidloci.core import DataConfig, VidlociError, log
 from vidloci.data import (
+    Example,
     FrameClock,
     Row,
     as_number,
@@ -28,15 +29,15 @@ _KEPT = ("status", "cost", "model", "probabilities", "judge", "error", "confiden
 
 
 def read_predictions(
-    path: Path, questions: Sequence[Question], config: DataConfig, wanted: Sequence[Question]
+    path: Path, questions: Sequence[Example], config: DataConfig, wanted: Sequence[Example]
 ) -> dict[str, Record]:
     """Some formats go by place, so `questions` must be the whole file's. Only the `wanted` are read."""
     by_id = {without_zero_fraction(each.id): each for each in questions} | {
         each.id: each for each in questions
     }
-    unclaimed: dict[tuple[str, str], deque[Question]] = defaultdict(deque)
+    unclaimed: dict[tuple[str, str], deque[Example]] = defaultdict(deque)
     for each in questions:
-        unclaimed[each.video.stem, each.question].append(each)
+        unclaimed[each.request.video.stem, each.request.question].append(each)
     wanted_ids = {each.id for each in wanted}
     clock = FrameClock(config)
     records: dict[str, Record] = {}
@@ -79,7 +80,7 @@ def _has_output(record: Record) -> bool:
     return record["status"] != "ok" or any(map(record.get, ("reply", "span", "frames")))
 
 
-def _rows(path: Path, questions: Sequence[Question], wanted: Sequence[Question]) -> list[Row]:
+def _rows(path: Path, questions: Sequence[Example], wanted: Sequence[Example]) -> list[Row]:
     if path.is_dir() or (path.name == RECORDS and path.with_name(RUN).exists()):
         folder = path if path.is_dir() else path.parent
         records = read_records(folder)
@@ -88,7 +89,8 @@ def _rows(path: Path, questions: Sequence[Question], wanted: Sequence[Question])
     if isinstance(content, dict):
         entries = content["data"] if isinstance(content.get("data"), dict) else content  # as LLoVi writes
         fields = {
-            name: _entry(value, questions[0].benchmark) | {"id": name} for name, value in entries.items()
+            name: _entry(value, questions[0].labels.benchmark) | {"id": name}
+            for name, value in entries.items()
         }
         return [Row(f"{path}, entry {name}", each.items()) for name, each in fields.items()]
     if isinstance(content, list) and content and all(isinstance(each, list) for each in content):
@@ -109,8 +111,8 @@ def _entry(value: Any, benchmark: str | None) -> dict[str, Any]:
     return {"span" if isinstance(value, list) else "choice": value}
 
 
-def _record(row: Row, question: Question, clock: FrameClock) -> Record:
-    record: Record = {"status": "ok", "choice": None, "frames": _frames(row, question.video, clock)}
+def _record(row: Row, question: Example, clock: FrameClock) -> Record:
+    record: Record = {"status": "ok", "choice": None, "frames": _frames(row, question.request.video, clock)}
     if "format_version" in row:
         if row["format_version"] != FORMAT_VERSION:
             raise ValueError(
@@ -122,11 +124,11 @@ def _record(row: Row, question: Question, clock: FrameClock) -> Record:
         record["span"] = as_span(row.literal("span"), "span")
     if "reply" in row:
         record["reply"] = row.text("reply")
-    if not question.options:
+    if not question.request.options:
         # `answer` is the truth in a file that repeats the questions.
         key = row.first_of(*_CHOICE_FIELDS) if "question" in row else row.first_of("answer", *_CHOICE_FIELDS)
         return record | dict.fromkeys(("answer", "reply"), row.text(key)) if key in row else record
-    record = _choice(row, question.options, record)
+    record = _choice(row, question.request.options, record)
     is_unparsed = "reply" in record and record["choice"] is None and record["status"] == "ok"
     return record | {"status": "unparsed"} if is_unparsed else record
 

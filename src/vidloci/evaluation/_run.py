@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from vidloci.core import (
     Config,
     ModelRefused,
     PromptTooLarge,
-    Question,
     VidlociError,
     content_stamp,
     digest,
@@ -24,7 +23,7 @@ from vidloci.core import (
     write_json,
     write_lines,
 )
-from vidloci.data import check_files_exist, read_questions
+from vidloci.data import Example, check_files_exist, read_questions
 from vidloci.engine import Engine
 from vidloci.evaluation._exports import SUBMITTED, submission
 from vidloci.evaluation._grading import grade
@@ -58,7 +57,6 @@ def run_benchmark(
     system = System(engine, search_only)
     system.check(questions[0])
     chosen, tasks = questions[:limit], _tasks(questions[:limit], path, config)
-    check_files_exist([task.question for task in tasks])
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
@@ -83,43 +81,37 @@ def run_benchmark(
         write_records(folder, (in_order | records).values())
         graded = grade(chosen, records, config, answered=not system.search_only)
         write_lines(folder / SCORES, ({"format_version": FORMAT_VERSION} | asdict(each) for each in graded))
-        if chosen[0].benchmark in SUBMITTED and not system.search_only:
+        if chosen[0].labels.benchmark in SUBMITTED and not system.search_only:
             write_json(folder / SUBMISSION, submission(chosen, records))
         write_json(folder / METRICS, metrics := summarise(chosen, graded, config))
     return metrics
 
 
-def _tasks(questions: Sequence[Question], path: Path, config: Config) -> list[Task]:
-    """The questions without their labels."""
+def _tasks(questions: Sequence[Example], path: Path, config: Config) -> list[Task]:
     given = load_keyframes(path, config.eval.keyframes, config) if config.eval.keyframes else {}
     if (most := max((len(each.frames) for each in given.values()), default=0)) > config.search.k:
         raise VidlociError(
             f"{config.eval.keyframes} has up to {most} frames for a question; "
             f"set search.k={most}, so that the run says what the reader saw"
         )
-    hidden: dict[str, Any] = {"answer": None, "category": None, "unanswerable": None}
-    hidden |= {"spans": (), "keyframes_s": (), "keyframe_numbers": ()}
-    hidden |= {} if config.grounding == "given" else {"targets": (), "cues": ()}
-    hidden |= {} if config.search.subtitles else {"subtitles": None}
-    return [Task(replace(each, **hidden), given.get(each.id)) for each in questions]
+    if not config.search.subtitles:
+        questions = [each.with_request(subtitles=None) for each in questions]
+    check_files_exist(questions)
+    return [Task(each.id, each.request_for(config.grounding), given.get(each.id)) for each in questions]
 
 
 def _new_records(system: System, tasks: Sequence[Task], records: dict[str, Record]) -> Iterator[Record]:
     stamp = cache(content_stamp)
-    asked = {task.question.id: _fingerprint(task, stamp) for task in tasks}
+    asked = {task.id: _fingerprint(task, stamp) for task in tasks}
     done = {
         key for key, each in records.items() if each["status"] != "failed" and each["asked"] == asked.get(key)
     }
     # By video, so that each index is loaded once.
-    waiting = sorted(
-        (each for each in tasks if each.question.id not in done), key=lambda each: each.question.video
-    )
-    facts = check_files([task.question for task in waiting], system.config)
+    waiting = sorted((each for each in tasks if each.id not in done), key=lambda each: each.request.video)
+    facts = check_files({task.id: task.request for task in waiting}, system.config)
     if system.config.eval.keyframes:
         for task in (each for each in waiting if each.frames is None):
-            facts[task.question.id].setdefault(
-                "error", f"{system.config.eval.keyframes} has no frames for it"
-            )
+            facts[task.id].setdefault("error", f"{system.config.eval.keyframes} has no frames for it")
 
     def record(name: str, outcome: dict[str, Any]) -> Record:
         blank: Record = {"status": "ok", "frames": [], "choice": None, "cost": None}
@@ -131,13 +123,13 @@ def _new_records(system: System, tasks: Sequence[Task], records: dict[str, Recor
         )
 
     yield from (record(name, {"status": "failed"}) for name in facts if "error" in facts[name])
-    waiting, overflows = [task for task in waiting if "error" not in facts[task.question.id]], 0
+    waiting, overflows = [task for task in waiting if "error" not in facts[task.id]], 0
     for count, (task, outcome) in enumerate(
         track(_outcomes(system, waiting), "Evaluating", len(waiting)), start=1
     ):
         if isinstance(outcome, ModelRefused):
             raise outcome
-        name, overflows = task.question.id, overflows + isinstance(outcome, PromptTooLarge)
+        name, overflows = task.id, overflows + isinstance(outcome, PromptTooLarge)
         if isinstance(outcome, VidlociError):
             log.warning("Question %s failed: %s", name, outcome)
         yield record(
@@ -151,13 +143,13 @@ def _new_records(system: System, tasks: Sequence[Task], records: dict[str, Recor
 def _outcomes(system: System, tasks: Sequence[Task]) -> Iterator[tuple[Task, dict[str, Any] | VidlociError]]:
     if system.config.cluster.workers:
         make = partial(System.loaded, system.config, system.search_only)
-        yield from map_on_cluster(make, tasks, lambda task: task.question.video, system.config.cluster)
+        yield from map_on_cluster(make, tasks, lambda task: task.request.video, system.config.cluster)
     elif tasks:
         yield from map_unordered(lambda task: (task, system(task)), tasks, system.load())
 
 
 def _fingerprint(task: Task, stamp: Callable[[Path], str]) -> str:
-    question = task.question
+    question = task.request
     files = [file and stamp(file) for file in (question.video, question.subtitles, question.poses)]
     frames = task.frames and [frame.time_s for frame in task.frames.frames]
     extras = filter(None, (question.subtitles_offset_s, question.pictures, frames))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import AnyPath, Config, Cost, Question, overridden
-from vidloci.data import choose_subset, read_whole
+from vidloci.core import AnyPath, Config, Cost, overridden
+from vidloci.data import Example, choose_subset, read_with_rows
 from vidloci.evaluation._grading import MISSING, grade
 from vidloci.evaluation._metrics import summarise
 from vidloci.evaluation._predictions import read_predictions
@@ -35,8 +35,8 @@ def score(
         records[name] = records.get(name, MISSING) | {"span": record.get("span")}
     for question in asked if reparse else ():
         record = records.get(question.id, {})
-        if question.options and record.get("model") and not record.get("probabilities"):
-            choice = parse_choice(record.get("reply", ""), question.options)
+        if question.request.options and record.get("model") and not record.get("probabilities"):
+            choice = parse_choice(record.get("reply", ""), question.request.options)
             record |= {"choice": choice, "status": "unparsed" if choice is None else "ok"}
     answered = any("reply" in each or each["status"] == "unparsed" for each in records.values())
     answered = answered or all(each["status"] == "failed" for each in records.values())
@@ -61,7 +61,7 @@ def load_keyframes(
     asked, records = load_predictions(questions, predictions, config or Config())
     return {
         each.id: SearchResult(
-            tuple(Keyframe(str(each.video), **frame) for frame in record["frames"]),
+            tuple(Keyframe(str(each.request.video), **frame) for frame in record["frames"]),
             Cost(),
             record.get("confidence"),
             relation=record.get("relation"),
@@ -73,7 +73,7 @@ def load_keyframes(
 
 def load_predictions(
     questions: AnyPath, predictions: AnyPath, config: Config
-) -> tuple[list[Question], dict[str, Record]]:
-    whole = read_whole(Path(questions), config.data)
+) -> tuple[list[Example], dict[str, Record]]:
+    whole = [example for example, _ in read_with_rows(Path(questions), config.data)]
     asked = choose_subset(whole, Path(questions), config.data)
     return asked, read_predictions(Path(predictions), whole, config.data, asked)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vidloci.core import Config, Cost, Question, VidlociError, first_line
+from vidloci.core import Config, Cost, Request, VidlociError, first_line
+from vidloci.data import Example
 from vidloci.engine import Engine
 from vidloci.evaluation.baselines import BASELINES, in_words
 from vidloci.qa import Given, question_text
@@ -12,7 +13,10 @@ from vidloci.search import SearchResult
 
 @dataclass(frozen=True)
 class Task:
-    question: Question
+    """A question without its labels."""
+
+    id: str
+    request: Request
     frames: SearchResult | None = None
     """From `eval.keyframes`, in place of a search."""
 
@@ -41,12 +45,12 @@ class System:
         """What must be the same, beside the settings, for a run to resume."""
         return {"search_only": self.search_only, "scorer": self.engine.searcher.scorer.version}
 
-    def check(self, question: Question) -> None:
+    def check(self, question: Example) -> None:
         """A bad setting should stop the run now, not fail each question in turn."""
         if self.config.eval.keyframes and (self.search_only or not self.engine.method.searches):
             raise VidlociError("eval.keyframes is for a reader, with qa.method=auto or frames or both")
         for role in self.engine.method.roles:
-            question_text("", question.options, role.prompt)
+            question_text("", question.request.options, role.prompt)
 
     def load(self) -> int:
         """Load the models here. Returns how many questions are worth putting at once."""
@@ -56,7 +60,7 @@ class System:
         return min((self.engine.models.open(role).concurrency for role in roles), default=1)
 
     def __call__(self, task: Task) -> dict[str, Any] | VidlociError:
-        request = task.question.request
+        request = task.request
         cost = Cost()
         try:
             if self.search_only:

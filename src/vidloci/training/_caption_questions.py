@@ -2,11 +2,11 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from vidloci.core import Question, VidlociError, content_words
+from vidloci.core import VidlociError, content_words
+from vidloci.data import Example
 from vidloci.models import Encoder
 
 _DISTRACTORS = 3
@@ -15,19 +15,19 @@ _MOST_SHARED = 0.5
 
 
 class CaptionQuiz:
-    def __init__(self, captions: Sequence[Question], encoder: Encoder) -> None:
+    def __init__(self, captions: Sequence[Example], encoder: Encoder) -> None:
         self._captions = captions
-        self._vectors = np.stack(list(encoder.embed_texts([each.question for each in captions])))
+        self._vectors = np.stack(list(encoder.embed_texts([each.request.question for each in captions])))
         self._places = {each.id: place for place, each in enumerate(captions)}
 
-    def question(self, caption: Question, episode: Sequence[Question]) -> Question:
+    def question(self, caption: Example, episode: Sequence[Example]) -> Example:
         """Distractors end the captions of clips outside the episode."""
-        opening, ending = _split(caption.question)
-        inside, words = {each.id for each in episode}, set(content_words(caption.question))
-        taken = {_split(each.question)[1].casefold() for each in episode}
+        opening, ending = _split(caption.request.question)
+        inside, words = {each.id for each in episode}, set(content_words(caption.request.question))
+        taken = {_split(each.request.question)[1].casefold() for each in episode}
         candidates: list[str] = []
         for place in np.argsort(-self._vectors @ self._vectors[self._places[caption.id]], kind="stable"):
-            other = _split(self._captions[place].question)[1]
+            other = _split(self._captions[place].request.question)[1]
             theirs = set(content_words(other))
             differs = len(theirs & words) < _MOST_SHARED * len(theirs) and other.casefold() not in taken
             if self._captions[place].id not in inside and differs:
@@ -44,7 +44,7 @@ class CaptionQuiz:
         options = rng.sample(candidates, _DISTRACTORS)
         options.insert(answer := rng.randrange(_DISTRACTORS + 1), ending)
         text = f'Which words complete the description "{opening} ..."?' if opening else "What is shown?"
-        return replace(caption, question=text, options=tuple(options), answer=answer)
+        return caption.with_request(question=text, options=tuple(options)).with_labels(answer=answer)
 
 
 def _split(caption: str) -> tuple[str, str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidloci.core import Config, DataConfig, Pixels, Question, log
-from vidloci.data import read_questions, write_questions
+from vidloci.core import Config, DataConfig, Pixels, Request, log
+from vidloci.data import Example, Labels, read_questions, write_questions
 from vidloci.models import photograph
 from vidloci.training._export import export_checkpoint
 from vidloci.training._folders import run_folder
@@ -56,7 +56,7 @@ def with_demo_data(config: Config) -> Config:
     return replace(config, data=replace(config.data, source=str(source)))
 
 
-def prepare_demo(config: Config) -> tuple[Config, Question]:
+def prepare_demo(config: Config) -> tuple[Config, Example]:
     """Shard, train and export. Returns settings that use the new head, and a question about a long video."""
     head = export_checkpoint(train_tstar(with_demo_data(config)), run_folder(config, "tstar") / "head")
     questions = _data_folder(config) / "long.jsonl"
@@ -70,7 +70,7 @@ def _data_folder(config: Config) -> Path:
     return run_folder(config, "tstar") / "data"
 
 
-def _make_video(path: Path, shots: int) -> list[Question]:
+def _make_video(path: Path, shots: int) -> list[Example]:
     """Each subject is on show once, among pans over textures."""
     rng = random.Random(path.name)
     names = [*_SUBJECTS, *rng.choices(_FILLERS, k=shots - len(_SUBJECTS))]
@@ -81,7 +81,11 @@ def _make_video(path: Path, shots: int) -> list[Question]:
         options, start_s = rng.sample([right, *wrong], 1 + len(wrong)), names.index(name) * _SHOT_S
         span = (float(start_s), start_s + _SHOT_S - 0.001)
         questions.append(
-            Question(f"{path.stem}-{name}", path, text, tuple(options), options.index(right), (span,))
+            Example(
+                f"{path.stem}-{name}",
+                Request(path, text, tuple(options)),
+                Labels(options.index(right), (span,)),
+            )
         )
     return questions
 

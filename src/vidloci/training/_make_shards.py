@@ -45,7 +45,7 @@ def make_shards(config: Config) -> Path:
 
     def samples(episode: Episode) -> Iterator[Sample]:
         for question in track(episode.questions, f"Sharding {episode.name}", len(episode.questions)):
-            posed = question if question.options else quiz().question(question, episode.questions)
+            posed = question if question.request.options else quiz().question(question, episode.questions)
             yield from record_samples(question, posed, engine, features)
 
     share = (training + validation)[data.job :: data.jobs]
@@ -75,7 +75,13 @@ def _claim(
     stamp = cache(content_stamp)
     sources = [
         [
-            (stamp(each.video), each.question, each.options, each.answer, each.spans)
+            (
+                stamp(each.request.video),
+                each.request.question,
+                each.request.options,
+                each.labels.answer,
+                each.labels.spans,
+            )
             for each in episode.sources
         ]
         for episode in training + validation

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vidloci.core import Cost, Floats, Query, Question, sigmoid
-from vidloci.data import Sample, to_jpeg
+from vidloci.core import Cost, Floats, Query, sigmoid
+from vidloci.data import Example, Sample, to_jpeg
 from vidloci.engine import Engine
 from vidloci.search import CellFeatures, Cells, Scorer
 
@@ -26,13 +26,15 @@ class _Recorder(Scorer):
 
 
 def record_samples(
-    searched: Question, posed: Question, engine: Engine, features: CellFeatures
+    searched: Example, posed: Example, engine: Engine, features: CellFeatures
 ) -> Iterator[Sample]:
     """`searched` guides the search and `posed` is put to the reader. They differ only for captions."""
     config = engine.config
     recorder = _Recorder(engine, features)
     recording = engine.recording(searched.request)
-    engine.searcher.search(engine.plan(searched.request, Cost()).grounding, recording, scorer=recorder)
+    engine.searcher.search(
+        engine.plan(searched.request_for(config.grounding), Cost()).grounding, recording, scorer=recorder
+    )
 
     def jpegs(times_s: Floats) -> tuple[bytes, ...]:
         return tuple(
@@ -48,16 +50,18 @@ def record_samples(
             index = recording.index(engine.searcher.recipe.index, Cost())
             nearest = np.abs(index.times_s - times_s[:, None]).argmin(1)
             views.append(features.of_index(query, index)[nearest])
-        assert isinstance(posed.answer, int)
+        assert isinstance(posed.labels.answer, int)
         yield Sample(
             id=posed.id,
-            question=posed.question,
-            options=posed.options,
-            answer=posed.answer,
+            question=posed.request.question,
+            options=posed.request.options,
+            answer=posed.labels.answer,
             targets=query.targets,
             cues=query.cues,
             times_s=tuple(times_s.tolist()),
-            evidence=tuple(map(searched.is_evidence, times_s.tolist())) if searched.spans else None,
+            evidence=tuple(map(searched.labels.is_evidence, times_s.tolist()))
+            if searched.labels.spans
+            else None,
             features=np.stack(views),
             cells=jpegs(times_s),
             uniform=uniform,

@@ -49,7 +49,9 @@ def train_tstar(config: Config) -> Path:
     episodes = [read_questions(folder / f"{name}.jsonl", DataConfig()) for name in names]
     check_files_exist(question for episode in episodes for question in episode)
     held_out = [question for episode in episodes[: len(manifest.validation)] for question in episode]
-    validation = Validation(engine, held_out, [each[0].video for each in episodes], examples, current_head)
+    validation = Validation(
+        engine, held_out, [each[0].request.video for each in episodes], examples, current_head
+    )
     callbacks = [
         validation,
         Checkpoints("head", validation.calibrated_head, validation, config, manifest.settings),

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from pytorch_lightning import Callback, Trainer
 
-from vidloci.core import Cost, ModelCallError, Question, log, track
-from vidloci.data import Sample
+from vidloci.core import Cost, ModelCallError, log, track
+from vidloci.data import Example, Sample
 from vidloci.engine import Engine
 from vidloci.evaluation import hit_rate
 from vidloci.qa import question_text, timeline
@@ -41,7 +41,7 @@ class Validation(Callback):
     def __init__(
         self,
         engine: Engine,
-        questions: Sequence[Question],
+        questions: Sequence[Example],
         videos: Sequence[Path],
         examples: Sequence[Sample],
         current_head: Callable[[], Head],
@@ -88,29 +88,34 @@ class Validation(Callback):
             "confidence": fit_logistic(np.array(signs), [True, False] * (len(signs) // 2)),
         }
 
-    def _try(self, question: Question, head: Head) -> _Outcome:
+    def _try(self, question: Example, head: Head) -> _Outcome:
         scorer = _Watched(self._config, self._models, head, self._features)
-        grounding = self._engine.plan(question.request, Cost()).grounding
+        grounding = self._engine.plan(question.request_for(self._config.grounding), Cost()).grounding
         found = self._engine.searcher.search(
             grounding, self._engine.recording(question.request), scorer=scorer
         )
         times_s, present, absent = [frame.time_s for frame in found.frames], scorer.signs, tuple[float, ...]()
         if present and head.calibration and len(self._videos) > 1:
-            elsewhere = self._videos[self._videos.index(question.video) - 1]
+            elsewhere = self._videos[self._videos.index(question.request.video) - 1]
             self._engine.searcher.search(grounding, self._engine.library.open(elsewhere), scorer=scorer)
             absent = scorer.signs
-        right = None if question.spans else self._is_answered(question, times_s)
+        right = None if question.labels.spans else self._is_answered(question, times_s)
         return _Outcome(question.id, times_s, right, present, absent)
 
-    def _is_answered(self, question: Question, times_s: list[float]) -> bool | None:
+    def _is_answered(self, question: Example, times_s: list[float]) -> bool | None:
         """Without spans, only the reader can say whether the frames were good."""
-        if not question.options:
+        if not question.request.options:
             return None
         reader = self._config.reader
         frames = self._engine.recording(question.request).video.frames_at(sorted(times_s), reader.max_side)
-        prompt = [*timeline(frames), question_text(question.question, question.options, reader.prompt)]
+        prompt = [
+            *timeline(frames),
+            question_text(question.request.question, question.request.options, reader.prompt),
+        ]
         try:
-            return self._models.reader.choose(prompt, question.options).choice == question.answer
+            return (
+                self._models.reader.choose(prompt, question.request.options).choice == question.labels.answer
+            )
         except ModelCallError as error:
             log.warning("Validation question %s failed, and counts as a miss: %s", question.id, error)
             return False

@@ -71,5 +71,8 @@ def _write(
 def _videos_and_poses(source: Path, config: Config) -> dict[Path, Path | None]:
     if not source.is_dir():
         check_files_exist(questions := read_questions(source, config.data))
-        return {each.video: each.poses for each in sorted(questions, key=lambda each: each.poses is not None)}
+        return {
+            each.request.video: each.request.poses
+            for each in sorted(questions, key=lambda each: each.request.poses is not None)
+        }
     return {video: poses_beside(video) for video in videos_in(source)}
