@@ -13,17 +13,16 @@ from measuring import print_row
 
 import vidloci
 from vidloci.models import Models
-from vidloci.palace._build import label_zones, place_features, sampled_poses
-from vidloci.palace.build import Sampling
+from vidloci.palace.build import Sampling, label_zones, place_features
 
 
 def measure(video: Path, visits: list[dict], setting: str) -> float:
     config = vidloci.load_config(setting)
-    recording = Sampling(vidloci.Engine(config).library.open(video), config.palace.step_s)
-    features, poses = (
-        place_features(recording, config, Models(config)),
-        sampled_poses(recording, poses_of(video), config),
+    recording = Sampling(
+        vidloci.Engine(config).library.open(video, poses=poses_of(video)), config.palace.step_s
     )
+    features = place_features(recording, config.palace, Models(config))
+    poses = recording.poses(config.poses)
     labels = label_zones(features, recording.times_s, poses, config.palace)
     return zone_ari(visits, lambda second: labels[np.searchsorted(recording.edges_s[1:-1], second, "right")])
 

@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 
 from vidloci.models import Box
-from vidloci.palace._captions import verb_in
-from vidloci.palace._contacts import Contact, is_first_person, people_contacts, wearer_contacts
-from vidloci.palace._handling import find_spells, word_chances
-from vidloci.palace._identities import Identities
-from vidloci.palace._recording import Sampling
-from vidloci.palace._things import describe_things, relation
-from vidloci.palace._tracks import Track, follow
+from vidloci.palace.build import Sampling
+from vidloci.palace.build._hands import (
+    Contact,
+    find_tracklets,
+    is_first_person,
+    people_contacts,
+    wearer_contacts,
+    word_chances,
+)
+from vidloci.palace.build._interactions import verb_in
+from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, relation
 
 LEFT, RIGHT = Box("hand", 0.1, (0.1, 0.7, 0.3, 1)), Box("hand", 0.2, (0.7, 0.7, 0.9, 1))
 STANDING = [Box("person", 0.9, (0.3, 0.1, 0.6, 0.9)), Box("hand", 0.1, (0.5, 0.5, 0.58, 0.58))]
@@ -25,7 +29,8 @@ def test_a_track_survives_a_missed_frame_and_a_wrong_name():
 
 
 def test_a_thing_keeps_its_id_unless_it_looks_different_or_is_seen_twice_at_once():
-    red, blue, known = *np.eye(2), Identities()
+    red, blue = np.eye(2)
+    known = Gallery()
     views = [(red, {0, 1}), (blue, {5}), (red, {9}), (red, {9, 10})]
     assert [known.identify("cup", *view) for view in views] == ["cup 1", "cup 2", "cup 1", "cup 3"]
 
@@ -73,7 +78,7 @@ def test_in_third_person_video_people_are_the_subjects():
     assert (contact.subject, contact.side, contact.crop) == ("person 1", None, (0.3, 0.3, 0.78, 0.78))
 
 
-def test_spells_follow_each_hand_through_a_slip_and_the_detector_breaks_ties():
+def test_tracklets_follow_each_hand_through_a_slip_and_the_detector_breaks_ties():
     words, times_s = ["knife", "apple", "pear", "cup", "table"], np.arange(20.0)
     contacts = [
         Contact(frame, "hands", side, (0, 0, 1, 1), frozenset(["apple"] * (side == "left" and frame < 10)))
@@ -84,10 +89,10 @@ def test_spells_follow_each_hand_through_a_slip_and_the_detector_breaks_ties():
     logits[:10, 1, 0] = logits[:10, 0, 1:3] = logits[10:, :, 3] = logits[:, :, 4] = 20
     logits[4, 1, 0] = 0
     chances = word_chances(contacts, times_s, logits.reshape(40, 5), words)
-    spells = find_spells(contacts, times_s, chances, np.zeros((40, 1)), words)
-    assert len(spells) <= 14 * 20 / 60
-    spells = [each for each in spells if each.confidence > 0.5]
-    assert {(each.name, each.side, each.frames[0], each.frames[-1]) for each in spells} == {
+    tracklets = find_tracklets(contacts, times_s, chances, np.zeros((40, 1)), words)
+    assert len(tracklets) <= 14 * 20 / 60
+    tracklets = [each for each in tracklets if each.confidence > 0.5]
+    assert {(each.name, each.side, each.frames[0], each.frames[-1]) for each in tracklets} == {
         ("knife", "right", 0, 9),
         ("apple", "left", 0, 9),
         ("cup", "both", 10, 19),

@@ -11,7 +11,7 @@ from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models import Box, Models
-from vidloci.palace._recording import Sampling
+from vidloci.palace.build import Sampling
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
 

@@ -4,9 +4,8 @@ from support.walks import FPS, STOPS, walk
 
 from vidloci.core import PalaceConfig
 from vidloci.data import Trajectory
-from vidloci.palace._build import label_zones
-from vidloci.palace._layout import Layout
-from vidloci.palace._rooms import group_rooms
+from vidloci.palace.build import label_zones
+from vidloci.palace.build._layout import Layout, group_rooms
 
 VISITS = np.repeat([0, 1, 2, 1, 0], 10 * FPS)
 
@@ -43,8 +42,8 @@ def test_one_place_is_one_zone(frames):
 
 
 def test_poses_part_places_that_look_alike():
-    looks = features(np.repeat([0, 1, 0, 1, 0], 10 * FPS))
-    assert zones(looks, poses(seed=3)) == VISITS.tolist()
+    alike = features(np.repeat([0, 1, 0, 1, 0], 10 * FPS))
+    assert zones(alike, poses(seed=3)) == VISITS.tolist()
 
 
 def test_the_papers_clustering_uses_its_two_thresholds():

@@ -1,9 +1,8 @@
-"""The mind palace: a graph of interactions, zones and rooms."""
+"""The mind palace: a graph of interactions, zones and rooms, and its queries. `build` makes it."""
 
-from vidloci.palace._names import mentioned
-from vidloci.palace._nodes import Id, Interaction, Zone
+from vidloci.palace._graph import Id, Interaction, Zone
+from vidloci.palace._lookup import NotInGraph, find_zone, first_time_s, knows, mentioned, zone_called
 from vidloci.palace._palace import Palace
-from vidloci.palace._queries import NotInGraph, find_zone, first_time_s, knows, zone_called
 
 __all__ = [
     "Id", "Interaction", "NotInGraph", "Palace", "Zone", "find_zone", "first_time_s", "knows", "mentioned",

@@ -1,75 +1,167 @@
 """The palace: its file, and the questions that it settles without a model."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from os import PathLike
+import math
+from collections.abc import Sequence
+from itertools import count, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError, model_validator
+from pydantic import ValidationError
 
-from vidloci.core import VidlociError, read_versioned_json, write_json
-from vidloci.palace import _queries
-from vidloci.palace._nodes import Edge, Id, Interaction, Node, Room, Seconds, Thing, Zone
-from vidloci.palace._queries import LastSeen
+from vidloci.core import AnyPath, VidlociError, bare, read_versioned_json, write_json
+from vidloci.palace._graph import Edge, Graph, Sighting, Thing, Zone
+from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 
 if TYPE_CHECKING:
     import networkx
 
-_WITH_IDS = ("rooms", "zones", "objects")
+_MOST_DETOUR = 1.2  # a zone is between two others if going by it is at most this much longer
 
 
-class Palace(Node):
-    """A video as rooms, zones, and what was handled in them."""
+class Palace(Graph):
+    """A video as `rooms`, `zones`, `objects` and `interactions`. Times are seconds from its first frame.
 
-    format_version: Literal[1] = 1
-    video: str | None = None
-    duration_s: Seconds | None = None
-    rooms: tuple[Room, ...]
-    zones: tuple[Zone, ...]
-    objects: tuple[Thing, ...] = ()
-    interactions: tuple[Interaction, ...]
-    zone_edges: tuple[Edge, ...]
-    room_edges: tuple[Edge, ...]
+    `Engine.map` makes one, and docs/formats.md describes the fields. Where a method takes a zone, give its
+    id, its name, its room's name, or the name of an object that was last seen there.
+
+    Example:
+        >>> palace = vidloci.Palace.load("palace.json")
+        >>> [zone.name for zone in palace.zones]
+        ['sink', 'stove', 'desk']
+    """
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Palace":
+    def load(cls, path: AnyPath) -> "Palace":
+        """Read a palace's JSON file.
+
+        Raises:
+            VidlociError: If it cannot be read, or holds a mistake, whose field is named.
+
+        Example:
+            >>> vidloci.Palace.load("palace.json").interactions[0].object
+            'cup'
+        """
         try:
             return cls.model_validate(read_versioned_json(Path(path), 1))
         except ValidationError as error:
             first = error.errors()[0]
             steps = [step for step in first["loc"] if step not in ("str", "int")]  # the arms of an id's type
-            field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(
-                "."
-            )
+            field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
             cause = first["msg"].removeprefix("Value error, ")
-            raise VidlociError(f"{path}: {field}: {cause}" if field else f"{path}: {cause}") from error
+            raise VidlociError(": ".join(filter(None, [str(path), field.lstrip("."), cause]))) from error
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: AnyPath) -> None:
+        """Write it as JSON, in place of whatever the file held.
+
+        Raises:
+            VidlociError: If the file is read-only, or cannot be written.
+
+        Example:
+            >>> vidloci.Palace.load("palace.json").save("copy.json")
+        """
         write_json(Path(path), self.model_dump())
 
     def order(self, names: Sequence[str]) -> list[str]:
-        """The names of objects or zones, by when each was first handled or visited, or else first seen."""
-        return _queries.order(self, names)
+        """Sort the names of objects or zones by when each was first handled or visited, or else first seen.
+
+        Raises:
+            VidlociError: If the graph has nothing of one of the names.
+
+        Example:
+            >>> vidloci.Palace.load("palace.json").order(["the desk", "pan", "cups"])
+            ['cups', 'pan', 'the desk']
+        """
+        return sorted(names, key=lambda name: first_time_s(self, name))
 
     def last_seen(self, name: str) -> LastSeen | None:
-        """Where an object was last, and beside what. None if it is not in the graph."""
-        return _queries.last_seen(self, name)
+        """Where and when an object was last seen or handled, and beside what. None if it never was.
+
+        Example:
+            >>> seen = vidloci.Palace.load("palace.json").last_seen("my keys")
+            >>> seen.zone.name, seen.end_s, seen.relations
+            ('desk', 65.0, ('on the table', 'right of the book'))
+        """
+        return last_seen(self, name)
 
     def between(self, first: str, second: str) -> list[Zone] | None:
-        """The zones between two others, by position or else on the route. None if neither is known."""
-        return _queries.between(self, first, second)
+        """The zones between two others, by position or else on the route. None if neither is known.
+
+        Raises:
+            VidlociError: If the graph lacks either zone.
+
+        Example:
+            >>> [zone.name for zone in vidloci.Palace.load("palace.json").between("sink", "desk")]
+            ['stove']
+        """
+        start = find_zone(self, first)
+        end = find_zone(self, second)
+        if start.position is None or end.position is None:
+            edges = self.route(first, second)
+            zones = {zone.id: zone for zone in self.zones}
+            return None if edges is None else [zones[edge.to] for edge in edges[:-1]]
+        direct = _apart(start, end)
+
+        def is_on_the_way(zone: Zone) -> bool:
+            legs = _apart(start, zone), _apart(zone, end)
+            return sum(legs) <= _MOST_DETOUR * direct and max(legs) < direct
+
+        return sorted(filter(is_on_the_way, self.zones), key=lambda zone: _apart(start, zone))
 
     def route(self, start: str, end: str) -> list[Edge] | None:
-        """The fewest edges from one zone to another. None if the camera never linked them."""
-        return _queries.route(self, start, end)
+        """The fewest edges from one zone to another. None if the camera never linked them.
+
+        Raises:
+            VidlociError: If the graph lacks either zone.
+
+        Example:
+            >>> edges = vidloci.Palace.load("palace.json").route("sink", "desk")
+            >>> [(edge.direction, edge.to) for edge in edges]
+            [('right', 'z2'), ('behind', 'z3')]
+        """
+        import networkx
+
+        walked = {(edge.origin, edge.to): edge for edge in self.zone_edges}
+        # A way that was walked can be walked back, though its direction from that end is not known.
+        back = {(b, a): Edge(origin=b, to=a, distance=edge.distance) for (a, b), edge in walked.items()}
+        edges = back | walked
+        graph = networkx.DiGraph(list(edges))
+        graph.add_nodes_from(zone.id for zone in self.zones)
+        try:
+            stops = networkx.shortest_path(graph, find_zone(self, start).id, find_zone(self, end).id)
+        except networkx.NetworkXNoPath:
+            return None
+        return [edges[step] for step in pairwise(stops)]
 
     def with_sighting(self, name: str, time_s: float) -> "Palace":
-        """A copy that also records what a search found at that time."""
-        return _queries.with_sighting(self, name, time_s)
+        """A copy in which the object of that name was seen at that time, in the zone then visited.
+
+        Raises:
+            VidlociError: If the palace has no visits.
+
+        Example:
+            >>> vidloci.Palace.load("palace.json").with_sighting("a lid", 30).last_seen("lid").zone.name
+            'stove'
+        """
+        name = bare(name)
+        time_s = round(time_s, 2)
+        seen = Sighting(zone=self._zone_at(time_s).id, start_s=time_s, end_s=time_s, found_by="search")
+        taken = {thing.id for thing in self.objects} | {each.object_id for each in self.interactions}
+        unused = next(f"{name} {number}" for number in count(1) if f"{name} {number}" not in taken)
+        thing = next((each for each in self.objects if each.name == name), Thing(id=unused, name=name))
+        if any(each.start_s <= time_s <= each.end_s for each in thing.sightings):
+            return self
+        sightings = tuple(sorted((*thing.sightings, seen), key=lambda each: each.start_s))
+        things = {each.id: each for each in self.objects}
+        things[thing.id] = thing.model_copy(update={"sightings": sightings})
+        return self.model_copy(update={"objects": tuple(things.values())})
 
     def to_networkx(self) -> "networkx.MultiDiGraph":
-        """Nodes are keyed (kind, id). Each edge's `kind` is in, path, seen, relation or interaction."""
+        """Nodes are keyed (kind, id). Each edge's `kind` is in, path, seen, relation or interaction.
+
+        Example:
+            >>> list(vidloci.Palace.load("palace.json").to_networkx().successors(("zone", "z1")))
+            [('room', 'r1'), ('zone', 'z2')]
+        """
         import networkx
 
         graph = networkx.MultiDiGraph()
@@ -81,42 +173,29 @@ class Palace(Node):
                 graph.add_edge((kind, edge.origin), (kind, edge.to), kind="path", **edge.model_dump())
         for thing in self.objects:
             for seen in thing.sightings:
-                node, times = ("object", thing.id), {"start_s": seen.start_s, "end_s": seen.end_s}
-                graph.add_edge(node, ("zone", seen.zone), kind="seen", **times)
+                times = {"start_s": seen.start_s, "end_s": seen.end_s}
+                graph.add_edge(("object", thing.id), ("zone", seen.zone), kind="seen", **times)
                 for each in seen.relations:
-                    graph.add_edge(
-                        node, ("object", each.object_id), kind="relation", relation=each.relation, **times
-                    )
+                    ends = ("object", thing.id), ("object", each.object_id)
+                    graph.add_edge(*ends, kind="relation", relation=each.relation, **times)
         for act in self.interactions:
             handled = ("object", act.object if act.object_id is None else act.object_id)
             graph.add_edge(("subject", act.subject), handled, kind="interaction", **act.model_dump())
         return graph
 
-    @model_validator(mode="after")
-    def _check_ids(self) -> "Palace":
-        known: dict[str, list[Id]] = {name: [node.id for node in getattr(self, name)] for name in _WITH_IDS}
-        for name, ids in known.items():
-            if repeated := [each for each, count in Counter(ids).items() if count > 1]:
-                place = ids.index(repeated[0], ids.index(repeated[0]) + 1)
-                raise ValueError(f"{name}[{place}].id: {repeated[0]!r} is used twice")
-        for field, value, among in self._references():
-            if value not in known[among]:
-                raise ValueError(f"{field}: {value!r} is not an id in {among}")
-        return self
+    def _zone_at(self, time_s: float) -> Zone:
+        """The zone visited then, or else nearest to then."""
 
-    def _references(self) -> Iterator[tuple[str, Id, str]]:
-        # An interaction's object_id only groups interactions, so it need not be in `objects`.
-        yield from ((f"zones[{n}].room", zone.room, "rooms") for n, zone in enumerate(self.zones))
-        yield from (
-            (f"interactions[{n}].zone", each.zone, "zones") for n, each in enumerate(self.interactions)
-        )
-        for kind, edges in (("zone", self.zone_edges), ("room", self.room_edges)):
-            for n, edge in enumerate(edges):
-                yield f"{kind}_edges[{n}].from", edge.origin, f"{kind}s"
-                yield f"{kind}_edges[{n}].to", edge.to, f"{kind}s"
-        for n, thing in enumerate(self.objects):
-            for m, seen in enumerate(thing.sightings):
-                field = f"objects[{n}].sightings[{m}]"
-                yield f"{field}.zone", seen.zone, "zones"
-                for k, each in enumerate(seen.relations):
-                    yield f"{field}.relations[{k}].object_id", each.object_id, "objects"
+        def remoteness(visit: tuple[Zone, float, float]) -> tuple[float, bool, float]:
+            """Of visits as near as each other, the latest to have begun is best."""
+            _, start_s, end_s = visit
+            return max(0, start_s - time_s, time_s - end_s), start_s > time_s, -start_s
+
+        visits = [(zone, *span) for zone in self.zones for span in zone.visits]
+        if not visits:
+            raise VidlociError("the palace has no visits, so no time can be placed in it")
+        return min(visits, key=remoteness)[0]
+
+
+def _apart(one: Zone, other: Zone) -> float:
+    return math.dist(one.position, other.position) if one.position and other.position else math.inf

@@ -1,0 +1,154 @@
+"""Track things and people, know them when they come back, and say where each was and beside what."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+
+from vidloci.core import Corners, Floats
+from vidloci.models import FACE, HAND, PERSON, Box, open_tracker
+from vidloci.palace._graph import Id, Placement, Relation, Sighting, Thing
+from vidloci.palace.build._sampling import Sampling
+
+ZoneOf = Callable[[int, int], Id]
+"""The zone of most of the frames from a first to a last."""
+
+_LEAST_FRAMES = 2
+_SAME_COSINE = 0.7
+_MOST_VIEWS = 16
+_NEAR = 0.15  # of the picture
+_REJOIN_S = 5.0
+_FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
+_SUPPORTS = _FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
+_STANDS_ALONE = _FURNITURE | {"sink", "door", "cabinet door", "fridge door", "drawer", "window", PERSON}
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    name: str
+    boxes: dict[int, Box]
+    """By frame, in order."""
+
+    @property
+    def clearest(self) -> tuple[int, Corners]:
+        frame = max(self.boxes, key=lambda frame: self.boxes[frame].score)
+        return frame, self.boxes[frame].corners
+
+
+def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
+    """People are tracked apart from things, so that a track never passes from one to the other."""
+    tracks: dict[tuple[bool, int], dict[int, Box]] = defaultdict(dict)
+    for people in (True, False):
+        tracker = open_tracker()
+        for frame, boxes in enumerate(frames):
+            kind = [box for box in boxes if box.name not in (HAND, FACE) and (box.name == PERSON) == people]
+            for number, box in tracker.update(kind).items():
+                tracks[people, number][frame] = box
+    lasting = [boxes for boxes in tracks.values() if len(boxes) >= _LEAST_FRAMES]
+    return [Track(_commonest_name(boxes), boxes) for boxes in sorted(lasting, key=min)]
+
+
+def _commonest_name(boxes: dict[int, Box]) -> str:
+    votes: dict[str, float] = defaultdict(float)
+    for box in boxes.values():
+        votes[box.name] += box.score
+    return max(votes, key=votes.__getitem__)
+
+
+@dataclass
+class _Identity:
+    id: str
+    embeddings: list[Floats] = field(default_factory=list)
+    frames: set[int] = field(default_factory=set)
+
+
+class Gallery:
+    """Re-identification: gives a thing the id that it had when it was last in view."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, list[_Identity]] = defaultdict(list)
+
+    def identify(self, name: str, embedding: Floats, frames: set[int]) -> str:
+        """The most alike thing of that name that was not elsewhere in these frames, or a new one."""
+
+        def similarity(known: _Identity) -> float:
+            return float((np.stack(known.embeddings) @ embedding).max())
+
+        free = [known for known in self._known[name] if not known.frames & frames]
+        best = max(free, key=similarity, default=None)
+        if best is None or similarity(best) < _SAME_COSINE:
+            best = _Identity(f"{name} {len(self._known[name]) + 1}")
+            self._known[name].append(best)
+        best.embeddings = [*best.embeddings, embedding][-_MOST_VIEWS:]
+        best.frames |= frames
+        return best.id
+
+
+def describe_things(ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf) -> dict[str, Thing]:
+    in_frame: dict[int, list[Track]] = defaultdict(list)
+    for track in ids:
+        for frame in track.boxes:
+            in_frame[frame].append(track)
+    sightings: dict[str, list[Sighting]] = defaultdict(list)
+    for track, key in ids.items():
+        # A thing that is carried is seen in each zone on its way.
+        for zone, run in groupby(track.boxes, lambda frame: zone_of(frame, frame)):
+            frames = list(run)
+            start_s, end_s = sampling.span(frames[0], frames[-1])
+            last = [frame for frame in frames if sampling.times_s[frame] >= end_s - _REJOIN_S]
+            neighbours = _neighbours(track, last, in_frame).items()
+            relations = tuple(Relation(relation=kind, object_id=ids[other]) for kind, other in neighbours)
+            _add(sightings[key], Sighting(zone=zone, start_s=start_s, end_s=end_s, relations=relations))
+    return {key: Thing(id=key, name=each.name, sightings=tuple(sightings[key])) for each, key in ids.items()}
+
+
+def _add(sightings: list[Sighting], seen: Sighting) -> None:
+    """Joined to the last one, if that ended a moment ago in the same zone."""
+    if sightings and sightings[-1].zone == seen.zone and seen.start_s - sightings[-1].end_s <= _REJOIN_S:
+        before = sightings.pop()
+        times = {"start_s": min(before.start_s, seen.start_s), "end_s": max(before.end_s, seen.end_s)}
+        seen = seen.model_copy(update=times | {"relations": seen.relations or before.relations})
+    sightings.append(seen)
+
+
+def _neighbours(track: Track, frames: list[int], in_frame: dict[int, list[Track]]) -> dict[Placement, Track]:
+    """The nearest thing on each side and below, in the last of the frames that has any."""
+    found: dict[Placement, Track] = {}
+    for frame in reversed(frames):
+        box = track.boxes[frame].corners
+        others = [other for other in in_frame[frame] if other.name not in (track.name, PERSON)]
+        for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
+            kind = relation(box, other.boxes[frame].corners, other.name)
+            if kind and not (kind == "on" and track.name in _STANDS_ALONE):
+                found.setdefault(kind, other)
+        if found:
+            break
+    return dict(sorted(found.items(), key=lambda item: item[0] != "on"))
+
+
+def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
+    """Where a thing is from another, as the camera sees them."""
+    x = centre(box)[0]
+    other_x = centre(other)[0]
+    rests_within = other[0] < x < other[2] and other[1] < box[3] <= other[3]
+    if rests_within and area(other) > 2 * area(box):
+        return "on" if other_name in _SUPPORTS else None
+    level = min(box[3], other[3]) > max(box[1], other[1])
+    apart = not (other[0] < x < other[2] or box[0] < other_x < box[2])
+    if level and apart and gap(box, other) <= _NEAR:
+        return "right of" if x > other_x else "left of"
+    return None
+
+
+def centre(box: Corners) -> tuple[float, float]:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def area(box: Corners) -> float:
+    return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])
+
+
+def gap(box: Corners, other: Corners) -> float:
+    return max(0.0, box[0] - other[2], other[0] - box[2], box[1] - other[3], other[1] - box[3])
