@@ -8,7 +8,7 @@ from vidloci import Frame, Query, VidlociError, load_config
 from vidloci.core import Cost, Request
 from vidloci.models import open_reader, photograph
 from vidloci.planning import Grounder, plan_question
-from vidloci.qa._prompt import question_text
+from vidloci.qa import question_text
 from vidloci.search._cells import tile
 from vidloci.search._scorers import AttentionScorer
 

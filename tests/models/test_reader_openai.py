@@ -13,7 +13,7 @@ from support.server import completion, cut_off, failure, pictures_of, text_of
 from vidloci import VidlociError, load_config
 from vidloci.core import ModelCallError, ModelRefused, PromptTooLarge
 from vidloci.models import open_reader, photograph
-from vidloci.qa._prompt import question_text
+from vidloci.qa import question_text
 
 OPTIONS = ["dog", "cat", "car"]
 FRAME = np.zeros((8, 8, 3), np.uint8)

@@ -1,10 +1,18 @@
 """Plans from questions. Nothing else reads a question's words to decide what to do."""
 
 from vidloci.planning._grounding import Grounder, query_for
-from vidloci.planning._plan import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
+from vidloci.planning._plan import (
+    ABOUT_WAYS,
+    ABOUT_ZONES,
+    GraphQuery,
+    GraphQueryKind,
+    PlaceComparison,
+    Plan,
+    TimeComparison,
+)
 from vidloci.planning._rules import plan_question
 
 __all__ = [
-    "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison", "Plan", "TimeComparison", "plan_question",
-    "query_for",
+    "ABOUT_WAYS", "ABOUT_ZONES", "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison", "Plan",
+    "TimeComparison", "plan_question", "query_for",
 ]  # fmt: skip

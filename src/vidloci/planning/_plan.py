@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from vidloci.core import Grounding, Pictures
+from vidloci.core import Grounding, Pictures, terms
+
+# A question can be about all of a palace's zones, or all the ways between them, and name none of them.
+ABOUT_ZONES = terms("room place zone area go went visit visited spend spent")
+ABOUT_WAYS = terms("way route")
 
 
 class GraphQueryKind(Enum):
@@ -63,3 +67,12 @@ class Plan:
     options_can_move: bool = True
     """False if one of them, such as "None of the above", means something else in another place."""
     pictures: Pictures | None = None
+
+    @property
+    def keywords(self) -> set[str]:
+        """What to look up in a palace."""
+        return terms(self.question)
+
+    @property
+    def option_keywords(self) -> set[str]:
+        return terms(" ".join(self.options))

@@ -3,8 +3,7 @@
 from vidloci.qa._answer import Answer, remember
 from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph import FromBoth, FromPalace, steer
-from vidloci.qa._method import CHARACTERS_PER_TOKEN, Given, Method, decided
-from vidloci.qa._prompt import question_text, timeline
+from vidloci.qa._method import CHARACTERS_PER_TOKEN, Given, Method, decided, question_text, timeline
 
 __all__ = [
     "CHARACTERS_PER_TOKEN", "Answer", "FromBoth", "FromFrames", "FromPalace", "Given", "Method", "decided",

@@ -24,6 +24,16 @@ class Support:
 
 @dataclass(frozen=True)
 class Answer:
+    """What `Engine.ask` returns: the words, the evidence behind them, and how they were arrived at.
+
+    Example:
+        >>> answer = vidloci.Engine(config).ask("video.mp4", "Where is my key?", palace="palace.json")
+        >>> answer.answer
+        'The key was last seen on the table, right of the book, at the desk, at 1:05.'
+        >>> answer.method, answer.moments[0].start_s
+        ('palace', 60.0)
+    """
+
     answer: str
     """The chosen option's text, or else what the reader wrote."""
     choice: int | None
@@ -33,16 +43,20 @@ class Answer:
     shown: tuple[float, ...]
     """The times of the frames that the reader saw, in order."""
     search: SearchResult
+    """What the search found. It has no frames if nothing was searched for."""
     reply: str
+    """The model's own words, before an answer was read from them."""
     model: str | None
     """None when the graph settled the question by itself."""
     probabilities: tuple[float, ...] | None
+    """Each option's, if the model gives them."""
     support: tuple[Support, ...] = ()
     method: str = ""
     """The way in which it was answered, which `qa.method=auto` chooses for each question."""
 
     @property
     def cost(self) -> Cost:
+        """The seconds, frames and calls to models that this question took."""
         return self.search.cost
 
     @property
@@ -51,7 +65,13 @@ class Answer:
         return self.search.moments
 
     def to_json(self) -> dict[str, Any]:
-        """What `vidloci ask --json` prints. docs/formats.md describes the fields."""
+        """What `vidloci ask --json` prints. docs/formats.md describes the fields.
+
+        Example:
+            >>> answer = vidloci.Engine(config).ask("video.mp4", "Where is my key?", palace="palace.json")
+            >>> answer.to_json()["support"][0]["name"]
+            'key'
+        """
         own = {key: value for key, value in asdict(self).items() if key != "search"}
         return own | self.search.to_json()
 
@@ -80,7 +100,8 @@ def remember(result: Answer | SearchResult, palace: AnyPath, *, question: str) -
         >>> vidloci.Palace.load("palace.json").last_seen("red kettle").name
         'red kettle'
     """
-    found, support = (result.search, result.support) if isinstance(result, Answer) else (result, ())
+    found = result.search if isinstance(result, Answer) else result
+    support = result.support if isinstance(result, Answer) else ()
     sightings = [(each.name, each.spans[0][0]) for each in support if each.kind == "found"]
     thing = plan_question(Request(Path(), question)).thing
     if thing and found.frames and not found.is_doubtful:

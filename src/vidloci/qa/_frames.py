@@ -8,8 +8,7 @@ from vidloci.core import Cost, logit
 from vidloci.library import Recording
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
-from vidloci.qa._method import Given, Method
-from vidloci.qa._prompt import timeline
+from vidloci.qa._method import Given, Method, timeline
 from vidloci.search import SearchResult
 
 _SAME_MOMENT_S = 4.0

@@ -13,7 +13,7 @@ from vidloci.planning import Plan, query_for
 from vidloci.qa._answer import Answer, Support, sighting
 from vidloci.qa._computed import Computed, compare_places, compare_times, compute
 from vidloci.qa._frames import FromFrames
-from vidloci.qa._graph_text import Entry, entries_of, graph_json, select_entries, supporting
+from vidloci.qa._graph_text import Entry, graph_json, select_entries, supporting
 from vidloci.qa._method import Given, Method, decided
 from vidloci.search import Prior, SearchResult
 
@@ -39,7 +39,7 @@ class FromPalace(Method):
         if computed and computed.settles(plan):
             answer = decided(plan, computed.choice, computed.text, cost)
             return _with_support(answer, computed.support, palace, recording)
-        shown = select_entries(entries_of(palace), plan.question, plan.options, self.most_characters)
+        shown = select_entries(palace, plan, self.most_characters)
         answer = self.ask(plan, [_preface(shown, computed)], cost)
         return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)
 
@@ -51,14 +51,13 @@ class FromBoth(FromFrames):
         mapped = given.palace or self.mapped(recording, cost).palace
         palace, computed, sightings = self._compute_by_searching(plan, mapped, recording, cost)
         if computed and computed.settles(plan):
-            answer = replace(
-                decided(plan, computed.choice, computed.text, cost), method="both" if sightings else "palace"
-            )
+            answer = decided(plan, computed.choice, computed.text, cost)
+            answer = replace(answer, method="both" if sightings else "palace")
             return _with_support(answer, computed.support + sightings, palace, recording)
         computed = computed or self._compare_options(plan, mapped, recording, cost)
         found = given.frames or self.search(plan.grounding, recording, cost, steer(palace, plan.steering))
         characters = int(self.most_characters * _GRAPH_SHARE)
-        shown = select_entries(entries_of(palace), plan.question, plan.options, characters, padded=False)
+        shown = select_entries(palace, plan, characters, padded=False)
         answer = self.show(plan, recording, found, cost, [_preface(shown, computed)])
         return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)
 
@@ -93,12 +92,9 @@ class FromBoth(FromFrames):
 
         if plan.time_comparison:
             return compare_times(plan.time_comparison, plan.options, find)
-        gaze = plan.place_comparison and gaze_track(recording, self.config)
-        return (
-            compare_places(plan.place_comparison, plan.options, find, gaze)
-            if plan.place_comparison and gaze
-            else None
-        )
+        if plan.place_comparison and (gaze := gaze_track(recording, self.config)):
+            return compare_places(plan.place_comparison, plan.options, find, gaze)
+        return None
 
 
 def steer(palace: Palace, grounding: Grounding) -> Prior:
@@ -146,7 +142,7 @@ def _support(
     plan: Plan, answer: Answer, shown: Sequence[Entry], computed: Computed | None
 ) -> tuple[Support, ...]:
     behind = computed.support if computed else ()
-    return tuple(dict.fromkeys([*behind, *supporting(shown, plan.question, answer.answer)]))
+    return tuple(dict.fromkeys([*behind, *supporting(shown, plan, answer.answer)]))
 
 
 def _with_support(

@@ -1,24 +1,27 @@
 """What every way of answering has in common: its parts, and putting the question to a model."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidloci.core import Config, Cost, Grounding, ReaderConfig
+from vidloci.core import Config, Cost, Frame, Grounding, Pixels, ReaderConfig, Subtitle, VidlociError, clock
 from vidloci.library import Recording
 from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
-from vidloci.qa._prompt import question_text
 from vidloci.search import Prior, Searcher, SearchResult
 
 if TYPE_CHECKING:
     from vidloci.palace.build import Mapped
 
 CHARACTERS_PER_TOKEN = 2.5  # text full of times and JSON is denser in tokens than prose
+_CHOOSE = "{question}\n{options}\nReply with the letter of the best option."
+_WRITE = "{question}\nReply briefly."
+_SUBTITLES_WITHIN_S = 4.0
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,32 @@ def decided(plan: Plan, choice: int | None, reason: str, cost: Cost) -> Answer:
     status = "unparsed" if plan.options and choice is None else "ok"
     text = reason if choice is None else plan.options[choice]
     return Answer(text, choice, status, (), SearchResult((), cost), reason, None, None)
+
+
+def timeline(frames: Sequence[Frame], subtitles: Sequence[Subtitle] = ()) -> Prompt:
+    """The frames, and the subtitles near them, in time order."""
+    entries: list[tuple[float, list[str | Pixels]]] = [
+        (frame.time_s, [f"At {clock(frame.time_s)}:", frame.pixels] if len(frames) > 1 else [frame.pixels])
+        for frame in frames
+    ]
+    for cue in subtitles:
+        start_s = cue.start_s - _SUBTITLES_WITHIN_S
+        end_s = cue.end_s + _SUBTITLES_WITHIN_S
+        if any(start_s <= frame.time_s <= end_s for frame in frames):
+            entries.append((cue.start_s, [f"Subtitle at {clock(cue.start_s)}: {cue.text}\n"]))
+    return [part for _, parts in sorted(entries, key=lambda entry: entry[0]) for part in parts]
+
+
+def question_text(question: str, options: Sequence[str], template: str | None = None) -> str:
+    if template is not None:
+        for needed in ["{question}", *["{options}"] * bool(options)]:
+            if needed not in template:
+                raise VidlociError(f"reader.prompt must contain {needed}")
+    listed = "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
+    values = {"{question}": question, "{options}": listed}
+    # One pass, so that braces in the user's own text are left alone.
+    text = template or (_CHOOSE if options else _WRITE)
+    return re.sub(r"\{question\}|\{options\}", lambda name: values[name[0]].replace("\xa0", " "), text)
 
 
 def _in_rotation(first: Reply, put: Callable[[Sequence[str]], Reply], options: Sequence[str]) -> Reply:
