@@ -115,5 +115,5 @@ def test_a_local_text_only_model_serves_as_llm_and_never_cuts_the_prompt(engine,
     model = f"llm.model={random_language_model(tmp_path)}"
     answer = engine(model, "qa.context_tokens=50").ask("a.mp4", "Why?", ["x", "y"], palace=FLAT)
     assert sum(answer.probabilities) == pytest.approx(1)
-    with pytest.raises(VidlociError, match=r"lower qa\.context_tokens"):
+    with pytest.raises(VidlociError, match=r"reads 64 tokens .* lower .*qa\.context_tokens"):
         engine(model).ask("a.mp4", "Why?", palace=FLAT)

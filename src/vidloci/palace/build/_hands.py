@@ -188,7 +188,7 @@ def _runs(
             own.append([])
         own[-1].append(n)
     for (subject, word), own in runs.items():
-        yield from ((chances[run, word].sum(), subject, word, run) for run in own)
+        yield from ((float(chances[run, word].sum()), subject, word, run) for run in own)
 
 
 def _may_be_same_hand(one: Contact, other: Contact) -> bool:
