@@ -1,8 +1,11 @@
 import json
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 from support.datasets import write_lines
 from support.server import completion, pictures_of
 from support.tiny_models import random_dino
@@ -11,9 +14,10 @@ from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models import Box, Models
-from vidloci.palace.build import Sampling
+from vidloci.palace.build import Sampling, _mapping
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
+VISITS = [((0, 10), (40, 50)), ((10, 20), (30, 40)), ((20, 30),)]
 
 
 class HandAtRed:
@@ -47,9 +51,13 @@ def build(video, settings, *more, poses=None):
     return vidloci.Engine(vidloci.load_config(*settings, *more)).map(video, poses=poses)
 
 
+def visits(palace):
+    return [zone.visits for zone in palace.zones]
+
+
 def test_zones_and_interactions_point_back_to_their_times(video, settings, server):
     palace = build(video, settings)
-    assert [zone.visits for zone in palace.zones] == [((0, 10), (40, 50)), ((10, 20), (30, 40)), ((20, 30),)]
+    assert visits(palace) == VISITS
     assert len({zone.name for zone in palace.zones}) == 3
     assert [(i.zone, i.object_id, i.verb, i.side, i.start_s, i.end_s) for i in palace.interactions] == [
         ("z1", "red 1", "painting", "right", 0, 10),
@@ -99,7 +107,7 @@ def test_shards_stand_in_for_the_video(video, settings, tmp_path):
         build(coloured(tmp_path / "walk.mp4", 9, []), settings, shards)
     video.unlink()
     from_shards = build(video, settings, shards)
-    assert [zone.visits for zone in from_shards.zones] == [zone.visits for zone in direct.zones]
+    assert visits(from_shards) == visits(direct)
     assert from_shards.interactions == direct.interactions
 
 
@@ -117,7 +125,15 @@ def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_
     )
     figures = json.loads((folder / "config.json").read_text())["training"]["validation"]
     assert figures["loss"] != figures["frozen_loss"]
-    assert len(build(video, settings, f"palace.checkpoint={folder}").zones) == 3
+    assert visits(build(video, settings, f"palace.checkpoint={folder}")) == VISITS
+
+    # The frozen encoder finds those zones too. A projection that cannot tell green from blue must not.
+    engine = vidloci.Engine(vidloci.load_config(*settings))
+    green, blue = Sampling(engine.library.open(video), 1).places(engine.models.place_encoder)[[15, 25]]
+    axis = (green - blue) / np.linalg.norm(green - blue)
+    save_file({"down": axis[:, None], "up": -axis[None]}, folder / "projection.safetensors")
+    assert visits(build(video, settings, f"palace.checkpoint={folder}")) == [VISITS[0], ((10, 40),)]
+
     with pytest.raises(vidloci.VidlociError, match="trained on other features"):
         build(video, settings, f"palace.checkpoint={folder}", f"palace.place_model={colour_siglip}")
     with pytest.raises(vidloci.VidlociError, match="not an exported head"):
@@ -144,3 +160,70 @@ def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
     footage = vidloci.Video(path)
     assert Sampling(SimpleNamespace(frames=footage), 1.0).span(0, 0) == pytest.approx((0, 60), abs=0.5)
     assert np.diff(footage.spread(8)).min() > 0.5
+
+
+def rename_a_zone(file):
+    content = json.loads(file.read_text())
+    content["zones"][0]["name"] = "my easel"
+    file.write_text(json.dumps(content))
+
+
+CORRECTIONS = {
+    "renamed": rename_a_zone,
+    "remembered": lambda file: vidloci.Palace.load(file).with_sighting("keys", 15).save(file),
+    "mistyped": lambda file: file.write_text(file.read_text().replace(",", "", 1)),
+    "released": lambda file: shutil.copyfile(Path(__file__).parents[1] / "released/files/palace.json", file),
+    "no palace": lambda file: file.write_text("Buy milk"),
+    "read-only": lambda file: file.chmod(0o444),
+}
+
+
+@pytest.mark.parametrize("correct", CORRECTIONS.values(), ids=CORRECTIONS)
+def test_a_corrected_palace_is_refused_before_any_work(video, settings, command, monkeypatch, correct):
+    file = video.with_name("palace.json")
+    build(video, settings).save(file)
+    correct(file)
+    corrected = file.read_bytes()
+    monkeypatch.setattr(_mapping, "_map", lambda *_: pytest.fail("mapping began"))
+    status, _, errors = command("map", video, "-o", file, *settings)
+    assert (status, file.read_bytes()) == (2, corrected)
+    assert str(file) in errors
+    assert "another" in errors
+
+
+def test_an_untouched_palace_is_replaced_however_it_is_laid_out(video, settings, command):
+    file = video.with_name("palace.json")
+    file.touch()
+    poses = write_poses(video.with_name("poses.txt"), *walk(seed=1))
+    assert command("map", video, "-o", file, "--poses", poses, *settings)[0] == 0
+    file.write_text(json.dumps(json.loads(file.read_text()), sort_keys=True))
+    assert command("map", video, "-o", file, *settings)[0] == 0
+    assert [zone.position for zone in vidloci.Palace.load(file).zones] == [None] * 3
+
+
+def test_a_correction_made_during_mapping_is_kept(video, settings, monkeypatch):
+    file = video.with_name("palace.json")
+    build(video, settings).save(file)
+    real = _mapping._map
+    monkeypatch.setattr(_mapping, "_map", lambda *arguments: rename_a_zone(file) or real(*arguments))
+    with pytest.raises(vidloci.VidlociError, match="may hold corrections"):
+        vidloci.Engine(vidloci.load_config(*settings)).map(video, out=file)
+    assert vidloci.Palace.load(file).zones[0].name == "my easel"
+
+
+def test_a_folder_goes_on_past_a_corrected_palace(video, settings, tmp_path):
+    other = shutil.copyfile(video, video.with_name("other.mp4"))
+    engine = vidloci.Engine(vidloci.load_config(*settings))
+    files = engine.map_folder(video.parent, tmp_path / "maps").done
+    rename_a_zone(files[other])
+    again = engine.map_folder(video.parent, tmp_path / "maps")
+    assert list(again.done) == [video]
+    assert f"{files[other]}: it may hold corrections" in again.unreadable[other]
+    assert vidloci.Palace.load(files[other]).zones[0].name == "my easel"
+
+
+def test_a_read_only_palace_is_refused_before_the_search_that_would_be_remembered(command, tmp_path):
+    file = tmp_path / "palace.json"
+    file.touch(0o444)
+    status, _, errors = command("search", "absent.mp4", "a cup", "--palace", file, "--remember")
+    assert (status, f"{file}: it is read-only" in errors) == (2, True)

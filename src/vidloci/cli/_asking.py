@@ -150,7 +150,7 @@ def map_video(
         return print_unreadable(batch.unreadable.values())
     check_output(out, video, poses, config)
     check_output(report, video, poses, config, out)
-    (palace := engine.map(video, poses=poses)).save(out)
+    palace = engine.map(video, poses=poses, out=out)
     print_palace(palace)
     if report:
         vidloci.report_palace(palace, report, video=video)
@@ -171,9 +171,13 @@ def _typed_questions() -> Iterator[str]:
 
 
 def _check_outputs(report: Path | None, remember: bool, palace: Path | None, *inputs: Path | None) -> None:
+    from vidloci.core import check_writable
+
     check_output(report, palace, *inputs)
     if remember and not palace:
         raise vidloci.VidlociError("--remember writes to the file of --palace; give that too")
+    if remember and palace:
+        check_writable(palace)
 
 
 def _keep(

@@ -19,7 +19,7 @@ from vidloci.engine._folders import (
 )
 from vidloci.library import Library, Recording
 from vidloci.models import Models
-from vidloci.palace import Palace
+from vidloci.palace import Palace, check_replaceable
 from vidloci.planning import Grounder, Plan, plan_question
 from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult
@@ -152,15 +152,16 @@ class Engine:
         open_engine = partial(type(self), self.config)
         return share_out(self.index, lambda: open_engine().index, scan_folder(Path(folder)), self.config)
 
-    def map(self, video: AnyPath, *, poses: AnyPath | None = None) -> Palace:
+    def map(self, video: AnyPath, *, poses: AnyPath | None = None, out: AnyPath | None = None) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
 
         Args:
             video: A video file.
             poses: The camera's trajectory, which gives the zones positions and directions.
+            out: A JSON file to write it to. An earlier palace there is replaced only if it was never changed.
 
         Raises:
-            VidlociError: If a file cannot be read.
+            VidlociError: If a file cannot be read, or `out` may hold corrections.
 
         Example:
             >>> vidloci.Engine(config).map("video.mp4").duration_s
@@ -168,14 +169,22 @@ class Engine:
         """
         from vidloci.palace.build import map_recording
 
+        if out:
+            check_replaceable(Path(out))
         recording = self.library.open(Path(video), poses=_optional_path(poses))
-        return map_recording(recording, self.config, self.models).palace
+        palace = map_recording(recording, self.config, self.models).palace
+        if out:
+            check_replaceable(Path(out))  # it may have been corrected in the meantime
+            palace.save(out)
+        return palace
 
     def map_folder(self, folder: AnyPath, out: AnyPath) -> Batch[Path]:
         """Write each video's palace under `out`, as it finishes. Poses are read from beside each video.
 
+        A video whose palace may hold corrections is not mapped, and is listed in `unreadable`.
+
         Raises:
-            VidlociError: If the folder holds no video that can be read.
+            VidlociError: If the folder holds no video that can be mapped.
 
         Example:
             >>> [file.name for file in vidloci.Engine(config).map_folder(".", "maps").done.values()]
@@ -186,7 +195,7 @@ class Engine:
         open_engine = partial(type(self), self.config)
 
         def write(engine: Engine, video: Path) -> Path:
-            engine.map(video, poses=poses_beside(video)).save(files[video])
+            engine.map(video, poses=poses_beside(video), out=files[video])
             return files[video]
 
         return share_out(partial(write, self), lambda: partial(write, open_engine()), listing, self.config)

@@ -2,9 +2,9 @@
 
 from vidloci.palace._graph import Id, Interaction, Zone
 from vidloci.palace._lookup import NotInGraph, find_zone, first_time_s, knows, mentioned, zone_called
-from vidloci.palace._palace import Palace
+from vidloci.palace._palace import Palace, check_replaceable
 
 __all__ = [
-    "Id", "Interaction", "NotInGraph", "Palace", "Zone", "find_zone", "first_time_s", "knows", "mentioned",
-    "zone_called",
+    "Id", "Interaction", "NotInGraph", "Palace", "Zone", "check_replaceable", "find_zone", "first_time_s",
+    "knows", "mentioned", "zone_called",
 ]  # fmt: skip

@@ -117,6 +117,7 @@ class Graph(_Frozen):
     interactions: tuple[Interaction, ...]
     zone_edges: tuple[Edge, ...]
     room_edges: tuple[Edge, ...]
+    checksum: str | None = Field(default=None, description="Of all the other fields, as they were mapped.")
 
     @model_validator(mode="after")
     def _check_ids(self) -> Self:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from vidloci.core import AnyPath, VidlociError, bare, read_versioned_json, write_json
+from vidloci.core import AnyPath, VidlociError, bare, check_writable, digest, read_versioned_json, write_json
 from vidloci.palace._graph import Edge, Graph, Sighting, Thing, Zone
 from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 
@@ -195,6 +195,25 @@ class Palace(Graph):
         if not visits:
             raise VidlociError("the palace has no visits, so no time can be placed in it")
         return min(visits, key=remoteness)[0]
+
+
+def checksum_of(palace: Palace) -> str:
+    """Defaults are left out, so that a field added in a later version does not change it."""
+    return digest(palace.model_dump(exclude={"checksum"}, exclude_defaults=True))
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a file unless it is empty, or is a palace just as it was mapped."""
+    check_writable(path)
+    if not path.exists() or not path.stat().st_size:
+        return
+    advice = "map to another path, or move or delete this file"
+    try:
+        palace = Palace.load(path)
+    except VidlociError as error:  # a correction with a slip in it is still someone's work
+        raise VidlociError(f"{error}. It would be overwritten; {advice}") from error
+    if palace.checksum != checksum_of(palace):
+        raise VidlociError(f"{path}: it may hold corrections, which mapping would overwrite; {advice}")
 
 
 def _apart(one: Zone, other: Zone) -> float:

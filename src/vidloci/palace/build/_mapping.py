@@ -9,7 +9,8 @@ import numpy as np
 from vidloci.core import Config, Floats
 from vidloci.library import Recording
 from vidloci.models import Models
-from vidloci.palace import Id, Palace
+from vidloci.palace._graph import Id
+from vidloci.palace._palace import Palace, checksum_of
 from vidloci.palace.build._interactions import FirstLayer
 from vidloci.palace.build._layout import Layout, describe_places, embed_zones, gaze_points
 from vidloci.palace.build._sampling import Sampling
@@ -71,4 +72,5 @@ def _map(recording: Recording, config: Config, models: Models) -> Mapped:
         zone_edges=layout.edges([zone.id for zone in zones]),
         room_edges=Layout(room_labels, poses).edges(room_ids),
     )
+    palace = palace.model_copy(update={"checksum": checksum_of(palace)})
     return Mapped(palace, interaction_embeddings, zone_embeddings, sampling.cost.captions)
