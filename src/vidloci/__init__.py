@@ -14,20 +14,23 @@ _opt_out()
 
 if TYPE_CHECKING:
     from vidloci._front import Engine
-    from vidloci.annotate._server import annotate_questions
+    from vidloci.annotate import annotate_questions
     from vidloci.core import Config, Frame, Moment, Query, VidlociError, clear_cache, list_cache, load_config
     from vidloci.engine import Batch, IndexSummary
-    from vidloci.evaluation._compare import compare
-    from vidloci.evaluation._exports import convert
-    from vidloci.evaluation._generate import add_distractors, generate_questions
-    from vidloci.evaluation._score import load_keyframes, score
-    from vidloci.evaluation._sweep import sweep
-    from vidloci.evaluation._table import Table
+    from vidloci.evaluation import (
+        Table,
+        add_distractors,
+        compare,
+        convert,
+        generate_questions,
+        load_keyframes,
+        score,
+        sweep,
+    )
     from vidloci.models._models import download_models
     from vidloci.palace import Palace
     from vidloci.qa import Answer, remember
-    from vidloci.report._evidence import save_evidence
-    from vidloci.report._reports import report_answer, report_palace, report_run
+    from vidloci.report import report_answer, report_palace, report_run, save_evidence
     from vidloci.search import Cells, Keyframe, SearchResult
     from vidloci.training._export import export_checkpoint
     from vidloci.training._make_shards import make_shards
@@ -40,7 +43,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "_front": ("Engine",),
     "engine": ("Batch", "IndexSummary"),
-    "annotate._server": ("annotate_questions",),
+    "annotate": ("annotate_questions",),
     "core": (
         "Config",
         "Frame",
@@ -51,17 +54,20 @@ _HOMES = {
         "list_cache",
         "load_config",
     ),
-    "evaluation._compare": ("compare",),
-    "evaluation._exports": ("convert",),
-    "evaluation._generate": ("add_distractors", "generate_questions"),
-    "evaluation._score": ("load_keyframes", "score"),
-    "evaluation._sweep": ("sweep",),
-    "evaluation._table": ("Table",),
+    "evaluation": (
+        "Table",
+        "add_distractors",
+        "compare",
+        "convert",
+        "generate_questions",
+        "load_keyframes",
+        "score",
+        "sweep",
+    ),
     "models._models": ("download_models",),
     "palace": ("Palace",),
     "qa": ("Answer", "remember"),
-    "report._evidence": ("save_evidence",),
-    "report._reports": ("report_answer", "report_palace", "report_run"),
+    "report": ("report_answer", "report_palace", "report_run", "save_evidence"),
     "search": ("Cells", "Keyframe", "SearchResult"),
     "training._export": ("export_checkpoint",),
     "training._make_shards": ("make_shards",),

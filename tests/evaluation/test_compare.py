@@ -11,7 +11,7 @@ from support.datasets import colour_questions, read_lines, write_lines
 from support.server import completion, text_of
 
 import vidloci
-from vidloci.evaluation._statistics import bootstrap_interval
+from vidloci.evaluation._metrics import bootstrap_interval
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import json
 import time
 from importlib.metadata import version
+from statistics import fmean
 
 import pytest
 from support.datasets import colour_questions, read_lines, write_lines
@@ -34,6 +35,35 @@ def test_a_run_is_scored_and_can_be_repeated_from_its_folder(run, questions, tmp
     )
     assert first == second
     assert [name for name, _ in first] == [record["id"] for record in read_lines(questions)]
+
+
+def test_records_hold_moments_which_are_scored_printed_and_compared(run, command, questions, tmp_path):
+    metrics = run()
+    ious = []
+    for record, question in zip(
+        read_lines(tmp_path / "run/records.jsonl"), read_lines(questions), strict=True
+    ):
+        first = record["moments"][0]
+        assert list(first) == ["video", "start_s", "end_s", "score", "found_by", "text", "recorded_at"]
+        assert first["start_s"] <= record["frames"][0]["time_s"] <= first["end_s"]
+        earliest, start, end, latest = sorted([first["start_s"], first["end_s"], *question["spans"][0]])
+        ious.append(100 * (end - start) / (latest - earliest))
+    assert metrics["moment_iou"] == pytest.approx(fmean(ious))
+    assert metrics["moment_iou"] > 50
+    assert "moment_iou" in command("score", questions, tmp_path / "run")[1].splitlines()[0]
+    (row,) = vidloci.compare(tmp_path / "run", measure="moment_iou").rows
+    assert row["moment_iou"].value == pytest.approx(fmean(ious))
+    assert vidloci.compare(tmp_path / "run").rows[0]["moment_iou"] == pytest.approx(fmean(ious))
+
+
+def test_a_run_begun_without_moments_resumes_and_has_no_iou_of_a_part(run, server, tmp_path):
+    run(limit=4)
+    records = read_lines(tmp_path / "run/records.jsonl")
+    for record in records:
+        del record["moments"]
+    write_lines(tmp_path / "run/records.jsonl", records)
+    metrics = run()
+    assert (metrics["hit@1"], "moment_iou" in metrics, len(server.requests)) == (100, False, 10)
 
 
 def test_failures_stay_in_the_denominator_and_only_they_are_retried(run, server):
@@ -152,13 +182,14 @@ def test_bad_subtitles_are_found_before_any_call(run, server, questions, tmp_pat
 def test_one_search_serves_another_reader_and_so_does_anyones_keyframe_file(
     run, engine, server, questions, tmp_path
 ):
-    run(search_only=True)
+    searched = run(search_only=True)
 
     def answer(keyframes, name):
         settings = [*server.settings, f"eval.keyframes={keyframes}", "encoder.model=never/loaded"]
         return engine(*settings).evaluate(questions, tmp_path / name)
 
-    assert answer(tmp_path / "run", "second")["accuracy"] == 100
+    second = answer(tmp_path / "run", "second")
+    assert (second["accuracy"], second["moment_iou"]) == (100, searched["moment_iou"])
     own = [{"id": each["id"], "frames": [each["spans"][0][0] + 1]} for each in read_lines(questions)]
     metrics = answer(write_lines(tmp_path / "own.jsonl", own[1:]), "third")
     assert (metrics["accuracy"], metrics["failed"]) == (90, 1)

@@ -7,10 +7,10 @@ from support.datasets import write_lines
 from support.videos import SHARED, encode, needs_shared, numbered
 
 import vidloci
+from vidloci.evaluation import hit_at_k, nearest_iou
+from vidloci.evaluation._grading import grounding, ssim, temporal
 from vidloci.evaluation._judge import parse_score
-from vidloci.evaluation._measures import grounding, temporal
-from vidloci.evaluation._similarity import ssim
-from vidloci.evaluation._statistics import wilson_interval
+from vidloci.evaluation._metrics import wilson_interval
 
 FILES = SHARED / "annotations"
 LVB, HAYSTACK = FILES / "longvideobench/lvb_val.json", FILES / "lvhaystack/haystack_lvbench_expected.json"
@@ -160,6 +160,34 @@ def test_grounded_accuracy_needs_both_the_answer_and_the_span(ten, tmp_path):
 def test_iop_and_iou_each_take_their_own_best_span():
     measures = grounding([(0, 100), (10, 13)], (10, 14))
     assert (measures["mIoP"], measures["mIoU"]) == (1, 0.75)
+
+
+@pytest.mark.parametrize(
+    ("found", "iou"), [((10, 14), 0.75), ((12, 30), 10 / 18), ((14, 20), 0), ((11, 11), 0), (None, 0)]
+)
+def test_a_moment_is_measured_against_the_span_that_fits_it_best(found, iou):
+    assert nearest_iou(found, [(10, 13), (20, 30)]) == pytest.approx(iou)
+
+
+def test_a_hit_is_among_the_first_k_and_a_spans_end_counts_to_the_millisecond():
+    assert [hit_at_k([9, 6.0004, 3], [(2, 6)], k) for k in (1, 2)] == [False, True]
+    assert not hit_at_k([6.001], [(2, 6)], 8)
+
+
+def test_only_the_first_moment_counts_and_a_question_without_one_scores_nothing(ten, tmp_path):
+    records = [
+        {"id": "q0", "moments": [[4, 8], [2, 6]]},
+        {"id": "q1", "moments": [{"start_s": 2, "end_s": 6, "score": 0.5}]},
+    ]
+    metrics = vidloci.score(ten, write_lines(tmp_path / "p.jsonl", records))
+    assert (metrics["moment_iou"], metrics["hit@1"]) == (pytest.approx(10 * (2 / 6 + 1)), None)
+    with pytest.raises(vidloci.VidlociError, match="line 1: 'moments' has 4 in place of"):
+        vidloci.score(ten, write_lines(tmp_path / "p.jsonl", [{"id": "q0", "moments": [4, 8]}]))
+
+
+def test_a_folder_that_is_not_a_run_is_named(ten, tmp_path):
+    with pytest.raises(vidloci.VidlociError, match="not a run, since it has no records"):
+        vidloci.score(ten, tmp_path)
 
 
 def test_the_two_precision_rules_part_on_clustered_frames():

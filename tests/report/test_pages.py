@@ -9,6 +9,7 @@ from support.server import completion, see_colours, text_of
 from support.videos import colour_of, coloured, encode
 
 import vidloci
+from vidloci.core import Cost
 
 TRAP = "</script><img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 
@@ -87,11 +88,28 @@ def test_pages_hold_the_right_frames_and_a_click_plays_from_there(pages, visit):
     assert 50 <= page.evaluate("document.querySelector('video').played.start(0)") < 54
 
 
+def test_a_moment_shows_its_frame_and_its_words_and_plays_from_its_start(video, visit, tmp_path):
+    moments = (
+        vidloci.Moment(str(video), 48.0, 60.0, 0.9, ("picture", "speech"), TRAP),
+        vidloci.Moment(str(video), 10.0, 40.0, None, ("palace",)),
+    )
+    found = vidloci.SearchResult((vidloci.Keyframe(str(video), 51.0, 0.9),), Cost(), moments=moments)
+    vidloci.report_answer(found, tmp_path / "page.html", video=video, question="blue")
+    page = visit(tmp_path / "page.html")
+    first, second = page.locator(".moments .frame").all()
+    assert " ".join(first.text_content().split()) == f"0:48–1:00 0.90 · by picture and speech “{TRAP}”"
+    assert " ".join(second.text_content().split()) == "0:10–0:40 by palace"
+    assert [colour_in(each.locator("img")) for each in (first, second)] == ["blue", "green"]
+    first.locator(".time").click()
+    page.wait_for_function("() => document.querySelector('video').played.length")
+    assert page.evaluate("document.querySelector('video').played.start(0)") == pytest.approx(48, abs=0.1)
+
+
 def test_a_video_that_the_browser_cannot_play_shows_stills(command, tiny, video, visit, tmp_path):
     frames = vidloci.Video(video).frames_at(range(70))
     old = encode(tmp_path / "old.avi", [each.pixels for each in frames], fps=1, codec="mpeg4")
     command("search", old, "blue", "--report", tmp_path / "page.html", *tiny)
     page = visit(tmp_path / "page.html")
-    page.locator(".frame").first.click()
+    page.locator("button.frame").first.click()
     page.wait_for_selector("text=cannot play old.avi")
     assert colour_in(page.locator("#instead img").first) == "blue"

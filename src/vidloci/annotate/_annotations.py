@@ -9,6 +9,7 @@ from vidloci.data import (
     REVIEWED,
     Example,
     FrameClock,
+    Labels,
     Row,
     check_files_exist,
     parse_each,
@@ -22,12 +23,15 @@ _KEYFRAME_REACH_S = 1.0
 
 
 class Annotations:
+    """The page names a question, and a video, by its place in the file."""
+
     def __init__(self, source: Path, out: Path, config: DataConfig) -> None:
         if out.resolve() == source.resolve():
             raise VidlociError(f"{out}: it is also the input, whose suggestions would be lost")
         if out.suffix.lower() != ".jsonl":
             raise VidlociError(f"{out}: annotations are saved as JSON Lines, so the name must end in .jsonl")
-        self._out, self._lock, self.clock = out, threading.Lock(), FrameClock(config)
+        self._out = out
+        self._lock = threading.Lock()
         self._suggested = read_questions(source, config)
         check_files_exist(self._suggested)
         saved = {each.id: each for each in read_questions(out, DataConfig())} if out.exists() else {}
@@ -35,21 +39,20 @@ class Annotations:
             raise VidlociError(
                 f"{out}: its question '{min(strangers)}' is not in {source}; choose another --out"
             )
-        # Files are always the source's, since those are the only ones that are served.
-        self._current = [
-            saved.get(e.id, e).with_request(
-                video=e.request.video, subtitles=e.request.subtitles, poses=e.request.poses
-            )
-            for e in self._suggested
-        ]
+        self._current = [_with_files_of(each, saved.get(each.id, each)) for each in self._suggested]
+        self.clock = FrameClock(config)
         self.videos = list(dict.fromkeys(each.request.video for each in self._suggested))
         write_questions(out, self._current)  # now, so that a place that cannot be written costs no work
 
     def overview(self) -> dict[str, Any]:
         numbers = {video: number for number, video in enumerate(self.videos)}
         questions = [
-            {"video": numbers[e.request.video], "id": e.id, "reviewed": e.labels.provenance == REVIEWED}
-            for e in self._current
+            {
+                "video": numbers[each.request.video],
+                "id": each.id,
+                "reviewed": each.labels.provenance == REVIEWED,
+            }
+            for each in self._current
         ]
         return {
             "out": self._out.name,
@@ -58,54 +61,56 @@ class Annotations:
         }
 
     def describe(self, number: int) -> dict[str, Any]:
-        question, footage = self._current[number], self.clock.open(self._current[number].request.video)
+        example = self._current[number]
+        video = self.clock.open(example.request.video)
         return {
-            "question": question.request.question,
-            "options": question.request.options,
-            "answer": question.labels.answer,
-            "unanswerable": question.labels.unanswerable,
-            "labels": question.labels.provenance,
-            "keyframes_s": self.clock.keyframes_s(question),
+            "question": example.request.question,
+            "options": example.request.options,
+            "answer": example.labels.answer,
+            "unanswerable": example.labels.unanswerable,
+            "labels": example.labels.provenance,
+            "keyframes_s": self.clock.keyframes_s(example),
             "suggested": self._suggested[number].labels.spans,
-            "duration_s": footage.duration_s,
-            "fps": footage.fps,
+            "duration_s": video.duration_s,
+            "fps": video.fps,
         }
 
     def save(self, number: int, edit: dict[str, Any]) -> None:
+        """The edit is checked as a line of a question file would be."""
         original = self._suggested[number]
-        record = {key: edit.get(key) for key in _EDITED} | {
-            "id": original.id,
-            "video": original.request.video.name,
-        }
-        (parsed,) = parse_each(
-            [Row(f"question {original.id}", record.items())], lambda row: parse_own(row, Path())
-        )
-        footage = self.clock.open(original.request.video)
+        video = self.clock.open(original.request.video)
+        fields = {key: edit.get(key) for key in _EDITED} | {"id": original.id, "video": video.path.name}
+        row = Row(f"question {original.id}", fields.items())
+        (parsed,) = parse_each([row], lambda row: parse_own(row, Path()))
         keyframes_s = tuple(
-            sorted({min(max(each, 0), footage.duration_s) for each in parsed.labels.keyframes_s})
+            sorted({min(max(each, 0), video.duration_s) for each in parsed.labels.keyframes_s})
         )
+        unanswerable = parsed.labels.unanswerable
         unreviewed = None if original.labels.provenance == REVIEWED else original.labels.provenance
         edited = original.with_request(question=parsed.request.question, options=parsed.request.options)
         edited = edited.with_labels(
-            answer=None if parsed.labels.unanswerable else parsed.labels.answer,
-            unanswerable=parsed.labels.unanswerable,
+            answer=None if unanswerable else parsed.labels.answer,
+            unanswerable=unanswerable,
             keyframes_s=keyframes_s,
             keyframe_numbers=(),
-            spans=() if parsed.labels.unanswerable else _evidence(original, keyframes_s),
+            spans=() if unanswerable else _evidence(original.labels, keyframes_s),
             provenance=REVIEWED if edit.get("reviewed") is True else unreviewed,
         )
         with self._lock:
-            write_questions(
-                self._out, changed := [*self._current[:number], edited, *self._current[number + 1 :]]
-            )
+            changed = [*self._current[:number], edited, *self._current[number + 1 :]]
+            write_questions(self._out, changed)
             self._current = changed
 
 
-def _evidence(original: Example, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:
+def _with_files_of(source: Example, saved: Example) -> Example:
+    """The source's files are the only ones that are served."""
+    request = source.request
+    return saved.with_request(video=request.video, subtitles=request.subtitles, poses=request.poses)
+
+
+def _evidence(suggested: Labels, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:
     """The suggested spans that hold a keyframe, and a short one around each other keyframe."""
-    kept = [
-        (start, end) for start, end in original.labels.spans if any(start <= t <= end for t in keyframes_s)
-    ]
-    outside_s = (time_s for time_s in keyframes_s if not original.labels.is_evidence(time_s))
+    kept = [span for span in suggested.spans if any(map(Labels(spans=(span,)).is_evidence, keyframes_s))]
+    outside_s = (time_s for time_s in keyframes_s if not suggested.is_evidence(time_s))
     added = [(max(0, time_s - _KEYFRAME_REACH_S), time_s + _KEYFRAME_REACH_S) for time_s in outside_s]
-    return tuple(sorted(kept + added)) or original.labels.spans
+    return tuple(sorted(kept + added)) or suggested.spans

@@ -18,9 +18,15 @@ from PIL import Image
 from vidloci.annotate._annotations import Annotations
 from vidloci.core import AnyPath, Config, VidlociError, parse_json
 
-_ASSETS = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}
-_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
-_MOST_BODY_BYTES, _BLOCK_BYTES, _FRAME_SIDE = 1 << 20, 1 << 18, 960
+_ASSETS = {
+    "/": ("page.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_NUMBERED = re.compile(r"/(\w+)/(\d{1,9})(?:/(\d+(?:\.\d+)?))?")  # such as /videos/0/12.5
+_MOST_BODY_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
+_FRAME_SIDE = 960
 _GUARDS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -32,7 +38,23 @@ _GUARDS = {
 def annotate_questions(
     questions: AnyPath, out: AnyPath | None = None, config: Config | None = None, *, port: int = 0
 ) -> None:
-    """Prints the page's address, and serves it until Ctrl-C. The same call goes on from what `out` holds."""
+    """Serve a page on this machine for reviewing questions and marking keyframes, until Ctrl-C.
+
+    It prints the page's address. The same call goes on from what `out` holds.
+
+    Args:
+        questions: A question file, which is never changed.
+        out: The JSON Lines file to which each change is saved. By default, NAME.annotated.jsonl.
+        config: Its `data` settings choose the questions and find their videos.
+        port: On 127.0.0.1. With 0, any that is free.
+
+    Raises:
+        VidlociError: If a file cannot be read, the port is taken, or another call is writing `out`.
+
+    Example:
+        >>> vidloci.annotate_questions("questions.jsonl", port=8123)  # doctest: +SKIP
+        Open http://127.0.0.1:8123/ to annotate. It saves to questions.annotated.jsonl
+    """
     source = Path(questions)
     target = Path(out) if out else source.resolve().with_name(f"{source.resolve().stem}.annotated.jsonl")
     if not source.exists():
@@ -41,10 +63,8 @@ def annotate_questions(
         with FileLock(target.with_name(f".{target.name}.lock"), timeout=0):
             annotations = Annotations(source, target, (config or Config()).data)
             with _listen(annotations, port) as server, suppress(KeyboardInterrupt):
-                print(
-                    f"Open http://127.0.0.1:{server.server_port}/ to annotate. It saves to {target}",
-                    flush=True,
-                )
+                address = f"http://127.0.0.1:{server.server_port}/"
+                print(f"Open {address} to annotate. It saves to {target}", flush=True)
                 server.serve_forever()
     except Timeout as error:
         raise VidlociError(f"{target}: another `vidloci annotate` is writing it") from error
@@ -83,20 +103,19 @@ class _Handler(BaseHTTPRequestHandler):
     def _is_from_our_page(self) -> bool:
         """Another site can point its own name at loopback, so the Host is checked as well as the origin."""
         hosts = [f"{name}:{self.server.server_port}" for name in ("127.0.0.1", "localhost")]
-        host, site = self.headers["Host"], self.headers.get("Sec-Fetch-Site", "none")
+        host = self.headers["Host"]
+        site = self.headers.get("Sec-Fetch-Site", "none")
         opens_page = self.path == "/" and self.headers["Sec-Fetch-Dest"] == "document"
         same_origin = self.headers.get("Origin", f"http://{host}") == f"http://{host}"
         return host in hosts and same_origin and (site in ("none", "same-origin") or opens_page)
 
     def _route(self) -> None:
-        annotations, found = (
-            self._annotations,
-            re.fullmatch(r"/(\w+)/(\d{1,9})(?:/(\d+(?:\.\d+)?))?", self.path),
-        )
-        match self.command, found.groups() if found else self.path:
-            case "GET", str(path) if name := _ASSETS.get(path):
-                kind = f"{_TYPES[name.split('.')[1]]}; charset=utf-8"
-                self._send(files("vidloci.annotate").joinpath(name).read_bytes(), kind)
+        annotations = self._annotations
+        numbered = _NUMBERED.fullmatch(self.path)
+        match self.command, numbered.groups() if numbered else self.path:
+            case "GET", str(path) if path in _ASSETS:
+                name, kind = _ASSETS[path]
+                self._send(files("vidloci.annotate").joinpath(name).read_bytes(), f"{kind}; charset=utf-8")
             case "GET", "/questions":
                 self._send_json(annotations.overview())
             case "GET", ("questions", number, None):
@@ -107,24 +126,34 @@ class _Handler(BaseHTTPRequestHandler):
             case "GET", ("videos", number, None):
                 self._send_video(annotations.videos[int(number)])
             case "GET", ("videos", number, time_s):
-                footage = annotations.clock.open(annotations.videos[int(number)])
-                (frame,) = footage.frames_at([min(float(time_s), footage.duration_s)], _FRAME_SIDE)
-                Image.fromarray(frame.pixels).save(jpeg := io.BytesIO(), "JPEG", quality=85)
-                self._send(jpeg.getvalue(), "image/jpeg")
+                self._send_frame(annotations.videos[int(number)], float(time_s))
             case _:
                 raise IndexError
 
     def _body(self) -> dict[str, Any]:
-        if not 0 < (length := int(self.headers.get("Content-Length", 0))) <= _MOST_BODY_BYTES:
+        length = int(self.headers.get("Content-Length", 0))
+        if not 0 < length <= _MOST_BODY_BYTES:
             raise VidlociError(f"a request must have 1 to {_MOST_BODY_BYTES:,} bytes")
-        if not isinstance(edit := parse_json(self.rfile.read(length).decode(), "the request"), dict):
+        edit = parse_json(self.rfile.read(length).decode(), "the request")
+        if not isinstance(edit, dict):
             raise VidlociError("a request must be a JSON object")
         return edit
 
+    def _send_frame(self, path: Path, time_s: float) -> None:
+        video = self._annotations.clock.open(path)
+        (frame,) = video.frames_at([min(time_s, video.duration_s)], _FRAME_SIDE)
+        jpeg = io.BytesIO()
+        Image.fromarray(frame.pixels).save(jpeg, "JPEG", quality=85)
+        self._send(jpeg.getvalue(), "image/jpeg")
+
     def _send_video(self, video: Path) -> None:
-        size, asked = video.stat().st_size, re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
-        start, end, headers = 0, size, {"Accept-Ranges": "bytes"}
-        if partly := asked and any(asked.groups()):
+        size = video.stat().st_size
+        start, end = 0, size
+        status = HTTPStatus.OK
+        headers = {"Accept-Ranges": "bytes"}
+        asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
+        if asked and any(asked.groups()):
+            status = HTTPStatus.PARTIAL_CONTENT
             start = int(asked[1]) if asked[1] else max(0, size - int(asked[2]))
             end = min(size, int(asked[2]) + 1) if asked[1] and asked[2] else size
             if start >= end:
@@ -132,7 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
             headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
         kind = mimetypes.guess_type(video.name)[0] or ""
         kind = kind if kind.startswith("video/") else "application/octet-stream"
-        self._start(HTTPStatus.PARTIAL_CONTENT if partly else HTTPStatus.OK, kind, end - start, headers)
+        self._start(status, kind, end - start, headers)
         with video.open("rb") as file:
             file.seek(start)
             while block := file.read(min(_BLOCK_BYTES, end - file.tell())):
@@ -148,8 +177,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _start(self, status: HTTPStatus, kind: str, length: int, headers: dict[str, str]) -> None:
         self.send_response(status)
-        for name, value in (
-            _GUARDS | headers | {"Content-Type": kind, "Content-Length": str(length)}
-        ).items():
+        about = {"Content-Type": kind, "Content-Length": str(length)}
+        for name, value in (_GUARDS | headers | about).items():
             self.send_header(name, value)
         self.end_headers()

@@ -45,7 +45,7 @@ def print_palace(palace: "vidloci.Palace") -> None:
 
 
 def print_metrics(metrics: dict[str, Any]) -> None:
-    from vidloci.evaluation._table import metrics_tables
+    from vidloci.evaluation import metrics_tables
 
     for number, table in enumerate(metrics_tables(metrics)):
         rows = table.texts()

@@ -3,7 +3,7 @@
 from vidloci.data._benchmarks import LENGTH_GROUPS
 from vidloci.data._examples import MODEL_LABELLED, REVIEWED, Example, FrameClock, Labels
 from vidloci.data._frame_shards import ShardFrames, describe_frame_shards, read_places, write_frame_shard
-from vidloci.data._poses import Trajectory, read_poses
+from vidloci.data._motion import Trajectory, read_poses, read_tracklets
 from vidloci.data._questions import (
     check_files_exist,
     choose_subset,
@@ -26,7 +26,6 @@ from vidloci.data._rows import (
 from vidloci.data._shards import Manifest, Sample, read_manifest, read_shard, write_manifest, write_shard
 from vidloci.data._subtitles import read_subtitles, subtitles_of
 from vidloci.data._tar import from_jpegs, to_jpeg
-from vidloci.data._tracklets import read_tracklets
 
 __all__ = [
     "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Manifest", "Row",

@@ -1,8 +1,10 @@
-"""Finished runs side by side, with paired intervals."""
+"""Finished runs side by side with paired intervals, and sweeps that make such runs: the papers' ablations."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,17 +13,19 @@ import numpy as np
 
 from vidloci.core import (
     AnyPath,
+    Config,
     Floats,
     VidlociError,
+    atomic_path,
     changed_settings,
-    read_text,
-    read_versioned_json,
-    setting_in,
+    digest,
+    overridden,
+    write_text,
 )
-from vidloci.evaluation._breakdowns import mean_of, official, scale_of
-from vidloci.evaluation._grading import Graded
-from vidloci.evaluation._records import FORMAT_VERSION, METRICS, SCORES, result_changes, run_settings
-from vidloci.evaluation._statistics import bootstrap_interval, correlations
+from vidloci.data import LENGTH_GROUPS
+from vidloci.evaluation._metrics import bootstrap_interval, correlations, mean_of, official, scale_of
+from vidloci.evaluation._records import Graded, Run, result_changes
+from vidloci.evaluation._run import open_engine, run_benchmark
 from vidloci.evaluation._table import Estimate, Table
 
 _COSTS = {
@@ -32,161 +36,244 @@ _COSTS = {
 }
 # Each can explain a gain whatever the method.
 _CONFOUNDERS = (
-    "search.k",
-    "search.subtitles",
-    "reader.",
-    "llm.",
-    "captioner.",
-    "grounding",
-    "qa.context_tokens",
-    "eval.",
-    "judge.",
-)
+    "search.k", "search.subtitles", "reader.", "llm.", "captioner.", "grounding", "qa.context_tokens",
+    "eval.", "judge.",
+)  # fmt: skip
 # Settings that change only how a measure is scored.
 _SCORING = {"eval.tolerance_s": "temporal_f1", "eval.ssim": "visual_recall", "judge.model": "judge"}
-_SEARCH_MEASURES = tuple(
-    f"{k}_{n}" for k in ("temporal", "visual", "semantic") for n in ("precision", "recall", "f1")
-)
+_SEARCH_MEASURES = [
+    f"{kind}_{name}" for kind in ("temporal", "visual", "semantic") for name in ("precision", "recall", "f1")
+]
 
 
 @dataclass(frozen=True)
-class Run:
-    folder: Path
-    settings: dict[str, Any]
-    benchmark: str | None
-    graded: dict[str, Graded]
+class _Seeds:
+    """Runs that differ only in `seed`, on the questions that are compared. They make one row."""
 
-    @classmethod
-    def load(cls, folder: Path) -> "Run":
-        if not (folder / METRICS).exists() or not (folder / SCORES).exists():
-            raise VidlociError(f"{folder}: not a finished run; `vidloci eval` finishes or resumes one")
-        try:
-            lines = map(json.loads, read_text(folder / SCORES).splitlines())
-            graded = {line["id"]: Graded(*(line[field.name] for field in fields(Graded))) for line in lines}
-        except (ValueError, KeyError, TypeError) as error:
-            raise VidlociError(
-                f"{folder / SCORES}: damaged; the same `vidloci eval` writes it again"
-            ) from error
-        metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
-        return cls(folder, run_settings(folder), metrics["benchmark"], graded)
-
-    def setting(self, key: str) -> Any:
-        return setting_in(self.settings, key)
+    name: str
+    runs: list[Run]
+    ids: list[str]
 
     @property
-    def measures(self) -> set[str]:
-        return {name for each in self.graded.values() for name in each.measures}
+    def graded(self) -> list[Graded]:
+        return [run.graded[name] for run in self.runs for name in self.ids]
 
-    def differences(self, other: "Run") -> list[str]:
-        changed, shared = changed_settings(self.settings, other.settings), self.measures & other.measures
-        scoring = [key for key in changed if _SCORING.get(key) in shared]
-        return [key for key in result_changes(self.settings, other.settings) if key != "seed"] + scoring
+    def per_question(self, measure: str) -> Floats:
+        """The mean over seeds, for each question that has the measure."""
+        by_seed = [[run.graded[name].measures.get(measure) for run in self.runs] for name in self.ids]
+        values = np.array(by_seed, float).mean(1)
+        if np.isnan(values).all():
+            known = ", ".join(sorted(self.runs[0].measures))
+            raise VidlociError(f"{self.runs[0].folder}: it has no {measure}; choose from {known}")
+        return scale_of(measure) * values[~np.isnan(values)]
+
+    def other_columns(self, measure: str) -> dict[str, Any]:
+        graded = self.graded
+        tables = [
+            official(run.metrics["benchmark"], [run.graded[name] for name in self.ids]) for run in self.runs
+        ]
+        columns: dict[str, Any] = {name: fmean(table[name] for table in tables) for name in tables[0]}
+        extras = [f"hit@{self.runs[0].setting('search.k')}", "moment_iou"]
+        if not columns:
+            extras += ["temporal_f1", "judge"]
+        columns |= {name: mean_of(graded, name) for name in extras if name != measure}
+        unanswered = sum(each.status != "ok" for each in graded)
+        columns["No answer"] = unanswered / len(self.runs) if len(self.runs) > 1 else unanswered
+        if costs := [each.cost for each in graded if each.cost]:
+            columns |= {name: fmean(cost.get(key, 0) for cost in costs) for name, key in _COSTS.items()}
+        return columns
 
 
 def compare(*runs: AnyPath, measure: str | None = None) -> Table:
-    """One row for each run, or for each set of runs that differ only in `seed`. The first is the baseline."""
+    """Put finished runs in one table, with each one's gain over the first and its paired 95% interval.
+
+    Runs that differ only in `seed` are averaged into one row. Only the questions that all have are counted.
+
+    Args:
+        runs: The runs' folders. The first is the baseline.
+        measure: Such as `accuracy`, `hit@8` or `moment_iou`. By default, the main one that all runs have.
+
+    Raises:
+        VidlociError: If a run is unfinished or lacks the measure, or the runs were given different questions.
+
+    Example:
+        >>> table = vidloci.compare("run", "run", measure="hit@1")
+        >>> table.rows[1]["Gain"]
+        Estimate(value=0.0, low=0.0, high=0.0)
+    """
     if not runs:
         raise VidlociError("name at least one run to compare")
     loaded = [Run.load(Path(folder)) for folder in runs]
-    ids = [name for name in loaded[0].graded if all(name in run.graded for run in loaded)]
+    ids = _shared_questions(loaded)
+    measure = measure or _main_measure(loaded)
+    groups = _by_seed(loaded, ids)
+    baseline = groups[0].per_question(measure)
+    rows: list[dict[str, Any]] = []
+    for group in groups:
+        values = group.per_question(measure)
+        if len(values) != len(baseline):
+            raise VidlociError(f"{group.runs[0].folder} and {runs[0]} have labels for different questions")
+        row: dict[str, Any] = {"Run": group.name}
+        if len(groups) < len(loaded):
+            row["Seeds"] = len(group.runs)
+        row[measure] = _estimate(values)
+        row["Gain"] = _estimate(values - baseline) if rows else None
+        rows.append(row | group.other_columns(measure))
+    notes = [f"{len(baseline)} questions. 95% bootstrap intervals; gains are paired, over {groups[0].name}."]
+    most = max(len(run.graded) for run in loaded)
+    if most > len(ids):
+        notes.append(f"Only the {len(ids)} questions that all runs have are counted; one run has {most}.")
+    notes += [_settings_note(groups[0].runs[0], group) for group in groups[1:]]
+    return Table(rows, [*notes, *_correlation_notes(groups)])
+
+
+def _shared_questions(runs: Sequence[Run]) -> list[str]:
+    first, *others = runs
+    ids = [name for name in first.graded if all(name in run.graded for run in others)]
     if not ids:
-        raise VidlociError(f"{runs[0]} and the other runs have no question in common")
-    for run in loaded[1:]:
-        if unlike := [name for name in ids if run.graded[name].question != loaded[0].graded[name].question]:
+        raise VidlociError(f"{first.folder} and the other runs have no question in common")
+    for run in others:
+        if unlike := [name for name in ids if run.graded[name].question != first.graded[name].question]:
             raise VidlociError(
-                f"{run.folder} and {runs[0]} have other words or labels for question '{unlike[0]}'; "
+                f"{run.folder} and {first.folder} have other words or labels for question '{unlike[0]}'; "
                 "run `vidloci eval` again on one file"
             )
-    measure, groups = measure or main_measure(loaded), _by_seed(loaded)
-    baseline, rows = _per_question(groups[0], ids, measure), list[dict[str, Any]]()
-    for group in groups:
-        values, graded = (
-            _per_question(group, ids, measure),
-            [run.graded[name] for run in group for name in ids],
-        )
-        if len(values) != len(baseline):
-            raise VidlociError(f"{group[0].folder} and {runs[0]} have labels for different questions")
-        same_names = [run for run in loaded if run.folder.name == group[0].folder.name]
-        row: dict[str, Any] = {"Run": group[0].folder.name if len(same_names) == 1 else str(group[0].folder)}
-        row |= {"Seeds": len(group)} if len(groups) < len(loaded) else {}
-        row |= {measure: _estimate(values), "Gain": _estimate(values - baseline) if rows else None}
-        row |= _other_columns(group, graded, measure)
-        rows.append(row)
-    notes = [f"{len(baseline)} questions. 95% bootstrap intervals; gains are paired, over {rows[0]['Run']}."]
-    if (most := max(len(run.graded) for run in loaded)) > len(ids):
-        notes.append(f"Only the {len(ids)} questions that all runs have are counted; one run has {most}.")
-    return Table(rows, [*notes, *_setting_notes(groups, rows), *_correlation_notes(groups, ids)])
+    return ids
 
 
-def main_measure(runs: Sequence[Run]) -> str:
+def _main_measure(runs: Sequence[Run]) -> str:
     for name in ("accuracy", "temporal_f1", f"hit@{runs[0].setting('search.k')}", "hit@1", "judge"):
         if all(name in run.measures for run in runs):
             return name
     raise VidlociError("the runs have no measure in common; are the questions labelled?")
 
 
-def _by_seed(runs: Sequence[Run]) -> list[list[Run]]:
-    groups: list[list[Run]] = []
+def _differences(one: Run, other: Run) -> list[str]:
+    """The settings, but for the seed, that can make their figures differ."""
+    shared = one.measures & other.measures
+    scoring = [key for key in changed_settings(one.settings, other.settings) if _SCORING.get(key) in shared]
+    return [key for key in result_changes(one.settings, other.settings) if key != "seed"] + scoring
+
+
+def _by_seed(runs: Sequence[Run], ids: list[str]) -> list[_Seeds]:
+    names = [run.folder.name for run in runs]
+    groups: list[_Seeds] = []
     for run in runs:
         for group in groups:
-            if not run.differences(group[0]) and run.setting("seed") not in [
-                e.setting("seed") for e in group
-            ]:
-                group.append(run)
+            is_new_seed = all(run.setting("seed") != each.setting("seed") for each in group.runs)
+            if is_new_seed and not _differences(run, group.runs[0]):
+                group.runs.append(run)
                 break
         else:
-            groups.append([run])
+            name = run.folder.name if names.count(run.folder.name) == 1 else str(run.folder)
+            groups.append(_Seeds(name, [run], ids))
     return groups
-
-
-def _per_question(group: Sequence[Run], ids: Sequence[str], measure: str) -> Floats:
-    """The mean over seeds."""
-    measures = [[run.graded[name].measures for run in group] for name in ids]
-    if not (
-        values := [fmean(e[measure] for e in each) for each in measures if all(measure in e for e in each)]
-    ):
-        known = sorted({name for each in measures for name in each[0]})
-        raise VidlociError(f"{group[0].folder}: it has no {measure}; choose from {', '.join(known)}")
-    return scale_of(measure) * np.array(values)
 
 
 def _estimate(values: Floats) -> Estimate:
     return Estimate(float(values.mean()), *bootstrap_interval(values))
 
 
-def _other_columns(group: Sequence[Run], graded: Sequence[Graded], measure: str) -> dict[str, Any]:
-    each_seed = [official(run.benchmark, [e for e in graded if e is run.graded[e.id]]) for run in group]
-    columns: dict[str, Any] = {name: fmean(each[name] for each in each_seed) for name in each_seed[0]}
-    extras = [f"hit@{group[0].setting('search.k')}", *(() if columns else ("temporal_f1", "judge"))]
-    columns |= {name: mean_of(graded, name) for name in extras if name != measure}
-    unanswered = sum(each.status != "ok" for each in graded)
-    columns["No answer"] = unanswered / len(group) if len(group) > 1 else unanswered
-    costs = [each.cost for each in graded if each.cost]
-    return columns | {
-        name: fmean(cost.get(key, 0) for cost in costs) for name, key in _COSTS.items() if costs
-    }
+def _settings_note(baseline: Run, group: _Seeds) -> str:
+    run = group.runs[0]
+    changed = _differences(baseline, run)
+    listed = ", ".join(f"{key}={run.setting(key)} (not {baseline.setting(key)})" for key in changed)
+    confounders = [key for key in changed if key.startswith(_CONFOUNDERS)]
+    warning = f" {' or '.join(confounders)} alone can explain a gain." if confounders else ""
+    return f"{group.name} has {listed or 'the same settings'}.{warning}"
 
 
-def _setting_notes(groups: Sequence[Sequence[Run]], rows: Sequence[dict[str, Any]]) -> list[str]:
-    notes, first = [], groups[0][0]
-    for (run, *_), row in zip(groups[1:], rows[1:], strict=True):
-        changed = first.differences(run)
-        listed = ", ".join(f"{key}={run.setting(key)} (not {first.setting(key)})" for key in changed)
-        confounders = [key for key in changed if key.startswith(_CONFOUNDERS)]
-        warning = f" {' or '.join(confounders)} alone can explain a gain." if confounders else ""
-        notes.append(f"{row['Run']} has {listed or 'the same settings'}.{warning}")
-    return notes
-
-
-def _correlation_notes(groups: Sequence[Sequence[Run]], ids: Sequence[str]) -> list[str]:
+def _correlation_notes(groups: Sequence[_Seeds]) -> Iterator[str]:
     """Across methods, as the T* paper gives them."""
-    graded, notes = [[run.graded[name] for run in group for name in ids] for group in groups], []
     for name in _SEARCH_MEASURES:
-        means = [(mean_of(each, name), mean_of(each, "accuracy")) for each in graded]
+        means = [(mean_of(group.graded, name), mean_of(group.graded, "accuracy")) for group in groups]
         pairs = [(a, b) for a, b in means if a is not None and b is not None]
-        if found := correlations([a for a, _ in pairs], [b for _, b in pairs]):
-            notes.append(
+        if found := correlations(pairs):
+            yield (
                 f"{name} against accuracy, over {len(pairs)} rows: "
                 f"Pearson {found['pearson']:.2f}, Spearman {found['spearman']:.2f}."
             )
-    return notes
+
+
+def sweep(
+    questions: AnyPath,
+    out: AnyPath,
+    key: str,
+    values: Sequence[object],
+    config: Config | None = None,
+    *,
+    search_only: bool = False,
+    limit: int | None = None,
+) -> Table:
+    """Evaluate at each value of one setting, and compare the runs. The same call resumes.
+
+    Args:
+        questions: A question file, or a benchmark's folder.
+        out: The folder for the runs, `table.md`, and two plots: `sweep.png` against the values, and
+            `lengths.png` against the videos' length.
+        key: A setting, such as `search.k`.
+        values: Two or more of its values. The first is the baseline.
+        config: The other settings.
+        search_only: Find frames, and ask no reader.
+        limit: How many questions to take from the start of the file.
+
+    Raises:
+        VidlociError: If the setting or a value is not valid, or a run cannot be made.
+
+    Example:
+        >>> table = vidloci.sweep("questions.jsonl", "swept", "search.k", [1, 4], config, search_only=True)
+        >>> [row["Run"] for row in table.rows]
+        ['search.k=1', 'search.k=4']
+    """
+    texts = [str(value).strip() for value in values]
+    configs = [overridden(config or Config(), f"{key}={text}") for text in texts]
+    if len({digest(asdict(each)) for each in configs}) < max(2, len(texts)):
+        raise VidlociError(f"{key}: give two or more different values, with commas between")
+    folders = [Path(out, re.sub(r"[^\w.=-]", "_", f"{key}={text}")) for text in texts]
+    for each, folder in zip(configs, folders, strict=True):
+        run_benchmark(open_engine(each), Path(questions), folder, search_only, limit)
+    runs = {_plain_label(text): Run.load(folder) for text, folder in zip(texts, folders, strict=True)}
+    measure = _main_measure(list(runs.values()))
+    table = compare(*folders, measure=measure)
+    write_text(Path(out, "table.md"), table.to_markdown() + "\n")
+    _plot_values(runs, key, measure, Path(out, "sweep.png"))
+    _plot_lengths(runs, key, measure, Path(out, "lengths.png"))
+    return table
+
+
+def _plot_values(runs: dict[str, Run], key: str, measure: str, path: Path) -> None:
+    estimates = [compare(run.folder, measure=measure).rows[0][measure] for run in runs.values()]
+    means, lows, highs = np.transpose(estimates)
+    steps = [run.metrics["mean_cost"].get("scorer_calls", math.nan) for run in runs.values()]
+    with _figure(path, panels=2) as (left, right):
+        left.errorbar(list(runs), means, np.abs([means - lows, highs - means]), marker="o", capsize=4)
+        left.set(xlabel=key, ylabel=f"{measure}, with its 95% interval")
+        right.plot(list(runs), steps, marker="o", color="tab:red")
+        right.set(xlabel=key, ylabel="Search steps a question", ylim=(0, None))
+
+
+def _plot_lengths(runs: dict[str, Run], key: str, measure: str, path: Path) -> None:
+    with _figure(path, panels=1) as (axes,):
+        for label, run in runs.items():
+            lengths = run.metrics["lengths"]
+            groups = [name for name in dict.fromkeys([*LENGTH_GROUPS.values(), *lengths]) if name in lengths]
+            names = [_plain_label(f"{group} ({lengths[group]['questions']})") for group in groups]
+            axes.plot(names, [lengths[group].get(measure) for group in groups], marker="o", label=label)
+        axes.set(xlabel="Video length (questions)", ylabel=measure)
+        axes.legend(title=key)
+
+
+@contextmanager
+def _figure(path: Path, panels: int) -> Iterator[Any]:
+    """Axes side by side, which are saved when the block ends."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((4.6 * panels, 3.4), dpi=150, layout="constrained")
+    yield figure.subplots(1, panels, squeeze=False)[0]
+    with atomic_path(path) as partial:
+        figure.savefig(partial, format="png")
+
+
+def _plain_label(text: str) -> str:
+    """Matplotlib reads what is between dollar signs as mathematics."""
+    return text.replace("$", r"\$")

@@ -1,31 +1,36 @@
 """VMB's recipe: from captions and objects to spatial, temporal, layout and open questions."""
 
+import random
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from vidloci.core import (
+    MOST_QUESTION_CHARACTERS,
     AnyPath,
     Config,
     Cost,
     Crop,
+    Floats,
     Request,
     Span,
+    Store,
     VidlociError,
     clock,
+    digest,
     log,
     map_ahead,
     track,
 )
 from vidloci.data import MODEL_LABELLED, Example, Labels, read_questions, write_questions
-from vidloci.evaluation._author import Author
 from vidloci.evaluation._grading import length_group
 from vidloci.library import SCENE, Library, Recording
-from vidloci.models import Models
-from vidloci.qa import CHARACTERS_PER_TOKEN
+from vidloci.models import Models, model_identity
+from vidloci.qa import CHARACTERS_PER_TOKEN, question_text
 from vidloci.video import videos_in
 
 _NOTES = (
@@ -44,11 +49,117 @@ _KINDS = {
     "layout": ("how two large things or places lie to each other, or what is between them", "How"),
     "open": ("what the person did, and where they went, after one event", "What"),
 }
-_MOST_THINGS = 4
+_DISTRACT = (
+    "{notes}Question: {question}\nRight answer: {answer}\n{taken}"
+    "Write another answer of the same kind and length, which sounds as likely and is false. "
+    "Write only that answer. Change {mistake}."
+)
+# A greedy model would repeat itself, so each try asks for another kind of mistake.
+_MISTAKES = (
+    "the object", "the place", "the side", "the action", "the order", "the colour", "every word",
+    "the number",
+)  # fmt: skip
+_REPLY_LABEL = re.compile(r"^(?:[\w ]{0,20}(?:answer|question)\W*:|(?:[A-E1-5][.)]|-)(?= ))\s*", re.I)
+_DISTRACTORS = 4
+_MOST_THINGS = 4  # in one line of the notes
+_LINE_CHARACTERS = 80 + 30 * _MOST_THINGS
+
+
+def generate_questions(
+    videos: AnyPath, out: AnyPath, config: Config | None = None, *, count: int = 3
+) -> dict[str, int]:
+    """Have `llm` write spatial, temporal, layout and open questions, which are marked as model-labelled.
+
+    Args:
+        videos: A video, or a folder of them.
+        out: The question file to write.
+        config: Its `captioner` and `palace.detector` make the notes. A question that `reader` gets right
+            without the video is dropped.
+        count: How many questions of each kind to try, for each video.
+
+    Returns:
+        How many questions were kept, and how many were dropped for each reason.
+
+    Raises:
+        VidlociError: If a video cannot be read, a model fails, or no question is kept.
+
+    Example:
+        >>> counts = vidloci.generate_questions("video.mp4", "written.jsonl", config, count=1)
+        >>> sum(counts.values())
+        4
+    """
+    if count < 1:
+        raise VidlociError(f"--count {count}: must be at least 1")
+    config = config or Config()
+    source = Path(videos)
+    paths = videos_in(source) if source.is_dir() else [source]
+    folder = source if source.is_dir() else source.parent
+    models = Models(config)
+    library = Library(config, models)
+    recordings = [library.open(path) for path in paths]
+    # All the videos are opened here, so that a bad one is reported before the long work.
+    parts = [(each, times_s) for each in recordings for times_s in _parts(each, count, config)]
+    author = _Author(config, models)
+    stretches = [_describe(recording, times_s, folder, config, models) for recording, times_s in parts]
+    wanted = [(stretch, kind) for stretch in stretches for kind in _KINDS]
+    written = map_ahead(lambda pair: author.question(*pair), wanted, author.concurrency)
+    kept: dict[Request, Example] = {}
+    dropped: Counter[str] = Counter()
+    for result in track(written, "Writing questions", len(wanted)):
+        if isinstance(result, str):
+            dropped[result] += 1
+            continue
+        asked = Request(result.request.video, result.request.question)
+        if asked in kept:
+            dropped["repeated"] += 1
+        kept[asked] = result
+    if not kept:
+        raise VidlociError(f"no question was kept ({dict(dropped)}); set llm.model to a larger model")
+    write_questions(Path(out), kept.values())
+    log.info("These are model-labelled until a person accepts them in `vidloci annotate`")
+    return Counter(kept=len(kept)) + dropped
+
+
+def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = None) -> dict[str, int]:
+    """Give five options to each open question that has an answer. The others stay as they are.
+
+    Args:
+        questions: A question file.
+        out: The question file to write.
+        config: Its `llm` writes the four wrong options, and its `seed` shuffles them.
+
+    Returns:
+        How many questions were "given options", were "unchanged", or had "too few distractors".
+
+    Raises:
+        VidlociError: If the file cannot be read, or the model fails.
+
+    Example:
+        >>> counts = vidloci.add_distractors("questions.jsonl", "with-options.jsonl", config)
+        >>> counts["unchanged"] > 0
+        True
+    """
+    config = config or Config()
+    examples = read_questions(Path(questions), config.data)
+    author = _Author(config, Models(config))
+
+    def convert(example: Example) -> tuple[Example, str]:
+        if not isinstance(example.labels.answer, str):
+            return example, "unchanged"
+        offered = author.with_distractors(example)
+        return (offered, "given options") if offered else (example, "too few distractors")
+
+    converted = list(
+        track(map_ahead(convert, examples, author.concurrency), "Writing options", len(examples))
+    )
+    write_questions(Path(out), (example for example, _ in converted))
+    return Counter(outcome for _, outcome in converted)
 
 
 @dataclass(frozen=True)
 class _Stretch:
+    """A part of a video, in words."""
+
     video: Path
     name: str
     duration_s: float
@@ -56,115 +167,126 @@ class _Stretch:
     notes: str
 
 
-def generate_questions(
-    videos: AnyPath, out: AnyPath, config: Config | None = None, *, count: int = 3
-) -> dict[str, int]:
-    """Tries `count` of each kind for each video. Returns how many were kept, and dropped for each reason."""
-    config, source = config or Config(), Path(videos)
-    if count < 1:
-        raise VidlociError(f"--count {count}: must be at least 1")
-    paths = videos_in(source) if source.is_dir() else [source]
-    models = Models(config)
-    recordings = list(map(Library(config, models).open, paths))
-    _ = [each.video for each in recordings]  # a bad file is reported before the long work
-    names = [path.relative_to(source).as_posix() if source.is_dir() else path.name for path in paths]
-    author = Author(config, models)
-    wanted = [
-        (stretch, kind)
-        for recording, name in zip(recordings, names, strict=True)
-        for stretch in _stretches(recording, name, count, config, models)
-        for kind in _KINDS
-    ]
-    written = map_ahead(lambda pair: _write(author, *pair), wanted, author.concurrency)
-    return _save(list(track(written, "Writing questions", len(wanted))), Path(out))
+def _parts(recording: Recording, count: int, config: Config) -> Iterator[Floats]:
+    """The times of evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
+    every_s = recording.video.sample(config.qa.caption_step_s)
+    most_frames = max(2, int(config.qa.context_tokens * CHARACTERS_PER_TOKEN / _LINE_CHARACTERS))
+    for part_s in np.array_split(every_s, min(count, len(every_s))):
+        start = max(0, len(part_s) - most_frames) // 2
+        yield part_s[start : start + most_frames]
 
 
-def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = None) -> dict[str, int]:
-    """Gives five options to each open question that has an answer. The others stay as they are."""
-    config = config or Config()
-    asked, author = read_questions(Path(questions), config.data), Author(config, Models(config))
-
-    def convert(question: Example) -> Example | None:
-        return author.with_distractors(question) if isinstance(question.labels.answer, str) else question
-
-    pairs = list(
-        zip(
-            asked,
-            track(map_ahead(convert, asked, author.concurrency), "Writing options", len(asked)),
-            strict=True,
-        )
-    )
-    write_questions(Path(out), (new or old for old, new in pairs))
-    return Counter(
-        "too few distractors" if not new else "unchanged" if new is old else "given options"
-        for old, new in pairs
-    )
-
-
-def _stretches(
-    recording: Recording, name: str, count: int, config: Config, models: Models
-) -> Iterator[_Stretch]:
-    """Evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
+def _describe(
+    recording: Recording, times_s: Floats, folder: Path, config: Config, models: Models
+) -> _Stretch:
     from vidloci.palace.build import Sampling, follow, thing_words
 
-    budget = config.qa.context_tokens * CHARACTERS_PER_TOKEN
-    every_s = recording.video.sample(config.qa.caption_step_s)
-    most_frames = max(2, int(budget / (80 + 30 * _MOST_THINGS)))
-    for part_s in np.array_split(every_s, min(count, len(every_s))):
-        times_s = part_s[max(0, len(part_s) - most_frames) // 2 :][:most_frames]
-        sampling = Sampling(recording, 0, times_s)
-        tracks = follow(sampling.boxes(models, config.palace.detector, thing_words(config.palace.vocabulary)))
-        things = defaultdict(list)
-        for number, each in enumerate(sorted(tracks, key=lambda each: -len(each.boxes)), start=1):
-            for frame, box in each.boxes.items():
-                things[frame].append(f"{each.name} {number} {[round(100 * edge) for edge in box.corners]}")
-        lines = [
-            f"{clock(times_s[frame])} {caption or ''}. {'; '.join(things[frame][:_MOST_THINGS])}"
-            for frame, caption in enumerate(
-                recording.captions(list(map(Crop, times_s.tolist())), SCENE, Cost())
-            )
+    sampling = Sampling(recording, 0, times_s)
+    tracks = follow(sampling.boxes(models, config.palace.detector, thing_words(config.palace.vocabulary)))
+    things = defaultdict(list)
+    for number, each in enumerate(sorted(tracks, key=lambda each: -len(each.boxes)), start=1):
+        for frame, box in each.boxes.items():
+            things[frame].append(f"{each.name} {number} {[round(100 * edge) for edge in box.corners]}")
+    captions = recording.captions(list(map(Crop, times_s.tolist())), SCENE, Cost())
+    lines = "\n".join(
+        f"{clock(times_s[frame])} {caption or ''}. {'; '.join(things[frame][:_MOST_THINGS])}"
+        for frame, caption in enumerate(captions)
+    )
+    name = recording.path.relative_to(folder).as_posix()
+    span = round(float(times_s[0]), 2), round(float(times_s[-1]), 2)
+    return _Stretch(recording.path, name, recording.video.duration_s, span, _NOTES.format(lines=lines))
+
+
+class _Author:
+    """The language model that writes questions. Its replies are cached, so a job that was stopped resumes."""
+
+    def __init__(self, config: Config, models: Models) -> None:
+        self._config = config
+        self._models = models
+        roles = (config.llm, config.reader)
+        self.concurrency = min(models.open(role).concurrency for role in roles)
+        identity = [
+            (model_identity(role.model), role.base_url, role.extra_body, role.max_tokens, role.temperature)
+            for role in roles
         ]
-        span = round(float(times_s[0]), 2), round(float(times_s[-1]), 2)
-        yield _Stretch(
-            recording.path, name, recording.video.duration_s, span, _NOTES.format(lines="\n".join(lines))
+        self._store = Store("reader", digest("author", identity), f"questions by {config.llm.model}")
+
+    def question(self, stretch: _Stretch, kind: str) -> Example | str:
+        """A question, or why there is none."""
+        about, opening = _KINDS[kind]
+        words, mark, _ = self._write(_ASK.format(notes=stretch.notes, about=about), 32, opening).partition(
+            "?"
         )
+        template, tokens = (_NARRATE, 96) if kind == "open" else (_ANSWER, 16)
+        prompt = template.format(notes=stretch.notes, question=words + mark)
+        answer = self._write(prompt, tokens).strip(". ") if mark else ""
+        if not answer:
+            return "not a question and an answer"
+        labels = Labels(
+            answer,
+            (stretch.span,),
+            category=kind,
+            length_group=length_group(stretch.duration_s),
+            benchmark="vmb",
+            provenance=MODEL_LABELLED,
+        )
+        example = Example(
+            f"{stretch.name}-{stretch.span[0]:g}-{kind}", Request(stretch.video, words + mark), labels
+        )
+        if kind == "open":
+            return example
+        offered = self.with_distractors(example, stretch.notes)
+        if offered is None:
+            return "too few distractors"
+        return offered if self._needs_the_video(offered) else "answered without the video"
+
+    def with_distractors(self, example: Example, notes: str = "") -> Example | None:
+        """The open question with five options. None if the model wrote too few that differ."""
+        question = example.request.question
+        answer = str(example.labels.answer).rstrip(".")
+        wrong: list[str] = []
+        for mistake in _MISTAKES:
+            taken = "".join(f"Wrong answer: {each}\n" for each in wrong)
+            prompt = _DISTRACT.format(
+                notes=notes, question=question, answer=answer, taken=taken, mistake=mistake
+            )
+            written = self._write(prompt, 8 + 2 * len(answer.split())).rstrip(".")
+            if written and _gist(written) not in map(_gist, (answer, question, *wrong)):
+                wrong.append(written)
+            if len(wrong) == _DISTRACTORS:
+                break
+        options = [each[:1].upper() + each[1:] for each in (answer, *wrong)]  # so that no case gives it away
+        if len(wrong) < _DISTRACTORS or len(question) + sum(map(len, options)) > MOST_QUESTION_CHARACTERS:
+            return None
+        shuffled = tuple(random.Random(f"{self._config.seed} {example.id}").sample(options, len(options)))
+        offered = example.with_request(options=shuffled)
+        return offered.with_labels(answer=shuffled.index(options[0]), provenance=MODEL_LABELLED)
+
+    def _needs_the_video(self, example: Example) -> bool:
+        options = example.request.options
+        prompt = question_text(example.request.question, options, self._config.reader.prompt)
+        choose = self._models.reader.choose
+        guess = self._cached(digest("blind", prompt), lambda: str(choose([prompt], options).choice))
+        return guess != str(example.labels.answer)
+
+    def _write(self, prompt: str, max_tokens: int, opening: str = "") -> str:
+        """The reply's first line, with the opening and without any label or quotes."""
+        write = self._models.open(self._config.llm).write
+        said = self._cached(
+            digest(prompt, max_tokens, opening), lambda: write([prompt], max_tokens, opening).said
+        )
+        line = _REPLY_LABEL.sub("", next(iter(said.splitlines()), "")).strip(' "*')
+        return line if not line or line.lower().startswith(opening.lower()) else f"{opening} {line}"
+
+    def _cached(self, key: str, ask: Callable[[], str]) -> str:
+        saved = self._store.get(key)
+        if saved is None:
+            saved = ask().encode()
+            self._store.put({key: saved})
+        return saved.decode()
 
 
-def _write(author: Author, stretch: _Stretch, kind: str) -> Example | str:
-    """A question, or why there is none."""
-    (about, opening), notes = _KINDS[kind], stretch.notes
-    text, mark, _ = author.write(_ASK.format(notes=notes, about=about), 32, opening).partition("?")
-    template, tokens = (_NARRATE, 96) if kind == "open" else (_ANSWER, 16)
-    if not mark or not (
-        answer := author.write(template.format(notes=notes, question=f"{text}?"), tokens).strip(". ")
-    ):
-        return "not a question and an answer"
-    labels = Labels(
-        answer,
-        (stretch.span,),
-        category=kind,
-        length_group=length_group(stretch.duration_s),
-        benchmark="vmb",
-        provenance=MODEL_LABELLED,
-    )
-    question = Example(
-        f"{stretch.name}-{stretch.span[0]:g}-{kind}", Request(stretch.video, f"{text}?"), labels
-    )
-    if kind == "open":
-        return question
-    if not (offered := author.with_distractors(question, notes)):
-        return "too few distractors"
-    return offered if author.needs_the_video(offered) else "answered without the video"
-
-
-def _save(results: list[Example | str], out: Path) -> dict[str, int]:
-    kept = {
-        (each.request.video, each.request.question): each for each in results if isinstance(each, Example)
-    }
-    counts = Counter(each if isinstance(each, str) else "repeated" for each in results)
-    counts = Counter(kept=len(kept)) + counts - Counter(repeated=len(kept))
-    if not kept:
-        raise VidlociError(f"no question was kept ({dict(counts)}); set llm.model to a larger model")
-    write_questions(out, kept.values())
-    log.info("These are model-labelled until a person accepts them in `vidloci annotate`")
-    return counts
+def _gist(text: str) -> list[str]:
+    """Order and sides matter: "pan, then cup" is not "cup, then pan", nor "left of" "right of"."""
+    words = re.findall(r"\w+", text.casefold())
+    return [word for word in words if word not in ("a", "an", "the", "it", "is")]

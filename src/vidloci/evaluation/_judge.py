@@ -1,19 +1,11 @@
 """A model's mark, from 0 to 5, for the answer to an open question."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 
-from vidloci.core import (
-    Config,
-    ModelCallError,
-    ModelRefused,
-    VidlociError,
-    digest,
-    log,
-    map_unordered,
-    track,
-)
+from vidloci.core import Config, ModelCallError, ModelRefused, VidlociError, digest, log, map_unordered, track
 from vidloci.data import Example
+from vidloci.evaluation._grading import MOST_JUDGE_SCORE
 from vidloci.evaluation._records import Record
 from vidloci.models import Models, without_thoughts
 
@@ -23,28 +15,31 @@ _PROMPT = (
     "Question: {question}\nReference: {reference}\nAnswer to mark: {answer}"
 )
 _NUMBER = r"(?<![\d.-])(\d+(?:\.\d+)?)"
+_STATED = re.compile(rf"(?:score|mark|rating|give|rate)\W*(?:from|is|of|it an?|it)?\W*{_NUMBER}", re.I)
+_OPENING = re.compile(rf"^\W*{_NUMBER}(?! of )")
 _SCALE = re.compile(r"(?:/|out of|scale of|(?<=\d) of) ?5\b|\b0 ?(?:[-\u2013\u2014]|to) ?5\b")
 _OTHER_SCALE = re.compile(r"\d ?(?:/|out of) ?100?\b")
 _LISTED = re.compile(r"^\s*(\d)[.)](?= +\S)", re.M)
 
 
 def judge_open_answers(
-    questions: Sequence[Example], records: Mapping[str, Record], config: Config, models: Models
-) -> Iterator[Record]:
+    examples: Sequence[Example], records: Mapping[str, Record], config: Config, models: Models
+) -> Generator[Record, None, None]:
     """The records that had no mark from this judge for their reference, with one."""
     by = digest(config.judge.model, config.judge.temperature, config.judge.extra_body)
 
-    def is_marked(question: Example) -> bool:
-        given = records[question.id].get("judge", {})
-        return given.get("score") is not None and (given["reference"], given["by"]) == (
-            question.labels.answer,
-            by,
-        )
+    def needs_mark(example: Example) -> bool:
+        reference = example.labels.answer
+        record = records.get(example.id, {})
+        given = record.get("judge", {})
+        is_marked = given.get("score") is not None and (given["reference"], given["by"]) == (reference, by)
+        return isinstance(reference, str) and bool(record.get("answer")) and not is_marked
 
-    def mark(question: Example) -> Record:
-        record, verdict = records[question.id], {"reference": question.labels.answer, "by": by}
+    def mark(example: Example) -> Record:
+        reference = example.labels.answer
+        record = records[example.id]
         prompt = _PROMPT.format(
-            question=question.request.question, reference=question.labels.answer, answer=record["answer"]
+            question=example.request.question, reference=reference, answer=record["answer"]
         )
         try:
             reply = judge.write([prompt], 4, "Score from 0 to 5:")
@@ -52,20 +47,23 @@ def judge_open_answers(
             raise ModelRefused(f"the judge failed: {error}. The answers are saved") from error
         except ModelCallError as error:
             return record | {"judge": {"score": None, "error": str(error)}}
-        if (score := parse_score(reply.text)) is None:
-            log.warning("The judge gave question %s no mark, so it scores 0: %r", question.id, reply.text)
-        return record | {"judge": verdict | {"score": score, "reply": reply.text, "model": reply.model}}
+        score = parse_score(reply.text)
+        if score is None:
+            log.warning("The judge gave question %s no mark, so it scores 0: %r", example.id, reply.text)
+        verdict = {
+            "reference": reference,
+            "by": by,
+            "score": score,
+            "reply": reply.text,
+            "model": reply.model,
+        }
+        return record | {"judge": verdict}
 
-    waiting = [
-        each
-        for each in questions
-        if isinstance(each.labels.answer, str)
-        and records.get(each.id, {}).get("answer")
-        and not is_marked(each)
-    ]
+    waiting = list(filter(needs_mark, examples))
     if not waiting:
         return
-    judge, failed = models.open(config.judge), list[Record]()
+    judge = models.open(config.judge)
+    failed = []
     for record in track(map_unordered(mark, waiting, judge.concurrency), "Judging", len(waiting)):
         if "error" in record["judge"]:
             failed.append(record)
@@ -83,13 +81,14 @@ def judge_open_answers(
 
 
 def parse_score(reply: str) -> float | None:
+    """None unless the reply gives one mark on our scale."""
     text = _SCALE.sub("", without_thoughts(reply))
     if _OTHER_SCALE.search(text):
         return None
     if _LISTED.findall(text)[:2] == ["1", "2"]:  # reasons in a numbered list
         text = _LISTED.sub("", text)
-    stated = re.findall(
-        rf"(?:score|mark|rating|give|rate)\W*(?:from|is|of|it an?|it)?\W*{_NUMBER}", text, re.I
-    )[-1:]
-    numbers = set(stated or re.findall(rf"^\W*{_NUMBER}(?! of )", text) or re.findall(_NUMBER, text))
-    return score if len(numbers) == 1 and 0 <= (score := float(numbers.pop())) <= 5 else None
+    numbers = set(_STATED.findall(text)[-1:] or _OPENING.findall(text) or re.findall(_NUMBER, text))
+    if len(numbers) != 1:
+        return None
+    score = float(numbers.pop())
+    return score if score <= MOST_JUDGE_SCORE else None

@@ -1,19 +1,20 @@
-"""A run's folder: its settings, and one line for each question, written as it finishes."""
+"""A run's folder: its settings, one record for each question, and their grades."""
 
 import json
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from vidloci.core import (
     ROLES,
     Config,
     VidlociError,
     changed_settings,
+    read_text,
     read_versioned_json,
     setting_in,
     to_yaml,
@@ -23,10 +24,17 @@ from vidloci.core import (
 )
 
 Record: TypeAlias = dict[str, Any]
+"""What the system said about one question. docs/formats.md lists the fields."""
 
 FORMAT_VERSION = 1
-RECORDS, RUN, METRICS, SCORES = "records.jsonl", "run.json", "metrics.json", "scores.jsonl"
-CONFIG, SUBMISSION = "config.yaml", "submission.json"
+CONFIG = "config.yaml"
+METRICS = "metrics.json"
+RECORDS = "records.jsonl"
+RUN = "run.json"
+SCORES = "scores.jsonl"
+SUBMISSION = "submission.json"
+MISSING: Record = {"status": "missing", "frames": [], "moments": [], "choice": None, "cost": None}
+
 # Settings that say where and how fast to run, or how to score, and leave the records as they are.
 _HARMLESS = re.compile(
     r"device|(?:cluster|data|train|judge)\..*|eval\.(?:judge|tolerance_s|ssim|semantic)"
@@ -34,21 +42,68 @@ _HARMLESS = re.compile(
 )
 
 
-def result_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """Those that can change what the system says. A role that only follows the reader is left out."""
+@dataclass(frozen=True)
+class Graded:
+    """One line of `scores.jsonl`."""
 
-    def follows_the_reader(key: str) -> bool:
-        own = f"reader.{key.partition('.')[2]}"
-        return key.startswith(ROLES) and all(
-            setting_in(e, key) == setting_in(e, own) for e in (before, after)
-        )
+    id: str
+    question: str
+    """A digest of its words and labels."""
+    status: str
+    category: str | None
+    length_group: str | None
+    measures: dict[str, float]
+    """From 0 to 1: only those for which the question has a label and the system gave that kind of output."""
+    cost: dict[str, Any] | None
 
-    changed = changed_settings(before, after)
-    return [key for key in changed if not _HARMLESS.fullmatch(key) and not follows_the_reader(key)]
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    settings: dict[str, Any]
+    metrics: dict[str, Any]
+    graded: dict[str, Graded]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        scores = folder / SCORES
+        if not (folder / METRICS).exists() or not scores.exists():
+            raise VidlociError(f"{folder}: not a finished run; `vidloci eval` finishes or resumes one")
+        try:
+            lines = map(json.loads, read_text(scores).splitlines())
+            graded = {line["id"]: Graded(*(line[field.name] for field in fields(Graded))) for line in lines}
+        except (ValueError, KeyError, TypeError) as error:
+            raise VidlociError(f"{scores}: damaged; the same `vidloci eval` writes it again") from error
+        metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
+        return cls(folder, run_settings(folder), metrics, graded)
+
+    @property
+    def measures(self) -> set[str]:
+        return {name for each in self.graded.values() for name in each.measures}
+
+    def setting(self, key: str) -> Any:
+        return setting_in(self.settings, key)
+
+    def records(self) -> dict[str, Record]:
+        return read_records(self.folder)
 
 
 def run_settings(folder: Path) -> dict[str, Any]:
     return read_versioned_json(folder / RUN, FORMAT_VERSION)["settings"]
+
+
+def result_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """Those that can change what the system says. A role that only follows the reader is left out."""
+
+    def follows_the_reader(key: str) -> bool:
+        readers_key = f"reader.{key.partition('.')[2]}"
+        is_same = (setting_in(each, key) == setting_in(each, readers_key) for each in (before, after))
+        return key.startswith(ROLES) and all(is_same)
+
+    changed = changed_settings(before, after)
+    return [key for key in changed if not _HARMLESS.fullmatch(key) and not follows_the_reader(key)]
 
 
 def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, Record]:
@@ -59,32 +114,33 @@ def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, R
     settings = {key: value for key, value in asdict(config).items() if key != "train"} | facts
     records = read_records(folder) if (folder / RECORDS).exists() else {}
     has_answers = any(record["status"] != "failed" for record in records.values())
-    if has_answers and (changed := result_changes(run_settings(folder), settings)):
-        raise VidlociError(
-            f"{folder} holds a run with a different {', '.join(changed)}; choose another --out"
-        )
-    write_json(
-        folder / RUN,
-        {"format_version": FORMAT_VERSION, "vidloci_version": version("vidloci"), "settings": settings},
-    )
+    changed = ", ".join(result_changes(run_settings(folder), settings)) if has_answers else ""
+    if changed:
+        raise VidlociError(f"{folder} holds a run with a different {changed}; choose another --out")
+    about = {"format_version": FORMAT_VERSION, "vidloci_version": version("vidloci"), "settings": settings}
+    write_json(folder / RUN, about)
     write_text(folder / CONFIG, to_yaml(config))
-    write_records(folder, records.values())  # drops a line that a kill cut short
+    write_lines(folder / RECORDS, records.values())  # drops a line that a kill cut short
+    for stale in (METRICS, SCORES):  # they would describe other records if this run were stopped
+        (folder / stale).unlink(missing_ok=True)
     return records
 
 
 def read_records(folder: Path) -> dict[str, Record]:
     """The latest record of each question."""
-    path, records = folder / RECORDS, {}
+    path = folder / RECORDS
+    if not path.is_file():
+        raise VidlociError(f"{folder}: not a run, since it has no {RECORDS}")
     lines = path.read_bytes().split(b"\n")
+    records = {}
     for number, line in enumerate(lines, start=1):
         try:
             record = json.loads(line)
             records[record["id"]] = record
         except (ValueError, KeyError, TypeError) as error:
             if line.strip() and number < len(lines):  # a kill may have cut the last one short
-                raise VidlociError(
-                    f"{path}, line {number}: not a record; delete the line to redo it"
-                ) from error
+                message = f"{path}, line {number}: not a record; delete the line to redo it"
+                raise VidlociError(message) from error
     return records
 
 
@@ -98,5 +154,9 @@ def append_record(folder: Path, record: Record) -> None:
         raise VidlociError(f"{folder / RECORDS}: {error.strerror}; the same command resumes") from error
 
 
-def write_records(folder: Path, records: Iterable[Record]) -> None:
-    write_lines(folder / RECORDS, records)
+def write_grades(folder: Path, graded: Iterable[Graded]) -> None:
+    write_lines(folder / SCORES, ({"format_version": FORMAT_VERSION} | asdict(each) for each in graded))
+
+
+def frame_times_s(record: Record) -> list[float]:
+    return [frame["time_s"] for frame in record["frames"]]

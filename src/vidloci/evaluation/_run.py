@@ -1,49 +1,125 @@
 """Put every question of a file to the system, and record what it says."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
 from vidloci.core import (
     Config,
+    Cost,
     ModelRefused,
     PromptTooLarge,
+    Request,
     VidlociError,
     content_stamp,
     digest,
+    first_line,
     log,
+    map_ahead,
     map_on_cluster,
     map_unordered,
     track,
+    usable_cores,
     write_json,
     write_lines,
 )
-from vidloci.data import Example, check_files_exist, read_questions
+from vidloci.data import Example, check_files_exist, read_poses, read_questions, read_subtitles
 from vidloci.engine import Engine
 from vidloci.evaluation._exports import SUBMITTED, submission
 from vidloci.evaluation._grading import grade
 from vidloci.evaluation._judge import judge_open_answers
 from vidloci.evaluation._metrics import summarise
-from vidloci.evaluation._preflight import check_files
+from vidloci.evaluation._predictions import load_keyframes
 from vidloci.evaluation._records import (
     FORMAT_VERSION,
     METRICS,
-    SCORES,
+    MISSING,
+    RECORDS,
     SUBMISSION,
     Record,
     append_record,
     open_run,
-    write_records,
+    write_grades,
 )
-from vidloci.evaluation._score import load_keyframes
-from vidloci.evaluation._system import System, Task
+from vidloci.evaluation.baselines import BASELINES, in_words
+from vidloci.qa import Given, question_text
+from vidloci.search import SearchResult
+from vidloci.video import Video
 
 _OVERFLOWS_TO_STOP = 3  # at the start of a run, which show that the prompts are too large for the model
+
+
+@dataclass(frozen=True)
+class Task:
+    """A question without its labels."""
+
+    id: str
+    request: Request
+    frames: SearchResult | None = None
+    """From `eval.keyframes`, in place of a search."""
+
+
+@dataclass(frozen=True)
+class System:
+    """The system under test, in this process or in a worker."""
+
+    engine: Engine
+    search_only: bool
+
+    @classmethod
+    def loaded(cls, config: Config, search_only: bool) -> Self:
+        system = cls(open_engine(config), search_only)
+        system.load()
+        return system
+
+    @property
+    def config(self) -> Config:
+        return self.engine.config
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What must be the same, beside the settings, for a run to resume."""
+        return {"search_only": self.search_only, "scorer": self.engine.searcher.scorer.version}
+
+    def check(self, request: Request) -> None:
+        """A bad setting should stop the run now, not fail each question in turn."""
+        if self.config.eval.keyframes and (self.search_only or not self.engine.method.searches):
+            raise VidlociError("eval.keyframes is for a reader, with qa.method=auto or frames or both")
+        for role in self.engine.method.roles:
+            question_text("", request.options, role.prompt)
+
+    def load(self) -> int:
+        """Load the models here. Returns how many questions are worth putting at once."""
+        if (self.search_only or self.engine.method.searches) and not self.config.eval.keyframes:
+            self.engine.searcher.load()
+        roles = () if self.search_only else self.engine.method.roles
+        return min((self.engine.models.open(role).concurrency for role in roles), default=1)
+
+    def __call__(self, task: Task) -> Record | VidlociError:
+        request = task.request
+        cost = Cost()
+        try:
+            if self.search_only:
+                return self.engine.find(request).to_json()
+            if request.pictures and not self.engine.method.takes_pictures:
+                request = in_words(request, self.engine.recording(request), self.config, cost)
+            return self.engine.answer(request, Given(frames=task.frames), cost).to_json()
+        except VidlociError as error:
+            return error
+        except (OSError, MemoryError):  # the next question would meet them too
+            raise
+        except Exception as error:  # such as a fault in an outside scorer, which must not end a long run
+            return VidlociError(f"{type(error).__name__}: {first_line(error)}")
+
+
+def open_engine(config: Config) -> Engine:
+    return Engine(config, BASELINES.get(config.qa.method))
 
 
 def run_benchmark(
@@ -53,10 +129,11 @@ def run_benchmark(
     if limit is not None and limit < 1:
         raise VidlociError(f"--limit {limit}: must be at least 1")
     config = engine.config
-    questions = read_questions(path, config.data)
+    examples = read_questions(path, config.data)
+    chosen = examples[:limit]
     system = System(engine, search_only)
-    system.check(questions[0])
-    chosen, tasks = questions[:limit], _tasks(questions[:limit], path, config)
+    system.check(examples[0].request)
+    tasks = _tasks(chosen, path, config)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
@@ -64,11 +141,9 @@ def run_benchmark(
         raise VidlociError(f"{folder}: another run is writing here; choose another --out") from error
     with lock:
         records = open_run(folder, config, system.facts)
-        for stale in (METRICS, SCORES):  # they would describe other records if this run were stopped
-            (folder / stale).unlink(missing_ok=True)
 
-        def keep(new: Iterator[Record]) -> None:
-            with closing(new):  # type: ignore[type-var]
+        def keep(new: Generator[Record, None, None]) -> None:
+            with closing(new):
                 for record in new:
                     append_record(folder, record)
                     records[record["id"]] = record
@@ -77,70 +152,65 @@ def run_benchmark(
         if config.eval.judge:
             keep(judge_open_answers(chosen, records, config, engine.models))
         # In the file's order. Answers to questions that it no longer has were paid for, so they stay.
-        in_order = {each.id: records[each.id] for each in questions if each.id in records}
-        write_records(folder, (in_order | records).values())
-        graded = grade(chosen, records, config, answered=not system.search_only)
-        write_lines(folder / SCORES, ({"format_version": FORMAT_VERSION} | asdict(each) for each in graded))
-        if chosen[0].labels.benchmark in SUBMITTED and not system.search_only:
+        in_order = {each.id: records[each.id] for each in examples if each.id in records}
+        write_lines(folder / RECORDS, (in_order | records).values())
+        graded = grade(chosen, records, config, answered=not search_only)
+        write_grades(folder, graded)
+        if chosen[0].labels.benchmark in SUBMITTED and not search_only:
             write_json(folder / SUBMISSION, submission(chosen, records))
-        write_json(folder / METRICS, metrics := summarise(chosen, graded, config))
+        metrics = summarise(chosen, graded, config)
+        write_json(folder / METRICS, metrics)
     return metrics
 
 
-def _tasks(questions: Sequence[Example], path: Path, config: Config) -> list[Task]:
+def _tasks(examples: Sequence[Example], path: Path, config: Config) -> list[Task]:
     given = load_keyframes(path, config.eval.keyframes, config) if config.eval.keyframes else {}
-    if (most := max((len(each.frames) for each in given.values()), default=0)) > config.search.k:
+    most = max((len(each.frames) for each in given.values()), default=0)
+    if most > config.search.k:
         raise VidlociError(
             f"{config.eval.keyframes} has up to {most} frames for a question; "
             f"set search.k={most}, so that the run says what the reader saw"
         )
     if not config.search.subtitles:
-        questions = [each.with_request(subtitles=None) for each in questions]
-    check_files_exist(questions)
-    return [Task(each.id, each.request_for(config.grounding), given.get(each.id)) for each in questions]
+        examples = [each.with_request(subtitles=None) for each in examples]
+    check_files_exist(examples)
+    return [Task(each.id, each.request_for(config.grounding), given.get(each.id)) for each in examples]
 
 
-def _new_records(system: System, tasks: Sequence[Task], records: dict[str, Record]) -> Iterator[Record]:
+def _new_records(
+    system: System, tasks: Sequence[Task], records: Mapping[str, Record]
+) -> Generator[Record, None, None]:
+    """For the questions that are new, were edited, or failed."""
     stamp = cache(content_stamp)
     asked = {task.id: _fingerprint(task, stamp) for task in tasks}
-    done = {
-        key for key, each in records.items() if each["status"] != "failed" and each["asked"] == asked.get(key)
-    }
-    # By video, so that each index is loaded once.
-    waiting = sorted((each for each in tasks if each.id not in done), key=lambda each: each.request.video)
-    facts = check_files({task.id: task.request for task in waiting}, system.config)
-    if system.config.eval.keyframes:
-        for task in (each for each in waiting if each.frames is None):
-            facts[task.id].setdefault("error", f"{system.config.eval.keyframes} has no frames for it")
+    answered = {name: each["asked"] for name, each in records.items() if each["status"] != "failed"}
+    waiting = [task for task in tasks if answered.get(task.id) != asked[task.id]]
+    is_fresh = len(waiting) == len(tasks)
+    waiting.sort(key=lambda task: task.request.video)  # so that each index is loaded once
+    facts = _check_files(waiting, system.config)
 
-    def record(name: str, outcome: dict[str, Any]) -> Record:
-        blank: Record = {"status": "ok", "frames": [], "choice": None, "cost": None}
-        return (
-            {"format_version": FORMAT_VERSION, "id": name, "asked": asked[name]}
-            | blank
-            | facts[name]
-            | outcome
-        )
+    def record(name: str, outcome: Record) -> Record:
+        header = {"format_version": FORMAT_VERSION, "id": name, "asked": asked[name]}
+        return header | MISSING | {"status": "ok"} | facts[name] | outcome
 
     yield from (record(name, {"status": "failed"}) for name in facts if "error" in facts[name])
-    waiting, overflows = [task for task in waiting if "error" not in facts[task.id]], 0
-    for count, (task, outcome) in enumerate(
-        track(_outcomes(system, waiting), "Evaluating", len(waiting)), start=1
-    ):
+    waiting = [task for task in waiting if "error" not in facts[task.id]]
+    outcomes = track(_outcomes(system, waiting), "Evaluating", len(waiting))
+    overflows = 0
+    for count, (task, outcome) in enumerate(outcomes, start=1):
         if isinstance(outcome, ModelRefused):
             raise outcome
-        name, overflows = task.id, overflows + isinstance(outcome, PromptTooLarge)
-        if isinstance(outcome, VidlociError):
-            log.warning("Question %s failed: %s", name, outcome)
-        yield record(
-            name,
-            {"status": "failed", "error": str(outcome)} if isinstance(outcome, VidlociError) else outcome,
-        )
-        if overflows == count == _OVERFLOWS_TO_STOP < len(waiting) and not done:
+        if not isinstance(outcome, VidlociError):
+            yield record(task.id, outcome)
+            continue
+        log.warning("Question %s failed: %s", task.id, outcome)
+        yield record(task.id, {"status": "failed", "error": str(outcome)})
+        overflows += isinstance(outcome, PromptTooLarge)
+        if is_fresh and overflows == count == _OVERFLOWS_TO_STOP and count < len(waiting):
             raise VidlociError(f"the first {count} prompts were all too large: {outcome}")
 
 
-def _outcomes(system: System, tasks: Sequence[Task]) -> Iterator[tuple[Task, dict[str, Any] | VidlociError]]:
+def _outcomes(system: System, tasks: Sequence[Task]) -> Iterator[tuple[Task, Record | VidlociError]]:
     if system.config.cluster.workers:
         make = partial(System.loaded, system.config, system.search_only)
         yield from map_on_cluster(make, tasks, lambda task: task.request.video, system.config.cluster)
@@ -149,8 +219,52 @@ def _outcomes(system: System, tasks: Sequence[Task]) -> Iterator[tuple[Task, dic
 
 
 def _fingerprint(task: Task, stamp: Callable[[Path], str]) -> str:
-    question = task.request
-    files = [file and stamp(file) for file in (question.video, question.subtitles, question.poses)]
+    """Stored runs hold it, so a new part may be added only where it is set."""
+    request = task.request
+    files = [file and stamp(file) for file in (request.video, request.subtitles, request.poses)]
     frames = task.frames and [frame.time_s for frame in task.frames.frames]
-    extras = filter(None, (question.subtitles_offset_s, question.pictures, frames))
-    return digest(files, question.question, question.options, question.targets, question.cues, *extras)
+    extras = filter(None, (request.subtitles_offset_s, request.pictures, frames))
+    return digest(files, request.question, request.options, request.targets, request.cues, *extras)
+
+
+def _check_files(tasks: Sequence[Task], config: Config) -> dict[str, Record]:
+    """By question id: its video's `duration_s` and `fps`, and any `error` that fails it alone."""
+    by_video = defaultdict(list)
+    for task in tasks:
+        by_video[task.request.video].append(task)
+    checked = map_ahead(lambda path: _check_video(path, by_video[path], config), by_video, usable_cores())
+    facts: dict[str, Record] = {}
+    for found in track(checked, "Checking files", len(by_video)):
+        facts |= found
+    for error in dict.fromkeys(each["error"] for each in facts.values() if "error" in each):
+        log.warning("%s; its questions will count as failed", error)
+    for task in tasks:
+        if config.eval.keyframes and task.frames is None:
+            facts[task.id].setdefault("error", f"{config.eval.keyframes} has no frames for it")
+    return facts
+
+
+def _check_video(path: Path, tasks: Sequence[Task], config: Config) -> dict[str, Record]:
+    try:
+        video = Video(path, config.video.backend)
+    except VidlociError as error:
+        return {task.id: {"error": str(error)} for task in tasks}
+
+    @cache
+    def error_in(subtitles: Path | None, offset_s: float | None, poses: Path | None) -> Record:
+        try:
+            if subtitles:
+                read_subtitles(
+                    subtitles, video.duration_s, (offset_s or 0) + config.search.subtitles_offset_s
+                )
+            if poses:
+                read_poses(poses, config.poses, video.duration_s, video.fps)
+        except VidlociError as error:
+            return {"error": str(error)}
+        return {}
+
+    about = {"duration_s": video.duration_s, "fps": video.fps}
+    return {
+        task.id: about | error_in(task.request.subtitles, task.request.subtitles_offset_s, task.request.poses)
+        for task in tasks
+    }

@@ -9,7 +9,8 @@ from vidloci.core import Floats
 from vidloci.palace import Id, Palace
 
 _CARD = np.array([190.0, 170.0])  # the room that a zone's picture and name need
-_MARGIN, _PUSHES = 30, 200
+_MARGIN = 30
+_PUSHES = 200
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ def draw_map(palace: Palace) -> Drawing:
     zones = palace.zones
     if not zones:
         return Drawing(False, (1, 1), {}, [])
-    if from_poses := all(zone.position for zone in zones):
+    from_poses = all(zone.position for zone in zones)
+    if from_poses:
         points = np.array([zone.position for zone in zones]) * (1, -1)  # ahead is up
         points *= _CARD * 1.3 * len(zones) ** 0.5 / max(np.ptp(points, axis=0).max(), 1e-9)
     else:
@@ -48,16 +50,21 @@ def draw_map(palace: Palace) -> Drawing:
 def _in_rings(palace: Palace) -> Floats:
     """Each room is a ring of its zones, and the rooms fill rows."""
     members = [[zone.id for zone in palace.zones if zone.room == room.id] for room in palace.rooms]
-    members, places = [each for each in members if each], {}
+    members = [each for each in members if each]
     radii = [0.66 / np.sin(np.pi / len(each)) if len(each) > 1 else 0.0 for each in members]
-    widest, left, top, row = max(5.0, 2 * max(radii) + 1.4), 0.0, 0.0, 0.0
+    widest = max(5.0, 2 * max(radii) + 1.4)
+    left = top = row_height = 0.0
+    places = {}
     for ids, radius in zip(members, radii, strict=True):
-        across, down = 2 * radius + 1.4, (2 * radius if len(ids) > 2 else 0) + 1.4
+        across = 2 * radius + 1.4
+        down = across if len(ids) > 2 else 1.4
         if left + across > widest:
-            left, top, row = 0.0, top + row, 0.0
+            top += row_height
+            left = row_height = 0.0
         for zone, angle in zip(ids, np.linspace(np.pi, 3 * np.pi, len(ids), endpoint=False), strict=True):
             places[zone] = left + across / 2 + radius * np.cos(angle), top + down / 2 + radius * np.sin(angle)
-        left, row = left + across, max(row, down)
+        left += across
+        row_height = max(row_height, down)
     return np.array([places[zone.id] for zone in palace.zones]) * _CARD
 
 

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.cluster.vq import kmeans2, vq
 
 from vidloci.core import Cost, Crop, Floats, Indices, ReaderConfig, clock, terms
 from vidloci.library import SCENE, Recording
@@ -128,11 +127,8 @@ class VideoTree(_FromCaptions):
     _RATE = (
         "Someone asks about a video: {question}\nOne frame shows {caption}.\nHow much does that frame help?"
     )
-    _RELEVANCE = (
-        "Not at all",
-        "Somewhat",
-        "Very much",
-    )  # a cluster grows by as many levels as its place here
+    # A cluster grows by as many levels as its rating's place here.
+    _RELEVANCE = ("Not at all", "Somewhat", "Very much")
     _BRANCHES = 2
 
     def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
@@ -161,6 +157,8 @@ class VideoTree(_FromCaptions):
 
     def _clusters(self, embeddings: Floats, members: Indices, count: int) -> dict[int, Indices]:
         """Each cluster's members, by the one nearest its centre."""
+        from scipy.cluster.vq import kmeans2, vq
+
         points = embeddings[members]
         count = min(count, len(np.unique(points.round(3), axis=0)))
         with warnings.catch_warnings(action="ignore"):  # of a cluster left empty, which is simply not used

@@ -1,4 +1,7 @@
-"""Camera poses in the EPIC Fields, COLMAP and TUM formats, put on the video's clock."""
+"""Motion that other programs measured, put on the video's clock.
+
+Camera poses come in the EPIC Fields, COLMAP and TUM formats, and hand-object tracklets in AMEGO's.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +10,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from vidloci.core import Floats, PosesConfig, VidlociError, log, read_json, read_text
+from vidloci.data._rows import Row, as_rows, parse_each
 
 _LONGEST_GAP_S = 2.0  # beyond this, where the camera was is unknown
 _SLACK_S = 1.0  # by which poses may run past the video, or else 2% of its length
@@ -156,3 +160,32 @@ def _numbers(words: list[str]) -> list[float]:
         return list(map(float, words))
     except ValueError:
         return []
+
+
+@dataclass(frozen=True, eq=False)
+class Tracklet:
+    instance: int
+    """Tracklets of the same object share it."""
+    times_s: Floats
+    corners: Floats
+    """One box for each time, as fractions of the picture."""
+    side: str
+
+
+def read_tracklets(path: Path, fps: float, size: tuple[float, float], duration_s: float) -> list[Tracklet]:
+    """The file records neither `fps` nor `size` (width, height), so both are checked against it."""
+
+    def parse(row: Row) -> Tracklet:
+        times_s = (np.array(row["num_frame"], float) - 1) / fps
+        boxes = np.array(row["obj_bbox"], float) / (size * 2)
+        if len(boxes) != len(times_s):
+            raise ValueError("num_frame and obj_bbox must be of one length")
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        if times_s.max() > duration_s + 1:
+            raise ValueError("the tracklet ends after the video; set palace.tracklets_fps")
+        if corners.max() > 1.1:
+            raise ValueError("the tracklet lies outside the picture; set palace.tracklets_width")
+        sides = sorted(side if side in ("left", "right") else "both" for side in row["side"])
+        return Tracklet(int(row["cluster"]), times_s, corners, max(sides, key=sides.count))
+
+    return sorted(parse_each(as_rows(path, read_json(path)), parse), key=lambda each: each.times_s.min())

@@ -1,0 +1,197 @@
+"""The HTML report of a search or an answer, of a palace, and of an evaluation."""
+
+import base64
+import io
+import math
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from vidloci.core import AnyPath, Config, Pixels, VidlociError, clock, log, write_text
+from vidloci.data import read_questions
+from vidloci.evaluation import Graded, Run, metrics_tables
+from vidloci.palace import Palace
+from vidloci.qa import Answer
+from vidloci.search import SearchResult, grid_side
+from vidloci.video import Video
+
+# Pixels along a still's longer side.
+LARGE = 640
+SMALL = 256
+_MOST_STILLS = 800  # of each size, which keeps a page under about 50 MB
+_MOST_ROUNDS = 12
+_MOST_FAILURES = 100
+
+
+def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPath, question: str) -> None:
+    """Write a page with the answer, its moments and frames, the belief over time, and each round's grid.
+
+    Args:
+        result: What `Engine.ask` or `Engine.search` returned.
+        page: The HTML file to write. It holds its pictures, and plays the video by a relative path.
+        video: The video or folder that was asked about.
+        question: The page's title.
+
+    Raises:
+        VidlociError: If the page cannot be written. A video that cannot be read only logs a warning.
+
+    Example:
+        >>> found = vidloci.Engine(config).search("video.mp4", "a cat")
+        >>> vidloci.report_answer(found, "cat.html", video="video.mp4", question="a cat")
+    """
+    found = result.search if isinstance(result, Answer) else result
+    end_s = max((time_s for time_s, _ in found.belief), default=0) or 1
+    peak = max((score for _, score in found.belief), default=0) or 1
+    videos = {each.video for each in found.frames} | {each.video for each in found.moments}
+    Page(Path(page)).write(
+        "answer.html",
+        title=question,
+        answer=result if isinstance(result, Answer) else None,
+        found=found,
+        video=found.frames[0].video if found.frames else str(video),  # of a folder, the best video
+        names={each: Path(each).name if len(videos) > 1 else "" for each in videos},
+        moments=[each for each in found.moments if each.found_by],
+        end_s=end_s,
+        curve=" ".join(f"{1000 * t / end_s:.1f},{100 - 96 * score / peak:.1f}" for t, score in found.belief),
+        rounds=[(each, grid_side(len(each.times_s))) for each in found.rounds[:_MOST_ROUNDS]],
+    )
+
+
+def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
+    """Write a page with the rooms and zones as a map, and a timeline of visits and interactions.
+
+    Args:
+        palace: From `Engine.map` or `Palace.load`.
+        page: The HTML file to write. It holds its pictures, and plays the video by a relative path.
+        video: The video that the palace was made from.
+
+    Raises:
+        VidlociError: If the page cannot be written. A video that cannot be read only logs a warning.
+
+    Example:
+        >>> vidloci.report_palace(vidloci.Palace.load("palace.json"), "map.html", video="video.mp4")
+    """
+    from vidloci.report._map import draw_map
+
+    handled = defaultdict(list)
+    for each in sorted(palace.interactions, key=lambda each: each.start_s):
+        if each.is_likely:
+            handled[each.object].append(each)
+    ends_s = [end_s for zone in palace.zones for _, end_s in zone.visits]
+    ends_s += [each.end_s for each in palace.interactions]
+    Page(Path(page)).write(
+        "palace.html",
+        title=Path(video).name,
+        palace=palace,
+        video=video,
+        end_s=palace.duration_s or max(ends_s, default=0) or 1,
+        drawing=draw_map(palace),
+        handled=handled,
+        zones={zone.id: (number, zone) for number, zone in enumerate(palace.zones)},
+    )
+
+
+def report_run(run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Config | None = None) -> None:
+    """Write a page with a run's tables, and the first 100 questions that it got wrong, with their frames.
+
+    Args:
+        run: A finished run's folder.
+        page: The HTML file to write.
+        questions: The question file that was run.
+        config: Its `data` settings must find the questions and their videos, as they did for the run.
+
+    Raises:
+        VidlociError: If the run is not finished, the questions cannot be read, or the page cannot be written.
+
+    Example:
+        >>> vidloci.report_run("run", "failures.html", questions="questions.jsonl")
+    """
+    finished = Run.load(Path(run))
+    records = finished.records()
+    examples = read_questions(Path(questions), (config or Config()).data)
+    wrong = [each for each in examples if each.id in finished.graded and _is_wrong(finished.graded[each.id])]
+    Page(Path(page)).write(
+        "run.html",
+        title=f"{Path(questions).name}: {finished.folder.resolve().name}",
+        tables=metrics_tables(finished.metrics),
+        failures=[(each, records[each.id]) for each in wrong[:_MOST_FAILURES]],
+        count=len(wrong),
+    )
+
+
+def _is_wrong(graded: Graded) -> bool:
+    """By the answer where there is one, and else by the frames."""
+    if graded.status != "ok":
+        return True
+    for name in ("accuracy", "judge"):
+        if name in graded.measures:
+            return graded.measures[name] < 0.5
+    hits = [value for name, value in graded.measures.items() if name.startswith(("hit@", "temporal_recall"))]
+    return bool(hits) and not any(hits)
+
+
+class Page:
+    """A template asks for stills as it renders. Each is embedded once, and a script puts it in place."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._videos: dict[Path, int] = {}
+        self._wanted_s: dict[tuple[Path, int], set[float]] = defaultdict(set)
+
+    def write(self, template: str, **content: Any) -> None:
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("vidloci.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters["clock"] = clock
+        environment.globals |= {"page": self, "LARGE": LARGE, "SMALL": SMALL}
+        write_text(self._path, environment.get_template(template).render(content))
+
+    def at(self, video: str | Path, time_s: float, side: int = SMALL) -> dict[str, Any]:
+        """The attributes of something that stands for a time in a video."""
+        number = self._videos.setdefault(Path(video), len(self._videos))
+        self._wanted_s[Path(video), side].add(time_s)
+        return {"data-video": number, "data-time": time_s}
+
+    def videos(self) -> list[dict[str, Any]]:
+        """Call it last, once every time has been asked for."""
+        return [
+            {"name": path.name, "url": self._url(path), "stills": self._stills(path)} for path in self._videos
+        ]
+
+    def _url(self, video: Path) -> str:
+        target = video.resolve()
+        folder = self._path.resolve().parent
+        if target.drive != folder.drive:
+            return target.as_uri()
+        return "./" + quote(os.fsencode(Path(os.path.relpath(target, folder)).as_posix()))
+
+    def _stills(self, path: Path) -> list[tuple[float, str]]:
+        stills: dict[float, str] = {}
+        try:
+            video = Video(path)
+            for side in (LARGE, SMALL):
+                wanted_s = np.clip(list(self._wanted_s[path, side]), 0, video.duration_s)
+                times_s = sorted(set(video.snap(wanted_s)) - stills.keys())
+                total = sum(len(each) for (_, size), each in self._wanted_s.items() if size == side)
+                step = max(1, math.ceil(total / _MOST_STILLS))
+                for frame in video.stream(times_s[::step], side):
+                    stills[frame.time_s] = _data_url(frame.pixels)
+        except VidlociError as error:
+            log.warning("The report lacks frames: %s", error)
+        return sorted(stills.items())
+
+
+def _data_url(pixels: Pixels) -> str:
+    jpeg = io.BytesIO()
+    Image.fromarray(pixels).save(jpeg, "JPEG", quality=72)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
