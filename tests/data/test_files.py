@@ -93,6 +93,10 @@ def test_real_nextqa_loads():
             "WEBVTT\n\nNOTE a\n\nintro\n00:01.000 --> 00:02.500 line:0\n<v Al>Fish &amp; chips\n\nNOTE b\n",
         ),
         ("a.json", '[{"timestamp": [1, 2.5], "text": " Fish & chips"}]'),
+        (
+            "a.json",
+            '[{"timestamp": ["1", "2.5"], "text": "Fish & chips"}, {"timestamp": [3, 4], "text": ""}]',
+        ),
         ("b.json", '[{"start": "00:00:01.000", "end": "00:00:02.500", "line": "Fish & chips"}]'),
     ],
 )
@@ -100,6 +104,14 @@ def test_each_subtitle_format_gives_the_same_cue(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode("utf-8-sig"))
     assert read_subtitles(tmp_path / name, 10) == [Subtitle(1, 2.5, "Fish & chips")]
     assert read_subtitles(tmp_path / name, 10, offset_s=1) == [Subtitle(0, 1.5, "Fish & chips")]
+
+
+def test_a_json_cue_may_lack_its_end_and_never_its_start(tmp_path):
+    (tmp_path / "a.json").write_text('[{"timestamp": [1, null], "text": "Bye"}]')
+    assert read_subtitles(tmp_path / "a.json", 10) == [Subtitle(1, 10, "Bye")]
+    (tmp_path / "a.json").write_text('[{"timestamp": [NaN, 2], "text": "Bye"}]')
+    with pytest.raises(VidlociError, match="record 1: 'timestamp' must be a number, not NaN"):
+        read_subtitles(tmp_path / "a.json", 10)
 
 
 def test_what_is_not_subtitles_is_named(tmp_path):
@@ -229,6 +241,15 @@ def test_excels_tab_separated_text_with_decimal_commas(tmp_path):
     assert (question.request.question, question.request.subtitles_offset_s) == ("Who, then?", 1.5)
     with pytest.raises(VidlociError, match="may mark thousands or decimals"):
         only_question(tmp_path / "q.txt", text.format("1,500"))
+
+
+@pytest.mark.parametrize("video", ["4,000,000,001", "4.000.000.001", "4\N{NO-BREAK SPACE}000 000 001"])
+def test_a_video_id_that_a_spreadsheet_grouped_is_read_and_an_empty_one_is_named(tmp_path, video):
+    table = "video;qid;question;a0;a1;a2;a3;a4\n{};0;Why?;v;w;x;y;z"
+    (tmp_path / "val.csv").write_text(table.format(video), "utf-8")
+    assert read(tmp_path / "val.csv")[0].id == "4000000001_0"
+    with pytest.raises(VidlociError, match="line 2: 'video' is missing"):
+        only_question(tmp_path / "val.csv", table.format(""))
 
 
 def test_a_list_as_numpy_prints_it_keeps_its_items_apart(tmp_path):

@@ -68,6 +68,9 @@ def test_poses_that_do_not_fit_say_why(tmp_path):
         ("0 0 0 0 0 0 0 1\n1 0 0 0 5 5 5 5\n", "pose 2"),
         ("0 0 0 0 0 0 0 1 0 0 0\n1 0 0 0 0 0 0 1 0 0 0\n", "line 1: expected time"),
         ("0 0 0 0 0 0 0 1\n49 0 0 0 0 0 0 1\n", "they cover 4%"),
+        ("n/a 0 0 0 0 0 0 1\n1 0 0 0 0 0 0 1\n", "line 1: expected time"),
+        ("t,x,y,z,q_w,q_x,q_y,q_z\n0,0,0,0,1,0,0,0\n", "its columns are t,x,y,z,q_w.*put them as time tx"),
+        ("# time qx qy qz qw tx ty tz\n0 0 0 0 1 0 0 0\n", "its columns are time qx"),
         ("", "fewer than two"),
     ],
 )

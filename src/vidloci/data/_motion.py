@@ -18,6 +18,7 @@ _UNIX_TIME_FROM_S = 1e8
 _LEAST_COVERED = 0.1
 _WELL_COVERED = 0.75
 _TUM_COLUMNS = "time tx ty tz qx qy qz qw"
+_HEADER_WITHIN_LINES = 20
 _NO_POSE = re.compile(r'[\s;,"]*(#.*)?')  # an empty row, or a comment
 
 
@@ -126,6 +127,8 @@ def _read_lines(path: Path, text: str) -> tuple[list[str], list[list[float]]]:
     numbered = enumerate(text.split("\n"), start=1)
     lines = {number: line for number, line in numbered if not _NO_POSE.fullmatch(line)}
     is_colmap = any(_is_colmap_image(line.split()) for line in list(lines.values())[:2])
+    if lines and not is_colmap:
+        _check_column_order(path, text)
     names = []
     poses: list[list[float]] = []
     for number, line in lines.items():
@@ -137,10 +140,18 @@ def _read_lines(path: Path, text: str) -> tuple[list[str], list[list[float]]]:
             continue  # an image's points, known by their content since blank lines may have been dropped
         elif not is_colmap and len(_numbers(words)) == 8:
             poses.append(_numbers(words))
-        elif poses or _numbers(words[:1]):  # otherwise it is a header
+        elif poses or _numbers(words[:1]) or _numbers(words[-4:]):  # otherwise it is a title or a header
             expected = "COLMAP's ID QW QX QY QZ TX TY TZ CAMERA NAME" if is_colmap else _TUM_COLUMNS
             raise VidlociError(f"{path}, line {number}: expected {expected}")
     return names, poses
+
+
+def _check_column_order(path: Path, text: str) -> None:
+    """Many programs write qw first, and nothing in the numbers would show it."""
+    for line in text.split("\n", _HEADER_WITHIN_LINES)[:_HEADER_WITHIN_LINES]:
+        axes = "".join(re.findall(r"[xyzw]\b", line.lower()))
+        if sorted(axes) == sorted("xyzxyzw") and axes != "xyzxyzw":
+            raise VidlociError(f"{path}: its columns are {line.strip('# ')}; put them as {_TUM_COLUMNS}")
 
 
 def _is_colmap_image(words: list[str]) -> bool:

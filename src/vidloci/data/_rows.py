@@ -28,6 +28,7 @@ Parsed = TypeVar("Parsed")
 
 _HEADER_WITHIN_ROWS = 20
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[,.\s]\d{3}){2,}")
 _QUOTED_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
 
 
@@ -54,8 +55,8 @@ class Row(UserDict[str, Any]):
         return self.data[key]
 
     def first_of(self, *keys: str) -> str:
-        """The first of these fields that the row has, or else the first of all."""
-        return next((key for key in keys if key in self), keys[0])
+        """The first of these fields that is filled in, or else the first that is there but empty."""
+        return min(keys, key=lambda key: (key not in self, key not in self.names))
 
     def text(self, key: str) -> str:
         return as_text(self[key], key)
@@ -67,6 +68,8 @@ class Row(UserDict[str, Any]):
         written = self.text(key)
         if "E+" in written.upper() and written[0].isdigit():
             raise ValueError(f"a spreadsheet has rounded '{key}' to {written}; keep that column as text")
+        if _GROUPED_DIGITS.fullmatch(written):
+            return re.sub(r"\D", "", written)
         return without_zero_fraction(written)
 
     def number(self, key: str) -> float:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 from vidloci.core import Config, Subtitle, VidlociError, first_line, read_json, read_text, warn_once
+from vidloci.data._rows import Row, as_number, as_rows, is_gap, parse_each
 from vidloci.video import TextTrack, Video, subtitles_beside
 
 _CLOCK = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
@@ -206,28 +206,24 @@ def _unrolled(cues: list[Subtitle]) -> list[Subtitle]:
 
 
 def _read_json_cues(path: Path, last_s: float) -> list[Subtitle]:
-    if not isinstance(entries := read_json(path), list):
+    """LongVideoBench's two forms. In the first, a cue with no end lasts until the video does."""
+
+    def parse(row: Row) -> Subtitle:
+        if "timestamp" in row and "text" in row.names:
+            start, end = row["timestamp"]
+            end_s = last_s if is_gap(end) else as_number(end, "timestamp")
+            return Subtitle(as_number(start, "timestamp"), end_s, row.optional_text("text") or "")
+        if "line" not in row.names:
+            raise ValueError("expected 'timestamp' and 'text', or 'start', 'end' and 'line'")
+        start_s, end_s = (as_number(_clock_s(row.text(key)), key) for key in ("start", "end"))
+        return Subtitle(start_s, end_s, row.optional_text("line") or "")
+
+    entries = read_json(path)
+    if not isinstance(entries, list):
         raise VidlociError(f"{path}: expected a list of subtitles")
-    cues = []
-    for number, entry in enumerate(entries, start=1):
-        try:
-            cues.append(_json_cue(entry, last_s))
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            message = f"{path}, entry {number}: expected 'timestamp' and 'text', or 'start', 'end' and 'line'"
-            raise VidlociError(message) from error
-    return cues
-
-
-def _json_cue(entry: Any, last_s: float) -> Subtitle:
-    if "timestamp" in entry:
-        start, end = entry["timestamp"]
-        return Subtitle(
-            float(start), float(end) if isinstance(end, int | float) else last_s, entry["text"].strip()
-        )
-    return Subtitle(_clock_s(entry["start"]), _clock_s(entry["end"]), entry["line"].strip())
+    return parse_each(as_rows(path, entries), parse)
 
 
 def _clock_s(clock: str) -> float:
-    return sum(
-        float(part) * 60**power for power, part in enumerate(reversed(clock.replace(",", ".").split(":")))
-    )
+    parts = clock.replace(",", ".").split(":")
+    return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
