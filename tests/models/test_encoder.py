@@ -1,13 +1,19 @@
+import shutil
+
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
+from huggingface_hub import hf_hub_download
 from support.tiny_models import random_clip
 from support.videos import COLOURS
 
 from vidloci import VidlociError
 from vidloci.core import EncoderConfig
-from vidloci.models import Encoder, _encoder_openvino, _token_merging, photograph
+from vidloci.models import Encoder, _encoder_openvino, photograph
+from vidloci.models._encoder_inputs import load_tokenizer, save_tokenizer
+from vidloci.models._encoder_torch import MergingTower
 
 PICTURES = [np.asarray(photograph(name)) for name in ("cat", "rocket")]
 SWATCHES = [np.full((20, 30, 3), colour, np.uint8) for colour in COLOURS.values()]
@@ -48,18 +54,112 @@ def test_merging_identical_patches_loses_nothing():
     torch.nn.init.zeros_(vision.embeddings.position_embedding.weight)
     pixels = torch.full((1, 3, 128, 128), -0.5)
     pixels[:, 0, :16] = 1  # one row of patches differs, so the merged tokens must be weighted by size
-    tower = _token_merging.MergingTower(vision)
+    tower = MergingTower(vision)
     assert tower.counts[-1] < tower.counts[0] / 4
     with torch.no_grad():
         assert tower(pixels).numpy() == pytest.approx(vision(pixels).pooler_output.numpy(), abs=1e-3)
 
 
-def test_openvino_in_eight_bits_agrees_with_torch_and_converts_once(colour_siglip, empty_cache, monkeypatch):
-    fast = encoder(colour_siglip, "openvino", "int8")
-    assert (embed(fast, SWATCHES) * embed(encoder(colour_siglip), SWATCHES)).sum(1).min() > 0.98
-    assert fast.identity != encoder(colour_siglip).identity
+@pytest.fixture(scope="module")
+def converted(colour_siglip, tmp_path_factory):
+    """A cache that holds the colour model in eight bits."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VIDLOCI_CACHE", str(cache := tmp_path_factory.mktemp("converted")))
+        encoder(colour_siglip, "openvino", "int8").embed_query("red")
+    return cache
+
+
+@pytest.fixture
+def conversion(converted, empty_cache):
+    """The conversion's folder, in a copy of that cache."""
+    shutil.copytree(converted, empty_cache)
+    return next(empty_cache.rglob("verdict.json")).parent
+
+
+def test_openvino_in_eight_bits_agrees_with_torch_and_converts_once(colour_siglip, conversion, monkeypatch):
     monkeypatch.delattr(_encoder_openvino, "_convert")
+    fast = encoder(colour_siglip, "openvino", "int8")
+    exact = encoder(colour_siglip)
+    assert (embed(fast, SWATCHES) * embed(exact, SWATCHES)).sum(1).min() > 0.98
+    assert min(fast.embed_query(colour) @ exact.embed_query(colour) for colour in COLOURS) > 0.98
+    assert fast.identity != exact.identity
+    monkeypatch.delattr(_encoder_openvino, "file_hash")  # the copy's new dates have been recorded
     assert encoder(colour_siglip, "openvino", "int8").identity == fast.identity
+
+
+def test_a_clip_in_openvino_still_finds_where_a_text_ends(tmp_path, caplog):
+    fast = encoder(random_clip(tmp_path), "openvino")
+    for text in ("red", "the green screen"):
+        assert fast.embed_query(text) == pytest.approx(encoder(tmp_path).embed_query(text), abs=1e-4)
+    assert "using torch" not in caplog.text
+
+
+DAMAGE = {
+    "cut": lambda file: file.write_bytes(file.read_bytes()[: file.stat().st_size // 2]),
+    "overwritten": lambda file: file.write_text("[1]"),
+    "one digit changed": lambda file: file.write_bytes(file.read_bytes().replace(b"0", b"1", 1)),
+    "deleted": lambda file: file.unlink(),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_to_any_file_of_a_conversion_is_noticed(conversion, damage):
+    files = sorted(conversion.iterdir())
+    assert {"merged.bin", "verdict.json"} < {file.name for file in files}
+    for file in files:
+        whole = file.read_bytes()
+        DAMAGE[damage](file)
+        assert _encoder_openvino._recorded_cosines(conversion) is None, file.name
+        file.write_bytes(whole)
+        assert _encoder_openvino._recorded_cosines(conversion)
+
+
+def test_a_damaged_conversion_is_made_again(colour_siglip, conversion, caplog):
+    before = embed(encoder(colour_siglip, "openvino", "int8"), SWATCHES, merge_tokens=True)
+    (conversion / "merged.bin").unlink()  # the first encoder may still have it mapped
+    (conversion / "merged.bin").write_bytes(b"rubbish")
+    after = embed(encoder(colour_siglip, "openvino", "int8"), SWATCHES, merge_tokens=True)
+    assert (after == before).all()
+    assert "was damaged, so it will be made again" in caplog.text
+
+
+TEXTS = [
+    "",
+    "a red door beside the red doors",
+    "wo ist der schlüssel?",
+    "鍵はどこですか",
+    "أين المفاتيح؟",
+    "कुंजी कहाँ है 🔑🫨",
+    "a\t\tb\n\n   c\0<eos><0x41>",
+    "door " * 99,
+]
+
+
+def small_bpe():
+    """Of Gemma's kind, which SigLIP 2 uses."""
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>", byte_fallback=True))
+    tokenizer.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Split(" ", "merged_with_previous")
+    special = ["<unk>", "<eos>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = tokenizers.trainers.BpeTrainer(vocab_size=330, special_tokens=special, show_progress=False)
+    tokenizer.train_from_iterator([*TEXTS[:4], "the rider rode indoors"], trainer)
+    return tokenizer
+
+
+def siglip_2_bpe():
+    file = hf_hub_download("google/siglip2-base-patch16-224", "tokenizer.json")
+    return tokenizers.Tokenizer.from_file(file)
+
+
+@pytest.mark.parametrize("make", [small_bpe, pytest.param(siglip_2_bpe, marks=pytest.mark.pretrained)])
+def test_a_tokenizer_kept_as_pieces_gives_the_same_ids_in_any_language(tmp_path, make):
+    whole = make()
+    whole.enable_truncation(64)
+    save_tokenizer(whole, tmp_path)
+    kept = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert kept.get_vocab_size() < min(600, whole.get_vocab_size())
+    tokenize = load_tokenizer(tmp_path)
+    assert [tokenize(text).tolist() for text in TEXTS] == [whole.encode(text).ids for text in TEXTS]
 
 
 def test_a_fast_encoder_that_computes_noise_is_dropped(colour_siglip, empty_cache, monkeypatch, caplog):

@@ -1,5 +1,7 @@
 """The `vidloci` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -49,6 +51,7 @@ class _StandardError(logging.Handler):
 
 def main(command: Sequence[str] = ()) -> None:
     """Run the command line. A script passes the words that it stands for."""
+    atexit.register(gc.freeze)  # or Python would spend half a second taking the models apart
     log = logging.getLogger("vidloci")
     log.handlers = [_StandardError()]
     log.propagate = False

@@ -14,8 +14,6 @@ from typing import Any, Literal, cast, get_origin
 from urllib.parse import urlparse
 
 import yaml
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from vidloci.core._files import read_text, shipped
 from vidloci.core._messages import VidlociError, first_line
@@ -325,6 +323,10 @@ def _is_logged_in() -> bool:
 
 def _config_from(changes: dict[str, Any]) -> Config:
     """The defaults, changed by dotted keys."""
+    if not changes:
+        return Config()  # OmegaConf would add a tenth of a second to the command
+    from omegaconf import OmegaConf
+
     tree = OmegaConf.structured(Config())
     for node in (tree, *filter(OmegaConf.is_dict, tree.values())):
         OmegaConf.set_readonly(node, False)
@@ -343,8 +345,11 @@ def _config_from(changes: dict[str, Any]) -> Config:
     return cast(Config, OmegaConf.to_object(tree))
 
 
-def _merge(tree: DictConfig, key: str, value: Any) -> None:
-    if value is None and isinstance(tree.get(key), DictConfig):
+def _merge(tree: Any, key: str, value: Any) -> None:
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    if value is None and OmegaConf.is_dict(tree.get(key)):
         return  # a section with nothing under it
     setting = _find(key)
     is_choice = isinstance(value, str) and get_origin(setting.type) is Literal

@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import hashlib
 import json
 import os
 import shutil
@@ -143,6 +144,17 @@ def write_json(path: Path, content: Any) -> None:
 
 def write_lines(path: Path, records: Iterable[Any]) -> None:
     write_text(path, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def file_stamp(file: Path) -> tuple[int, int, int]:
+    """Size and dates. The change time moves even if a file is replaced by one of the same size and date."""
+    status = file.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def file_hash(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, xxhash.xxh3_128).hexdigest()
 
 
 def content_stamp(file: Path) -> str:

@@ -2,10 +2,9 @@
 
 from vidloci.models._detector import Detector, add_adapter, load_adapter, open_detector
 from vidloci.models._encoder import Encoder
-from vidloci.models._loading import model_identity
+from vidloci.models._loading import model_identity, photograph
 from vidloci.models._models import Models, download_models, open_reader
 from vidloci.models._object_finder import FACE, HAND, PERSON, RECIPE, Box, Corners, open_tracker
-from vidloci.models._photographs import photograph
 from vidloci.models._place_encoder import PlaceEncoder
 from vidloci.models._reader import Call, Prompt, Reader, Reply
 from vidloci.models._replies import LETTERS, parse_choice, without_thoughts

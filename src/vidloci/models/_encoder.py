@@ -9,6 +9,7 @@ import numpy as np
 from vidloci.core import (
     EncoderConfig,
     Floats,
+    Indices,
     Pixels,
     Store,
     VidlociError,
@@ -24,12 +25,15 @@ from vidloci.models._loading import model_identity
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
 _FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
 _REMEMBERED_QUERIES = 1024
-_TEXT_RECIPE = 2  # raise it when a change here changes the texts' vectors
+_TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors
 
 
 class Runner(Protocol):
     name: str
     inputs: EncoderInputs
+
+    def tokenize(self, text: str) -> Indices:
+        """Token ids, cut or padded to the length that the text tower takes."""
 
     def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
         """One raw vector for each prepared picture or row of token ids, in order."""
@@ -39,7 +43,8 @@ class Encoder:
     """Vectors have unit length. Nothing is loaded until it is needed."""
 
     def __init__(self, config: EncoderConfig, device: str) -> None:
-        self._config, self._device = config, device
+        self._config = config
+        self._device = device
         self.model = model_identity(config.model)
         self.embed_query = lru_cache(_REMEMBERED_QUERIES)(lambda text: next(self.embed_texts([text])))
 
@@ -58,7 +63,9 @@ class Encoder:
         return map(_unit, self._runner.run(tower, map(self.inputs.picture, pictures)))
 
     def embed_texts(self, texts: Sequence[str]) -> Iterator[Floats]:
-        return map(_unit, self._runner.run("text", map(self.inputs.text, texts)))
+        # SigLIP 2 was trained on lower case, and its tokenizer does not see to that as the others do.
+        lowered = (text.lower().encode(errors="replace").decode() for text in texts)
+        return map(_unit, self._runner.run("text", map(self._runner.tokenize, lowered)))
 
     def embed_vocabulary(self, texts: Sequence[str]) -> Floats:
         """Texts x width, for texts that recur from run to run. Each is embedded once, and cached."""
@@ -73,7 +80,9 @@ class Encoder:
 
     @cached_property
     def _runner(self) -> Runner:
-        model, backend, precision = self._config.model, self._config.backend, self._config.precision
+        model = self._config.model
+        backend = self._config.backend
+        precision = self._config.precision
         device = "cpu" if backend == "openvino" else pick_device(self._device)
         if backend == "openvino" or (backend == "auto" and device == "cpu"):
             from vidloci.models._encoder_openvino import open_converted

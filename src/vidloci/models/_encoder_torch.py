@@ -1,32 +1,37 @@
-"""The encoder in torch: the back end for GPUs, and the truth that OpenVINO is checked against."""
+"""The encoder's towers in torch: the back end for GPUs, and what OpenVINO's are made from."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from pathlib import Path
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn import functional
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from transformers.utils import cached_file
 
-from vidloci.core import Floats, VidlociError, map_ahead, torch_dtype
-from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._loading import load_pretrained
-from vidloci.models._token_merging import MergingTower
+from vidloci.core import Floats, Indices, VidlociError, map_ahead
+from vidloci.models._encoder_inputs import EncoderInputs, Tower, token_ids
+from vidloci.models._loading import load_network, load_pretrained, turn_on
 
 _BATCH_SIZES = {"cpu": 8, "mps": 32, "cuda": 128}
 _CLIP_EVEN_ODDS_COSINE = 0.27  # CLIP has no bias of its own; this only centres its scores
+_KEPT_PER_LAYER = 0.867  # of the tokens, in a tower of twelve layers, which leaves 18% after the last
+_WEIGHT_LIMIT = 63  # 7 bits: without VNNI, sums of full 8-bit products overflow
+_SMOOTHING = 0.3
 
 
 class TorchRunner:
     def __init__(self, name: str, device: str, precision: str) -> None:
         self.name = f"torch {precision}"
-        self._device, self._dtype = torch.device(device), torch_dtype(precision)
-        model = load_pretrained(AutoModel.from_pretrained, name, dtype=self._dtype).to(device).eval()
+        self._model = model = load_network(AutoModel, name, device, precision)
         if model.config.model_type not in ("siglip", "clip"):
             raise VidlociError(f"encoder.model={name}: a {model.config.model_type}, not a SigLIP or a CLIP")
-        self.inputs = _describe_inputs(name, model)
+        with turn_on(model.device):
+            self.inputs = _describe_inputs(name, model)
+        self.tokenizer = _padding_tokenizer(name, model.config.text_config.max_position_embeddings)
         self.towers: dict[Tower, torch.nn.Module] = {
             "text": _Pooled(model.text_model, getattr(model, "text_projection", None)),
             "vision": _Pooled(model.vision_model, getattr(model, "visual_projection", None)),
@@ -34,39 +39,188 @@ class TorchRunner:
         if self.inputs.can_merge:
             self.towers["merged"] = MergingTower(model.vision_model)
 
-    def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
-        @torch.inference_mode()
-        def forward(batch: list[np.ndarray]) -> Floats:
-            tensor = torch.from_numpy(np.stack(batch)).to(self._device)
-            tensor = tensor.to(self._dtype) if tensor.is_floating_point() else tensor
-            return self.towers[tower](tensor).float().cpu().numpy()
+    def tokenize(self, text: str) -> Indices:
+        return token_ids(self.tokenizer, text)
 
-        remaining, size = iter(items), _BATCH_SIZES[self._device.type]
-        for vectors in map_ahead(forward, iter(lambda: list(islice(remaining, size)), []), workers=1):
+    def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
+        device = self._model.device
+
+        def forward(batch: list[np.ndarray]) -> Floats:
+            stacked = torch.from_numpy(np.stack(batch))
+            dtype = self._model.dtype if stacked.is_floating_point() else None
+            with turn_on(device), torch.inference_mode():
+                return self.towers[tower](stacked.to(device, dtype)).float().cpu().numpy()
+
+        remaining = iter(items)
+        batches = iter(lambda: list(islice(remaining, _BATCH_SIZES[device.type])), [])
+        for vectors in map_ahead(forward, batches, workers=1):
             yield from vectors
+
+
+def _describe_inputs(name: str, model: Any) -> EncoderInputs:
+    processor = load_pretrained(AutoImageProcessor.from_pretrained, name)
+    is_siglip = model.config.model_type == "siglip"
+    scale = model.logit_scale.float().exp().item()
+    return EncoderInputs(
+        side=model.config.vision_config.image_size,
+        crop=not is_siglip,
+        mean=list(processor.image_mean),
+        std=list(processor.image_std),
+        can_merge=is_siglip,
+        logit_scale=scale,
+        logit_bias=model.logit_bias.item() if is_siglip else -scale * _CLIP_EVEN_ODDS_COSINE,
+    )
+
+
+def _padding_tokenizer(name: str, length: int) -> Tokenizer:
+    """SigLIP pools the last position, so every text must be padded to the full length."""
+    pad_token = load_pretrained(AutoTokenizer.from_pretrained, name).pad_token
+    tokenizer = Tokenizer.from_file(load_pretrained(cached_file, name, filename="tokenizer.json"))
+    tokenizer.enable_padding(pad_id=tokenizer.token_to_id(pad_token), length=length)
+    tokenizer.enable_truncation(length)
+    return tokenizer
 
 
 class _Pooled(torch.nn.Module):
     def __init__(self, tower: torch.nn.Module, projection: torch.nn.Module | None) -> None:
         super().__init__()
-        self.tower, self.projection = tower, projection or torch.nn.Identity()
+        self.tower = tower
+        self.projection = projection or torch.nn.Identity()
 
-    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+    def forward(self, batch: Tensor) -> Tensor:
         return self.projection(self.tower(batch).pooler_output)
 
 
-def _describe_inputs(name: str, model: Any) -> EncoderInputs:
-    processor = load_pretrained(AutoImageProcessor.from_pretrained, name)
-    siglip, scale = model.config.model_type == "siglip", model.logit_scale.float().exp().item()
-    return EncoderInputs(
-        side=model.config.vision_config.image_size,
-        crop=not siglip,
-        mean=list(processor.image_mean),
-        std=list(processor.image_std),
-        can_merge=siglip,
-        text_length=model.config.text_config.max_position_embeddings,
-        pad_token=load_pretrained(AutoTokenizer.from_pretrained, name).pad_token,
-        logit_scale=scale,
-        logit_bias=model.logit_bias.item() if siglip else -scale * _CLIP_EVEN_ODDS_COSINE,
-        tokenizer_json=Path(load_pretrained(cached_file, name, filename="tokenizer.json")).read_text("utf-8"),
+class WithoutTable(torch.nn.Module):
+    """Takes a text tower's table of token embeddings out of it. The caller then looks up the rows."""
+
+    def __init__(self, text: _Pooled) -> None:
+        super().__init__()
+        self.text = text
+        self.table = text.tower.embeddings.token_embedding.weight.numpy()
+        self.lookup = text.tower.embeddings.token_embedding = torch.nn.Identity()
+
+    def forward(self, rows: Tensor, ids: Tensor) -> Tensor:
+        """CLIP needs the ids too, to find where the text ends."""
+        with self.lookup.register_forward_hook(lambda *_: rows):
+            return self.text(ids)
+
+
+class MergingTower(torch.nn.Module):
+    """SigLIP's vision tower at under half the work, by merging alike patches layer by layer.
+
+    The method is token merging (Bolya et al., 2023). It needs no training.
+    """
+
+    def __init__(self, vision_model: Any) -> None:
+        super().__init__()
+        self.vision = vision_model
+        patches = vision_model.embeddings.num_patches
+        depth = len(vision_model.encoder.layers)
+        self.counts = [patches]
+        for layer in range(1, depth + 1):
+            wanted = round(patches * _KEPT_PER_LAYER ** (layer * 12 / depth))
+            self.counts.append(max(wanted, (self.counts[-1] + 1) // 2))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        tokens = self.vision.embeddings(pixels)
+        sizes = torch.ones_like(tokens[..., :1])  # the patches that each token stands for
+        for layer, (before, after) in zip(self.vision.encoder.layers, pairwise(self.counts), strict=True):
+            attended, keys = _attend(layer.self_attn, layer.layer_norm1(tokens), sizes)
+            tokens = tokens + attended
+            if after < before:
+                tokens, sizes = _merge(tokens, sizes, keys.mean(1), before, before - after)
+            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
+        return _pool(self.vision.head, self.vision.post_layernorm(tokens), sizes)
+
+
+def _attend(attention: Any, tokens: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    queries, keys, values = (
+        project(tokens).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+        for project in (attention.q_proj, attention.k_proj, attention.v_proj)
     )
+    # A merged token draws as much attention as its patches would have together.
+    mixed = functional.scaled_dot_product_attention(
+        queries, keys, values, sizes.log().transpose(1, 2)[:, None]
+    )
+    return attention.out_proj(mixed.transpose(1, 2).flatten(2)), keys
+
+
+def _merge(tokens: Tensor, sizes: Tensor, keys: Tensor, count: int, fewer: int) -> tuple[Tensor, Tensor]:
+    """Average the `fewer` even tokens that best match an odd token into their matches."""
+    keys = functional.normalize(keys, dim=-1)
+    likeness, match = (keys[:, ::2] @ keys[:, 1::2].transpose(1, 2)).max(-1)
+    order = likeness.argsort(dim=1, descending=True)
+    stay = order[:, fewer:, None] * 2
+    goes_to = torch.where(order.argsort(dim=1) < fewer, match, -1)
+    # One matrix product does it all, which converts to faster code than gather and scatter.
+    every = torch.arange(count, device=tokens.device)
+    odd = torch.arange(count // 2, device=tokens.device)
+    joins = (goes_to[:, every // 2][:, None] == odd[:, None]) & (every % 2 == 0)
+    members = torch.cat([stay == every, joins | (every == 2 * odd[:, None] + 1)], dim=1).to(tokens.dtype)
+    weights = members * sizes.transpose(1, 2)
+    merged_sizes = weights.sum(-1, keepdim=True)
+    return (weights / merged_sizes) @ tokens, merged_sizes
+
+
+def _pool(head: Any, tokens: Tensor, sizes: Tensor) -> Tensor:
+    probe = head.probe.expand(tokens.shape[0], -1, -1)
+    pooled, _ = head.attention(
+        probe, tokens, tokens, key_padding_mask=sizes.log()[..., 0], need_weights=False
+    )
+    return (pooled + head.mlp(head.layernorm(pooled)))[:, 0]
+
+
+class Int8Linear(torch.nn.Module):
+    """A linear layer that OpenVINO runs in 8 bits.
+
+    Each token is scaled by its own largest value at run time. A fixed scale would need calibration
+    pictures like the user's, and loses ten times as much on the few that we can ship.
+    """
+
+    def __init__(self, linear: torch.nn.Linear, sample_inputs: Tensor) -> None:
+        super().__init__()
+        rows = sample_inputs.flatten(0, -2)
+        # A few tokens carry huge values in every picture. Weigh them down, or they set the statistics.
+        trust = 1 / (rows - rows.mean(0)).norm(dim=1, keepdim=True).clamp(min=1e-6)
+        trust = trust / trust.mean()
+        centre = (rows * trust).mean(0)
+        spread = ((rows - centre) * trust).square().mean(0).sqrt()
+        # The floor keeps a channel that was quiet in the samples from being blown up elsewhere.
+        spread = spread + spread.median() + 1e-6
+        # Move part of each channel's range from the inputs into the weights, as SmoothQuant does.
+        weight_spread = linear.weight.square().mean(0).sqrt().clamp(min=1e-6)
+        smoothing = spread**_SMOOTHING / weight_spread ** (1 - _SMOOTHING)
+        weight = linear.weight * smoothing
+        step = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / _WEIGHT_LIMIT
+        self.register_buffer("centre", centre)
+        self.register_buffer("gain", 1 / smoothing)
+        self.register_buffer("codes", (weight / step).round().to(torch.int8))
+        self.register_buffer("step", step)
+        self.register_buffer("bias", linear(centre))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        tokens = (tokens - self.centre) * self.gain
+        peak = (tokens * tokens).amax(-1, keepdim=True).sqrt() + 1e-6
+        rounded = torch.fake_quantize_per_tensor_affine(tokens / peak, 1 / 127, 0, -128, 127)
+        return functional.linear(rounded, self.codes.float() * self.step) * peak + self.bias
+
+
+@torch.no_grad()
+def quantize(tower: torch.nn.Module, samples: Tensor) -> None:
+    """Replace, in place, the linear layers of the tower's transformer blocks."""
+    linears = {
+        name: module
+        for name, module in tower.named_modules()
+        if isinstance(module, torch.nn.Linear) and ".layers." in name
+    }
+    replacements: dict[torch.nn.Linear, Int8Linear] = {}
+
+    def observe(linear: torch.nn.Linear, inputs: tuple[Tensor]) -> None:
+        hooks.pop(linear).remove()
+        replacements[linear] = Int8Linear(linear, inputs[0])
+
+    hooks = {linear: linear.register_forward_pre_hook(observe) for linear in linears.values()}
+    tower(samples)
+    for name, linear in linears.items():
+        tower.set_submodule(name, replacements[linear])

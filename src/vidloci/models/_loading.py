@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, pick_device
 
 _OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
@@ -85,3 +87,10 @@ def model_identity(name: str) -> str:
         return name
     files = sorted(file for file in path.iterdir() if file.is_file()) if path.is_dir() else [path]
     return f"{path.name}@{digest([(file.name, content_stamp(file)) for file in files])}"
+
+
+def photograph(name: str) -> Image.Image:
+    """One that scikit-image ships under CC0 or in the public domain, to calibrate, check or show a model."""
+    import skimage.data
+
+    return Image.fromarray(getattr(skimage.data, name)()).convert("RGB")

@@ -1,9 +1,7 @@
 """A video file, addressed by time."""
 
-import hashlib
 import io
 import json
-import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,9 +9,19 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
-from vidloci.core import Cost, Floats, Frame, Store, VidlociError, digest, first_line, warn_once
+from vidloci.core import (
+    Cost,
+    Floats,
+    Frame,
+    Store,
+    VidlociError,
+    digest,
+    file_hash,
+    file_stamp,
+    first_line,
+    warn_once,
+)
 from vidloci.video import _decord, _pyav
 from vidloci.video._container import (
     TextTrack,
@@ -52,7 +60,9 @@ class Video:
         if backend not in _BACKENDS:
             raise VidlociError(f"video.backend={backend}: choose from {', '.join(_BACKENDS)}")
         with _naming(self.path):
-            self._stamp = _stamp(self.path)
+            self._stamp = file_stamp(self.path)
+            if not self.path.is_file():
+                raise VidlociError(f"{self.path}: not a file")
             survey = _survey(self.path, self._stamp, stream)
             facts = json.loads(survey["facts"])
             self._timeline = Timeline(np.load(io.BytesIO(survey["packets"])), stream)
@@ -157,9 +167,9 @@ class Video:
     def check_unchanged(self) -> None:
         """Raise a `VidlociError` unless the file still holds what it did when it was opened."""
         with _naming(self.path):
-            stamp = _stamp(self.path)
+            stamp = file_stamp(self.path)
             # A new tag or permission moves the change time too, and does no harm.
-            if stamp != self._stamp and (stamp[:2] != self._stamp[:2] or _hash(self.path) != self._hash):
+            if stamp != self._stamp and (stamp[:2] != self._stamp[:2] or file_hash(self.path) != self._hash):
                 raise VidlociError(f"{self.path}: {_CHANGED}")
         self._stamp = stamp
 
@@ -178,19 +188,6 @@ def _naming(path: Path) -> Iterator[None]:
         raise VidlociError(f"{path}: cannot be read ({cause})") from error
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
-    """The change time moves even if a file is replaced by one of the same size and date."""
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise VidlociError(f"{path}: not a file")
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-
-
 def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) -> dict[str, bytes]:
     """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
     store = Store("videos", digest(path.resolve(), stamp, stream_number), label=str(path))
@@ -202,13 +199,13 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
         streams = picture_streams(container)
         stream = picture_stream(container, path, stream_number)
         facts = {
-            "hash": _hash(path),
+            "hash": file_hash(path),
             "mended": mended,
             "stream": streams.index(stream) + 1,
             "streams": len(streams),
             "text_tracks": read_text_tracks(container, stream),
         }
-    if _stamp(path) != stamp:
+    if file_stamp(path) != stamp:
         raise VidlociError(f"{path}: {_CHANGED}")
     np.save(buffer := io.BytesIO(), table)
     survey = {"facts": json.dumps(facts).encode(), "packets": buffer.getvalue()}
