@@ -96,6 +96,7 @@ def test_a_sweep_runs_each_value_and_plots_them(tiny, server, tmp_path):
     config = vidloci.load_config(*tiny, *server.settings, "qa.method=uniform")
     table = vidloci.sweep(colour_questions(tmp_path), tmp_path / "sweep", "search.k", [1, 32], config)
     assert [row["accuracy"].value for row in table.rows] == [25, 100]
+    assert table.columns[:5] == ["Run", "accuracy", "Gain", "hit@1", "hit@32"]
     assert sorted(text_of(each).count("At ") for each in server.requests)[-1] == 32
     assert all(np.ptp(Image.open(tmp_path / f"sweep/{name}.png")) for name in ("sweep", "lengths"))
 

@@ -67,13 +67,13 @@ class _Seeds:
             raise VidlociError(f"{self.runs[0].folder}: it has no {measure}; choose from {known}")
         return scale_of(measure) * values[~np.isnan(values)]
 
-    def other_columns(self, measure: str) -> dict[str, Any]:
+    def other_columns(self, measure: str, hits: Sequence[str]) -> dict[str, Any]:
         graded = self.graded
         tables = [
             official(run.metrics["benchmark"], [run.graded[name] for name in self.ids]) for run in self.runs
         ]
         columns: dict[str, Any] = {name: fmean(table[name] for table in tables) for name in tables[0]}
-        extras = [f"hit@{self.runs[0].setting('search.k')}", "moment_iou"]
+        extras = [*hits, "moment_iou"]
         if not columns:
             extras += ["temporal_f1", "judge"]
         columns |= {name: mean_of(graded, name) for name in extras if name != measure}
@@ -107,6 +107,7 @@ def compare(*runs: AnyPath, measure: str | None = None) -> Table:
     ids = _shared_questions(loaded)
     measure = measure or _main_measure(loaded)
     groups = _by_seed(loaded, ids)
+    hits = [f"hit@{k}" for k in sorted({run.setting("search.k") for run in loaded})]
     baseline = groups[0].per_question(measure)
     rows: list[dict[str, Any]] = []
     for group in groups:
@@ -118,7 +119,7 @@ def compare(*runs: AnyPath, measure: str | None = None) -> Table:
             row["Seeds"] = len(group.runs)
         row[measure] = _estimate(values)
         row["Gain"] = _estimate(values - baseline) if rows else None
-        rows.append(row | group.other_columns(measure))
+        rows.append(row | group.other_columns(measure, hits))
     notes = [f"{len(baseline)} questions. 95% bootstrap intervals; gains are paired, over {groups[0].name}."]
     most = max(len(run.graded) for run in loaded)
     if most > len(ids):
