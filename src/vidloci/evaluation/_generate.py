@@ -84,9 +84,10 @@ def generate_questions(
         VidlociError: If a video cannot be read, a model fails, or no question is kept.
 
     Example:
-        >>> counts = vidloci.generate_questions("video.mp4", "written.jsonl", config, count=1)
-        >>> sum(counts.values())
-        4
+        It needs a model that can write questions.
+
+        >>> hosted = vidloci.load_config("reader.backend=openai", "reader.model=gpt-4o")
+        >>> counts = vidloci.generate_questions("video.mp4", "written.jsonl", hosted)  # doctest: +SKIP
     """
     if count < 1:
         raise VidlociError(f"--count {count}: must be at least 1")
