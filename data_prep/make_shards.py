@@ -1,6 +1,6 @@
 """Write training shards: the same as `vidloci shards`."""
 
-from vidloci.cli._main import main
+from vidloci.cli import main
 
 if __name__ == "__main__":
     main(["shards"])

@@ -3,7 +3,7 @@
 python eval/haystack_lvbench.py QUESTIONS --out DIR [KEY=VALUE]...
 """
 
-from vidloci.cli._main import main
+from vidloci.cli import main
 
 if __name__ == "__main__":
     main(["eval", "--config", "haystack_lvbench"])

@@ -3,7 +3,7 @@
 python eval/intentqa.py QUESTIONS --out DIR [KEY=VALUE]...
 """
 
-from vidloci.cli._main import main
+from vidloci.cli import main
 
 if __name__ == "__main__":
     main(["eval", "--config", "intentqa"])

@@ -7,7 +7,7 @@ from support import tiny_models
 from support.server import Server
 
 import vidloci
-from vidloci.cli._main import main
+from vidloci.cli import main
 from vidloci.core import log
 
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         score,
         sweep,
     )
-    from vidloci.models._models import download_models
+    from vidloci.models import download_models
     from vidloci.palace import Palace
     from vidloci.qa import Answer, remember
     from vidloci.report import report_answer, report_palace, report_run, save_evidence
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from vidloci.training._train import train_tstar
     from vidloci.training._train_zones import train_zones
     from vidloci.training._zone_shards import make_zone_shards
-    from vidloci.video._video import Video
+    from vidloci.video import Video
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
@@ -64,7 +64,7 @@ _HOMES = {
         "score",
         "sweep",
     ),
-    "models._models": ("download_models",),
+    "models": ("download_models",),
     "palace": ("Palace",),
     "qa": ("Answer", "remember"),
     "report": ("report_answer", "report_palace", "report_run", "save_evidence"),
@@ -74,7 +74,7 @@ _HOMES = {
     "training._train": ("train_tstar",),
     "training._train_zones": ("train_zones",),
     "training._zone_shards": ("make_zone_shards",),
-    "video._video": ("Video",),
+    "video": ("Video",),
 }
 __all__ = [
     "Answer", "Batch", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment", "Palace",

@@ -1,4 +1,4 @@
-from vidloci.cli._main import main
+from vidloci.cli import main
 
 if __name__ == "__main__":
     main()

@@ -6,7 +6,9 @@ import pytest
 import torch
 import transformers
 from support import tiny_models
+from support.datasets import colour_questions
 
+import vidloci
 from vidloci import VidlociError
 from vidloci.core import ModelCallError, PromptTooLarge, ReaderConfig
 from vidloci.models import _reader_local, open_reader, photograph
@@ -67,13 +69,38 @@ def test_calls_from_several_threads_are_gathered_into_a_batch(tmp_path):
     reader = reader_of(tiny_models.random_gemma3(tmp_path), at_once=8)
     alone = [reader.choose(*call) for call in CALLS[:4]]
     seen = watch(reader)
+    prepared = threading.Event()
+    prepare = reader._inputs
+    reader._inputs = lambda *given: prepared.set() or prepare(*given)
     with ThreadPoolExecutor(4) as pool:
         with reader._lock:  # the model is busy while the calls arrive
-            answers = [pool.submit(reader.choose, *call) for call in CALLS[:4]]
-            while reader._waiting.qsize() < 4:
+            answers = [pool.submit(reader.choose, *CALLS[0])]
+            assert prepared.wait(60)
+            answers += [pool.submit(reader.choose, *call) for call in CALLS[1:4]]
+            while reader._waiting.qsize() < 3:
                 threading.Event().wait(0.01)
         assert_same([answer.result() for answer in answers], alone)
-    assert [len(ids) for ids in seen] == [4]
+    assert [len(ids) for ids in seen] == [1, 3]
+
+
+def test_an_evaluations_questions_reach_the_model_in_batches(tiny, tmp_path):
+    model = tiny_models.random_smolvlm(tmp_path / "reader")
+    settings = [f"reader.model={model}", "reader.precision=float32", "qa.method=uniform", "search.k=2"]
+    engine = vidloci.Engine(vidloci.load_config(*tiny, *settings))
+    reader = engine.models.reader
+    reader.concurrency = 4
+    sizes = []
+    choose_together = reader._choose_together
+
+    def slowly(calls):
+        sizes.append(len(calls))
+        threading.Event().wait(0.1)
+        return choose_together(calls)
+
+    reader._choose_together = slowly
+    metrics = engine.evaluate(colour_questions(tmp_path, (4, 4)), tmp_path / "run")
+    assert (metrics["questions"], metrics["failed"]) == (8, 0)
+    assert len(sizes) < 0.75 * sum(sizes)
 
 
 def test_a_call_that_fails_does_not_take_its_batch_with_it(tmp_path):

@@ -1,6 +1,5 @@
 """Arguments that several commands share."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,16 +33,7 @@ def settings(overrides: list[str] | None, file: Path | None, k: int | None = Non
 
 
 def check_output(out: Path | None, *inputs: Path | None) -> None:
-    """Before the long work, not after it."""
-    if out is None:
-        return
-    if out.is_dir():
-        raise vidloci.VidlociError(f"{out}: a folder; name the file to write")
-    if any(each and each.resolve() == out.resolve() for each in inputs):
-        raise vidloci.VidlociError(f"{out}: it is also an input, and would be overwritten")
-    if not (folder := next(filter(Path.exists, out.resolve().parents))).is_dir() or not os.access(
-        folder, os.W_OK
-    ):
-        raise vidloci.VidlociError(
-            f"{out}: cannot be written, since {folder} is not a folder that you can write to"
-        )
+    from vidloci import core
+
+    if out:
+        core.check_output(out, *filter(None, inputs))

@@ -40,7 +40,8 @@ def index(
     engine = vidloci.Engine(settings(overrides, config))
     batch = engine.index_folder(video) if video.is_dir() else vidloci.Batch({video: engine.index(video)}, {})
     if as_json:
-        summaries, unreadable = list(map(asdict, batch.done.values())), list(batch.unreadable.values())
+        summaries = list(map(asdict, batch.done.values()))
+        unreadable = list(batch.unreadable.values())
         print_json({"videos": summaries, "unreadable": unreadable} if video.is_dir() else summaries[0])
     else:
         for each in batch.done.values():
@@ -63,17 +64,17 @@ def search(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the frames that show something, best first, in a video or a folder of them."""
-    _check_outputs(report, remember, palace, video, subtitles, config)
-    found = vidloci.Engine(settings(overrides, config, k)).search(
-        video, query, subtitles=subtitles, palace=palace
-    )
+    """Find the moments that show something, best first, in a video or a folder of them."""
+    check_output(report, video, palace, subtitles, config)
+    remember_in = _file_to_remember_in(remember, palace)
+    engine = vidloci.Engine(settings(overrides, config, k))
+    found = engine.search(video, query, subtitles=subtitles, palace=palace)
     if as_json:
         print_json(found.to_json())
     else:
         print_search(found, with_videos=video.is_dir())
     print_unreadable(found.unreadable)
-    _keep(found, video, query, report, save, palace if remember else None)
+    _keep(found, video, query, report, save, remember_in)
 
 
 @app.command()
@@ -98,10 +99,9 @@ def ask(
     if question and is_override(question):
         overrides = [question, *(overrides or ())]
         question = None
-    _check_outputs(report, remember, palace, video, subtitles, poses, config)
+    check_output(report, video, palace, subtitles, poses, config)
+    remember_in = _file_to_remember_in(remember, palace)
     engine = vidloci.Engine(settings(overrides, config, k))
-
-    remembered = palace if remember else None
 
     def answer(text: str, offered: list[str]) -> "vidloci.Answer":
         given = engine.ask(video, text, offered, subtitles=subtitles, poses=poses, palace=palace)
@@ -112,21 +112,22 @@ def ask(
         return given
 
     if question is not None:
-        return _keep(answer(question, options or []), video, question, report, save, remembered)
+        _keep(answer(question, options or []), video, question, report, save, remember_in)
+        return
     if video.exists() or not palace:
         vidloci.Video(video)  # a bad file is reported before the first question
     for number, line in enumerate(_typed_questions(), start=1):
         text, *offered = (part.strip() for part in line.split(" | "))
-        page, given = report and report.with_stem(f"{report.stem}-{number}"), None
+        page = report and report.with_stem(f"{report.stem}-{number}")
+        given = None
         try:
             given = answer(text, offered or options or [])
-            _keep(given, video, text, page, save and save / str(number), remembered)
+            _keep(given, video, text, page, save and save / str(number), remember_in)
         except vidloci.VidlociError as error:
             log.error("error: %s", error)
             if as_json and not given:  # so that the replies stay in step with the questions
                 print_json({"status": "failed", "error": str(error)})
         sys.stdout.flush()
-    return None
 
 
 @app.command("map")
@@ -147,14 +148,14 @@ def map_video(
             raise vidloci.VidlociError(f"{video}: --poses and --report are for one video, not a folder")
         batch = engine.map_folder(video, out)
         print(*batch.done.values(), sep="\n")
-        return print_unreadable(batch.unreadable.values())
+        print_unreadable(batch.unreadable.values())
+        return
     check_output(out, video, poses, config)
     check_output(report, video, poses, config, out)
     palace = engine.map(video, poses=poses, out=out)
     print_palace(palace)
     if report:
         vidloci.report_palace(palace, report, video=video)
-    return None
 
 
 def _typed_questions() -> Iterator[str]:
@@ -170,14 +171,13 @@ def _typed_questions() -> Iterator[str]:
                 yield line
 
 
-def _check_outputs(report: Path | None, remember: bool, palace: Path | None, *inputs: Path | None) -> None:
-    from vidloci.core import check_writable
-
-    check_output(report, palace, *inputs)
-    if remember and not palace:
+def _file_to_remember_in(remember: bool, palace: Path | None) -> Path | None:
+    if not remember:
+        return None
+    if not palace:
         raise vidloci.VidlociError("--remember writes to the file of --palace; give that too")
-    if remember and palace:
-        check_writable(palace)
+    check_output(palace)
+    return palace
 
 
 def _keep(

@@ -1,4 +1,4 @@
-"""The commands that measure: eval, score, compare, sweep and convert."""
+"""The commands about question files: to run and score them, and to write or label them."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,15 +13,17 @@ from vidloci.cli._arguments import (
     Overrides,
     Questions,
     Report,
+    Videos,
     check_output,
     settings,
 )
-from vidloci.cli._printing import print_json, print_metrics, print_notes
+from vidloci.cli._printing import log, print_counts, print_json, print_metrics
 
 app = Typer()
 
 SearchOnly = Annotated[bool, Option("--search-only", help="Find frames, and ask no reader.")]
 Limit = Annotated[int | None, Option(help="Only the first so many questions.")]
+NewQuestions = Annotated[Path, Option("--out", "-o", help="The question file to write.")]
 
 
 @app.command("eval")
@@ -74,11 +76,13 @@ def compare(
 ) -> None:
     """Put finished runs in one table, with paired intervals."""
     overrides = [each for each in runs if "=" in each and not Path(each).exists()]
-    chosen, folders = settings(overrides, config), [each for each in runs if each not in overrides]
+    folders = [each for each in runs if each not in overrides]
+    chosen = settings(overrides, config)
     table = vidloci.compare(*folders, measure=measure)
     print(getattr(table, f"to_{form}")())
-    if form == "csv":
-        print_notes(table)
+    if form == "csv":  # which has no place for them
+        for note in table.notes:
+            log.info("%s", note)
     if wandb:
         table.to_wandb(Path(folders[0]).resolve().parent, chosen)
 
@@ -115,3 +119,37 @@ def convert(
     check_output(out, questions, predictions, config)
     vidloci.convert(questions, out, to, predictions, settings(overrides, config))
     print(out)
+
+
+@app.command()
+def generate(
+    video: Videos,
+    out: NewQuestions,
+    overrides: Overrides = None,
+    count: Annotated[int, Option(help="Questions to try, of each kind for each video.")] = 3,
+    config: ConfigFile = None,
+) -> None:
+    """Have a model write spatial, temporal, layout and open questions, by VMB's recipe."""
+    check_output(out, video, config)
+    print_counts(vidloci.generate_questions(video, out, settings(overrides, config), count=count))
+
+
+@app.command()
+def distract(
+    questions: Questions, out: NewQuestions, overrides: Overrides = None, config: ConfigFile = None
+) -> None:
+    """Have a model write four wrong options for each open question that has an answer."""
+    check_output(out, questions, config)
+    print_counts(vidloci.add_distractors(questions, out, settings(overrides, config)))
+
+
+@app.command()
+def annotate(
+    questions: Questions,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="By default, NAME.annotated.jsonl.")] = None,
+    port: Annotated[int, Option(help="By default, any that is free.")] = 0,
+    config: ConfigFile = None,
+) -> None:
+    """Serve a page on this machine to mark keyframes, and to answer or review questions."""
+    vidloci.annotate_questions(questions, out, settings(overrides, config), port=port)

@@ -1,4 +1,4 @@
-"""The `vidloci` command."""
+"""The `vidloci` command: its start, its errors, and its commands about what is kept on disk."""
 
 import atexit
 import gc
@@ -8,10 +8,12 @@ import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
 
-from typer import Abort, Exit, Option, Typer, TyperException
+from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 import vidloci
-from vidloci.cli import _asking, _cache, _evaluating, _labelling, _training
+from vidloci.cli import _asking, _evaluating, _training
+from vidloci.cli._arguments import ConfigFile, Overrides, settings
+from vidloci.cli._printing import log
 
 _INTERRUPTED = 130
 
@@ -22,11 +24,39 @@ app = Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(_asking.app)
-app.add_typer(_evaluating.app)
-app.add_typer(_labelling.app)
-app.add_typer(_training.app)
-app.add_typer(_cache.app)
+storage = Typer()
+cache = Typer(help="Show or empty the cache.", no_args_is_help=True)
+storage.add_typer(cache, name="cache")
+for commands in (_asking.app, _evaluating.app, _training.app, storage):
+    app.add_typer(commands)
+
+
+@storage.command()
+def download(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Fetch the models that these settings name, for use with no network."""
+    for name, folder in vidloci.download_models(settings(overrides, config)).items():
+        print(f"{name}: {folder}")
+
+
+@cache.command("list")
+def list_entries() -> None:
+    """Show what the cache holds."""
+    entries = vidloci.list_cache()
+    for entry in entries:
+        print(f"{entry.kind:8}{_megabytes(entry.size_bytes):>12}  {entry.label}")
+    print(f"{'total':8}{_megabytes(sum(entry.size_bytes for entry in entries)):>12}")
+
+
+@cache.command()
+def clear(
+    kind: Annotated[str | None, Argument(help="index, models, palace, reader or videos.")] = None,
+) -> None:
+    """Delete one kind of entry, or all of them."""
+    print(f"Freed {_megabytes(vidloci.clear_cache(kind))}")
+
+
+def _megabytes(size_bytes: int) -> str:
+    return f"{size_bytes / 1e6:,.1f} MB"
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,8 +81,7 @@ class _StandardError(logging.Handler):
 
 def main(command: Sequence[str] = ()) -> None:
     """Run the command line. A script passes the words that it stands for."""
-    atexit.register(gc.freeze)  # or Python would spend half a second taking the models apart
-    log = logging.getLogger("vidloci")
+    atexit.register(_skip_last_collection)
     log.handlers = [_StandardError()]
     log.propagate = False
     log.setLevel(logging.INFO)
@@ -75,6 +104,12 @@ def main(command: Sequence[str] = ()) -> None:
         sys.stdout.flush()
         os._exit(status)
     sys.exit(status)
+
+
+def _skip_last_collection() -> None:
+    """Taking the encoder apart costs a search half a second. But torch's libraries would report leaks."""
+    if "torch" not in sys.modules:
+        gc.freeze()
 
 
 def _fail(message: str) -> NoReturn:

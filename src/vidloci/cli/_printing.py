@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,8 +16,10 @@ def print_json(content: Any) -> None:
 
 
 def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:
-    for frame in found.frames:
-        print(f"{_moment(frame.time_s)}  score {frame.score:.3f}" + f"  {frame.video}" * with_videos)
+    for moment in found.moments:
+        times_s = [frame.time_s for frame in found.frames if frame.video == moment.video]
+        line = _describe(moment, list(filter(moment.holds, times_s)))
+        print(f"{moment.video}  {line}" if with_videos else line)
     _print_confidence(found)
 
 
@@ -25,8 +28,13 @@ def print_answer(answer: "vidloci.Answer") -> None:
         print(f"No answer could be read from the reply: {answer.reply!r}")
     else:
         print(answer.answer)
-    for time_s in answer.shown:
-        print(f"Evidence: {_moment(time_s)}")
+    unplaced_s = list(answer.shown)
+    for moment in answer.moments:
+        if times_s := list(filter(moment.holds, unplaced_s)):
+            print(f"Evidence: {_describe(moment, times_s)}")
+            unplaced_s = [time_s for time_s in unplaced_s if time_s not in times_s]
+    if unplaced_s:
+        print(f"Evidence: {_frames(unplaced_s)}")
     for node in answer.support:
         spans = ", ".join(f"{start_s:.0f}-{end_s:.0f} s" for start_s, end_s in node.spans)
         print(f"Evidence: {node.kind} {node.id}, {node.name}" + f": {spans}" * bool(spans))
@@ -51,12 +59,9 @@ def print_metrics(metrics: dict[str, Any]) -> None:
         rows = table.texts()
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
-        print(*[""] * bool(number), *lines, *table.notes, sep="\n")
-
-
-def print_notes(table: "vidloci.Table") -> None:
-    for note in table.notes:
-        log.info("%s", note)
+        if number:
+            print()
+        print(*lines, *table.notes, sep="\n")
 
 
 def print_counts(counts: dict[str, int]) -> None:
@@ -68,10 +73,6 @@ def print_unreadable(causes: Iterable[str]) -> None:
         log.warning("Left out: %s", cause)
 
 
-def size(count_bytes: int) -> str:
-    return f"{count_bytes / 1e6:,.1f} MB"
-
-
 def _print_confidence(found: "vidloci.SearchResult") -> None:
     if found.confidence is not None:
         verdict = ": probably not in this video" if found.is_doubtful else ""
@@ -80,6 +81,23 @@ def _print_confidence(found: "vidloci.SearchResult") -> None:
         print(f"Note: {note}")
 
 
-def _moment(time_s: float) -> str:
-    minutes, tenths = divmod(round(time_s * 10), 600)
-    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f} ({time_s:.2f} s)"
+def _describe(moment: "vidloci.Moment", times_s: list[float]) -> str:
+    from vidloci.core import clock
+
+    if not moment.found_by:  # a frame that was picked without being scored
+        return _frames(times_s)
+    parts = [f"{clock(moment.start_s)} to {clock(math.ceil(moment.end_s))}"]
+    if moment.score is not None:
+        parts.append(f"score {moment.score:.3f}")
+    parts.append(_frames(times_s))
+    if moment.text:
+        parts.append(f'"{" ".join(moment.text.split())}"')
+    return "  ".join(parts)
+
+
+def _frames(times_s: list[float]) -> str:
+    from vidloci.core import clock
+
+    rounded = (divmod(round(time_s * 10), 10) for time_s in times_s)
+    times = ", ".join(f"{clock(seconds)}.{tenths}" for seconds, tenths in rounded)
+    return f"frames at {times}" if len(times_s) > 1 else f"frame at {times}"

@@ -25,6 +25,7 @@ from vidloci.core._config import (
 from vidloci.core._files import (
     MOST_TEXT_BYTES,
     atomic_path,
+    check_output,
     check_resolution,
     check_size,
     check_writable,
@@ -43,7 +44,7 @@ from vidloci.core._files import (
     write_lines,
     write_text,
 )
-from vidloci.core._hardware import cpu_flags, pick_device, pick_precision, torch_dtype, usable_cores
+from vidloci.core._hardware import cpu_flags, pick_device, pick_precision, usable_cores
 from vidloci.core._messages import (
     ModelCallError,
     ModelRefused,
@@ -100,11 +101,11 @@ __all__ = [
     "Indices", "ModelCallError", "ModelRefused", "Moment", "PalaceConfig", "Pictures", "Pixels",
     "PosesConfig", "PromptTooLarge", "Query", "ReaderConfig", "Request", "SearchConfig", "Span", "Store",
     "Subtitle", "TrainConfig", "VidlociError", "atomic_path", "bare", "cache_folder", "changed_settings",
-    "check_question", "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console",
-    "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp", "first_line",
-    "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
+    "check_output", "check_question", "check_resolution", "check_size", "check_writable", "clear_cache",
+    "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp",
+    "first_line", "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
     "map_unordered", "object_phrases", "overridden", "parse_json", "parse_literal", "pick_device",
     "pick_precision", "read_export", "read_json", "read_text", "read_versioned_json", "setting_in", "shipped",
-    "sigmoid", "singular", "terms", "to_yaml", "torch_dtype", "track", "usable_cores", "wandb_options",
-    "warn_once", "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "sigmoid", "singular", "terms", "to_yaml", "track", "usable_cores", "wandb_options", "warn_once",
+    "words_of", "write_export", "write_json", "write_lines", "write_text",
 ]  # fmt: skip

@@ -50,6 +50,18 @@ def check_writable(path: Path) -> None:
         raise VidlociError(f"{path}: it is read-only; make it writable, or choose another file")
 
 
+def check_output(path: Path, *inputs: Path) -> None:
+    """Refuse, before any long work, a file that could not be written or that would replace an input."""
+    if path.is_dir():
+        raise VidlociError(f"{path}: a folder; name the file to write")
+    if path.resolve() in map(Path.resolve, inputs):
+        raise VidlociError(f"{path}: it is also an input, and would be overwritten")
+    check_writable(path)
+    folder = next(filter(Path.exists, path.resolve().parents))
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise VidlociError(f"{path}: cannot be written, since {folder} is not a folder that you can write to")
+
+
 def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
     """The file's text, without a byte-order mark and with plain line ends."""
     try:

@@ -6,7 +6,6 @@ import re
 import sys
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from vidloci.core._messages import VidlociError
 
@@ -33,12 +32,6 @@ def pick_precision(device: str) -> str:
     if device != "cpu":
         return "float16"
     return "bfloat16" if cpu_flags() & {"avx512_bf16", "amx_bf16"} else "float32"
-
-
-def torch_dtype(precision: str) -> Any:
-    import torch
-
-    return getattr(torch, precision)
 
 
 @cache

@@ -15,7 +15,15 @@ _LOG_EVERY_S = 30
 
 
 class VidlociError(Exception):
-    """Bad input or a bad setting. The message is one line that names it and the cause."""
+    """Bad input or a bad setting. The message is one line that names it and the cause.
+
+    Example:
+        >>> try:
+        ...     vidloci.Video("missing.mp4")
+        ... except vidloci.VidlociError as error:
+        ...     print(error)
+        missing.mp4: no such file
+    """
 
 
 class ModelCallError(VidlociError):

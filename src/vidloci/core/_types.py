@@ -18,7 +18,17 @@ AnyPath: TypeAlias = str | PathLike[str]
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A picture, and the time at which it first appears."""
+    """A picture from a `Video`, and the time at which it first appears.
+
+    Attributes:
+        time_s: Seconds from the video's first frame. It may be a little before the time that was asked for.
+        pixels: Upright RGB, as bytes of height x width x 3.
+
+    Example:
+        >>> (frame,) = vidloci.Video("video.mp4").frames_at([30.01], max_side=32)
+        >>> frame.time_s, max(frame.pixels.shape), frame.pixels.dtype.name
+        (30.0, 32, 'uint8')
+    """
 
     time_s: float
     pixels: Pixels = field(repr=False)

@@ -1,18 +1,27 @@
-"""What every open-vocabulary detector does: find named things in one picture."""
+"""A `Detector` looks for a search's words, and an `ObjectFinder` puts boxes round a palace's things."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from vidloci.core import DetectorConfig, Floats, Pixels, VidlociError
+import numpy as np
+
+from vidloci.core import Corners, Floats, Pixels, VidlociError
 
 if TYPE_CHECKING:
     import torch
 
+HAND = "hand"
+PERSON = "person"
+FACE = "face"
+RECIPE = 3  # raise it when a change to a finder changes its boxes, so that cached ones are not used
+_MOST_BOXES = 24
+_SAME_THING_OVERLAP = 0.4
+
 
 @dataclass(frozen=True)
 class Detections:
-    """Every candidate box, unfiltered. Tensors keep their gradients, for training an adapter."""
+    """Every candidate box, unfiltered, on the CPU. Tensors keep their gradients, for training an adapter."""
 
     centres: "torch.Tensor"
     """Boxes x 2: across and down, as fractions of the picture."""
@@ -29,17 +38,45 @@ class Detector(Protocol):
     threshold: float
     """The confidence at which a thing counts as found."""
 
-    def detect(self, picture: Pixels, names: Sequence[str]) -> Detections: ...
+    def detect(self, picture: Pixels, names: Sequence[str]) -> Detections:
+        """Several threads may call it at once."""
 
 
-def open_detector(config: DetectorConfig, device: str) -> Detector:
-    if config.backend == "yolo_world":
-        from vidloci.models._ultralytics import YoloWorldDetector
+@dataclass(frozen=True)
+class Box:
+    name: str
+    score: float
+    corners: Corners
 
-        return YoloWorldDetector(config, device)
-    from vidloci.models._detector_owl import OwlDetector
 
-    return OwlDetector(config, device)
+class ObjectFinder(Protocol):
+    def find(self, picture: Pixels) -> list[Box]: ...
+
+
+class Tracker(Protocol):
+    def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
+        """The boxes that continue or confirm a track, by its number. Call it for empty frames too."""
+
+
+def best_boxes(names: Sequence[str], scores: Floats, corners: Floats) -> list[Box]:
+    """One box for each thing. A hand or a person never hides what it holds."""
+    import torch
+    from torchvision.ops import batched_nms
+
+    kinds = torch.tensor([(HAND, PERSON, FACE, name).index(name) for name in names], dtype=torch.long)
+    kept = batched_nms(
+        torch.tensor(corners).float(), torch.tensor(scores).float(), kinds, _SAME_THING_OVERLAP
+    )
+    order = sorted(kept.tolist(), key=lambda place: names[place] != HAND)[:_MOST_BOXES]
+    return [
+        Box(names[n], round(float(scores[n]), 4), tuple(corners[n].clip(0, 1).round(4).tolist()))
+        for n in order
+    ]
+
+
+def to_corners(centres_and_sizes: Floats) -> Floats:
+    centres, sizes = np.hsplit(centres_and_sizes, 2)
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])
 
 
 def add_adapter(detector: Detector, rank: int) -> "dict[str, torch.nn.Parameter]":

@@ -1,10 +1,11 @@
-"""Embed pictures and text in one space, with SigLIP or CLIP, on the fastest back end at hand."""
+"""Embeddings: of pictures and texts in one space, on the fastest back end at hand, and of places."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from PIL import Image
 
 from vidloci.core import (
     EncoderConfig,
@@ -20,11 +21,12 @@ from vidloci.core import (
     track,
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._loading import model_identity
+from vidloci.models._loading import load_network, load_pretrained, model_identity, turn_on
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
 _FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
 _REMEMBERED_QUERIES = 1024
+_DINO_PATCHES = 12  # along each side
 _TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors
 
 
@@ -40,7 +42,7 @@ class Runner(Protocol):
 
 
 class Encoder:
-    """Vectors have unit length. Nothing is loaded until it is needed."""
+    """A SigLIP or a CLIP. Vectors have unit length. Nothing is loaded until it is needed."""
 
     def __init__(self, config: EncoderConfig, device: str) -> None:
         self._config = config
@@ -96,6 +98,54 @@ class Encoder:
         from vidloci.models._encoder_torch import TorchRunner
 
         return TorchRunner(model, device, pick_precision(device) if precision == "auto" else precision)
+
+
+class PlaceEncoder:
+    """What a place looks like: DINOv2 by default, or the vision half of a CLIP or a SigLIP.
+
+    It runs in float32, so that a video's zones are the same on any processor.
+    """
+
+    def __init__(self, name: str, device: str) -> None:
+        self._name = name
+        self._device = device
+        self.model = model_identity(name)
+        self.identity = (self.model, _DINO_PATCHES, "float32")
+
+    def embed(self, pictures: Sequence[Pixels]) -> Floats:
+        """Unit vectors. Pictures are stretched, not cropped, since their edges show most of the place."""
+        import torch
+
+        network, processor = self._loaded
+        config = network.config
+        is_dino = config.model_type.startswith("dinov2")
+        side = _DINO_PATCHES * config.patch_size if is_dino else config.vision_config.image_size
+        images = [Image.fromarray(each).resize((side, side), Image.Resampling.BICUBIC) for each in pictures]
+        pixels = processor(images, do_resize=False, do_center_crop=False, return_tensors="pt").pixel_values
+        with turn_on(network.device), torch.inference_mode():
+            pixels = pixels.to(network.device)
+            if is_dino:
+                vectors = _surroundings(network(pixels).last_hidden_state.cpu().numpy())
+            else:
+                vectors = network.get_image_features(pixels).pooler_output.cpu().numpy()
+        return np.stack(list(map(_unit, vectors)))
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        from transformers import AutoImageProcessor, AutoModel
+
+        network = load_network(AutoModel, self._name, self._device)
+        if not network.config.model_type.startswith(("dinov2", "clip", "siglip")):
+            raise VidlociError(f"palace.place_model={self._name}: not a DINOv2, a CLIP or a SigLIP")
+        return network, load_pretrained(AutoImageProcessor.from_pretrained, self._name)
+
+
+def _surroundings(tokens: Floats) -> Floats:
+    """The mean of the patches along the top and the sides. The rest is mostly hands and what they hold."""
+    quarter = _DINO_PATCHES // 4
+    border = np.zeros((_DINO_PATCHES, _DINO_PATCHES), bool)
+    border[:quarter] = border[:-quarter, :quarter] = border[:-quarter, -quarter:] = True
+    return tokens[:, -border.size :][:, border.ravel()].mean(1)
 
 
 def _unit(vector: Floats) -> Floats:

@@ -12,6 +12,7 @@ from PIL import Image
 from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, pick_device
 
 _OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
+_LOADING = threading.Lock()  # transformers changes torch's global defaults while it builds a network
 _DEVICE_LOCKS = {"mps": threading.RLock()}  # Metal aborts the process if two threads use it at once
 
 
@@ -33,7 +34,8 @@ def turn_on(device: Any) -> AbstractContextManager[Any]:
 
 def load_network(kind: Any, name: str, device: str, precision: str = "float32") -> Any:
     """A transformers model, frozen. Scores that meet a fixed threshold need the default precision."""
-    network = load_pretrained(kind.from_pretrained, name, dtype=precision)
+    with _LOADING:
+        network = load_pretrained(kind.from_pretrained, name, dtype=precision)
     with turn_on(own_device(device)):
         return network.to(own_device(device)).eval().requires_grad_(False)
 

@@ -1,17 +1,17 @@
 """The models that a configuration names, each loaded on first use and then kept."""
 
 import threading
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
+from typing import Any, TypeVar
 
-from vidloci.core import ROLES, Config, ReaderConfig, VidlociError
-from vidloci.models._detector import Detector, open_detector
-from vidloci.models._encoder import Encoder
+from vidloci.core import ROLES, Config, DetectorConfig, ReaderConfig, VidlociError
+from vidloci.models._detector import Detector, ObjectFinder, Tracker
+from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
-from vidloci.models._object_finder import ObjectFinder, open_object_finder
-from vidloci.models._place_encoder import PlaceEncoder
 from vidloci.models._reader import Reader
+
+Model = TypeVar("Model")
 
 
 class Models:
@@ -19,18 +19,15 @@ class Models:
         self._config = config
         self.encoder = Encoder(config.encoder, config.device)
         self.place_encoder = PlaceEncoder(config.palace.place_model, config.device)
-        self._finders: dict[tuple[str, ...], ObjectFinder] = {}
-        self._readers: dict[str, Reader] = {}
+        self._opened: dict[Hashable, Any] = {}
         self._opening = threading.Lock()
 
-    @cached_property
+    @property
     def detector(self) -> Detector:
-        return open_detector(self._config.detector, self._config.device)
+        return self._once(open_detector, self._config.detector)
 
     def object_finder(self, vocabulary: Sequence[str]) -> ObjectFinder:
-        if (key := tuple(vocabulary)) not in self._finders:
-            self._finders[key] = open_object_finder(self._config.palace.detector, key, self._config.device)
-        return self._finders[key]
+        return self._once(open_object_finder, self._config.palace.detector, tuple(vocabulary))
 
     @property
     def reader(self) -> Reader:
@@ -38,10 +35,42 @@ class Models:
 
     def open(self, config: ReaderConfig) -> Reader:
         """The reader for any role. Roles with the same settings share one."""
-        with self._opening:
-            if (key := repr(config)) not in self._readers:
-                self._readers[key] = open_reader(config, self._config.device)
-            return self._readers[key]
+        return self._once(open_reader, config)
+
+    def _once(self, open_model: Callable[..., Model], *settings: Any) -> Model:
+        """A model that is open already does not wait for one that is loading."""
+        key = (open_model, repr(settings))
+        if key not in self._opened:
+            with self._opening:
+                if key not in self._opened:
+                    self._opened[key] = open_model(*settings, self._config.device)
+        return self._opened[key]
+
+
+def open_detector(config: DetectorConfig, device: str) -> Detector:
+    if config.backend == "yolo_world":
+        from vidloci.models._ultralytics import YoloWorldDetector
+
+        return YoloWorldDetector(config, device)
+    from vidloci.models._detector_transformers import OwlDetector
+
+    return OwlDetector(config.model, device)
+
+
+def open_object_finder(name: str, vocabulary: Sequence[str], device: str) -> ObjectFinder:
+    if name.endswith(".pt"):
+        from vidloci.models._ultralytics import RtDetrFinder
+
+        return RtDetrFinder(name, device)
+    from vidloci.models._detector_transformers import open_finder
+
+    return open_finder(name, vocabulary, device)
+
+
+def open_tracker() -> Tracker:
+    from vidloci.models._ultralytics import ByteTracker
+
+    return ByteTracker()
 
 
 def open_reader(config: ReaderConfig, device: str) -> Reader:

@@ -4,7 +4,7 @@ import queue
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -69,6 +69,8 @@ class LocalReader:
         key = config.model, device, config.precision
         self._model = _LOADED[key] = _LOADED.get(key) or load_network(self._architecture, *key)
         self._lock = _LOCKS.setdefault(key, threading.RLock())
+        self._preparing = threading.Lock()  # a call to a tokenizer changes its settings
+        self._batcher = ThreadPoolExecutor(1)
         self._waiting: queue.SimpleQueue[tuple[Call, Future[Reply | ModelCallError]]] = queue.SimpleQueue()
         self._processor = load_pretrained(transformers.AutoProcessor.from_pretrained, config.model)
         self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
@@ -78,21 +80,15 @@ class LocalReader:
         self._chooses_in_words = self._chat_options["enable_thinking"]
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
-        """Whichever thread gets the model answers all the calls that are waiting, as one batch."""
+        """On a GPU, the calls that arrive while the model is busy are answered as one batch."""
         answer: Future[Reply | ModelCallError] = Future()
-        self._waiting.put(((prompt, options), answer))
-        with self._lock:
-            if not answer.done():
-                calls, answers = zip(
-                    *(self._waiting.get() for _ in range(self._waiting.qsize())), strict=True
-                )
-                try:
-                    for each, outcome in zip(answers, self.choose_many(calls), strict=True):
-                        each.set_result(outcome)
-                except BaseException as error:  # or the other threads would wait for ever
-                    for each in answers:
-                        each.set_exception(error)
-        if isinstance(reply := answer.result(), ModelCallError):
+        if self.concurrency == 1:  # in this thread, where Ctrl-C stops it
+            answer.set_result(*self.choose_many([(prompt, options)]))
+        else:
+            self._waiting.put(((prompt, options), answer))
+            self._batcher.submit(self._answer_waiting)
+        reply = answer.result()
+        if isinstance(reply, ModelCallError):
             raise reply
         return reply
 
@@ -121,6 +117,8 @@ class LocalReader:
         language = self._model.config.get_text_config()
         if not -(depth := language.num_hidden_layers) <= layer < depth:
             raise VidlociError(f"search.attention_layer={layer}: {name} has layers 0 to {depth - 1}")
+        with self._preparing:
+            text_tokens = len(self._tokenizer.tokenize(text))
         with self._running([[picture, text]], "", "right") as inputs:
             places = (inputs["input_ids"][0] == self._model.config.image_token_id).nonzero()[:, 0]
             side = round(len(places) ** 0.5)
@@ -133,8 +131,20 @@ class LocalReader:
             finally:
                 self._model.set_attn_implementation({"text_config": previous})
             after_picture = weights[:, int(places[-1]) + 1 :, places]
-            attention = after_picture[:, : len(self._tokenizer.tokenize(text)) + 1].float().mean((0, 1))
+            attention = after_picture[:, : text_tokens + 1].float().mean((0, 1))
             return attention.reshape(side, side).cpu().numpy()
+
+    def _answer_waiting(self) -> None:
+        """In a thread of its own, so that a caller who has its answer never waits for the next batch."""
+        waiting = [self._waiting.get() for _ in range(self._waiting.qsize())]
+        try:
+            outcomes = self.choose_many([call for call, _ in waiting])
+        except Exception as error:  # or the callers would wait for ever
+            for _, answer in waiting:
+                answer.set_exception(error)
+            return
+        for (_, answer), outcome in zip(waiting, outcomes, strict=True):
+            answer.set_result(outcome)
 
     def _choose_together(self, calls: Sequence[Call]) -> Iterator[Reply]:
         prompts = [prompt for prompt, _ in calls]
@@ -147,16 +157,15 @@ class LocalReader:
         with self._running(prompts, _ANSWER_OPENING, "right") as inputs:
             lengths = inputs["attention_mask"].sum(1).tolist()
             rows = self._refuse_nan(None, self._next_logits(inputs)).float().cpu()
-            for logits, length, (_, options) in zip(rows, lengths, calls, strict=True):
-                letters = [logits[self._spellings(letter)].logsumexp(0) for letter in LETTERS[: len(options)]]
-                probabilities = torch.stack(letters).softmax(0)
-                choice = int(probabilities.argmax())
-                yield Reply(
-                    LETTERS[choice], self._config.model, length, choice, tuple(probabilities.tolist())
-                )
+        for logits, length, (_, options) in zip(rows, lengths, calls, strict=True):
+            letters = [logits[self._spellings(letter)].logsumexp(0) for letter in LETTERS[: len(options)]]
+            probabilities = torch.stack(letters).softmax(0)
+            choice = int(probabilities.argmax())
+            yield Reply(LETTERS[choice], self._config.model, length, choice, tuple(probabilities.tolist()))
 
     def _spellings(self, letter: str) -> list[int]:
-        forms = self._tokenizer([letter, f" {letter}"], add_special_tokens=False).input_ids
+        with self._preparing:
+            forms = self._tokenizer([letter, f" {letter}"], add_special_tokens=False).input_ids
         return list({ids[-1] for ids in forms})
 
     def _next_logits(self, inputs: Any) -> torch.Tensor:
@@ -174,6 +183,7 @@ class LocalReader:
                 "logits_processor": [self._refuse_nan],
             }
             tokens = self._generate(inputs, **options).cpu().numpy()
+        with self._preparing:
             texts = self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
         return [
             Reply(text.strip(), self._config.model, length, cut_off=not np.isin(row, ends).any())
@@ -194,12 +204,15 @@ class LocalReader:
     def _running(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Iterator[Any]:
         """Sole use of the model, and the prompts as one batch on its device."""
         name = self._config.model
-        with self._lock, turn_on(self._model.device), torch.inference_mode():
+        with (
+            self._preparing
+        ):  # which need not keep the model from another role, or from a batch that is ready
             inputs = self._inputs(prompts, opening, padding_side)
-            length = inputs["input_ids"].shape[1]
-            limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
-            if limit and length > limit:
-                raise PromptTooLarge(f"{name} reads {limit} tokens and was given {length}; {SHRINK}")
+        length = inputs["input_ids"].shape[1]
+        limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
+        if limit and length > limit:
+            raise PromptTooLarge(f"{name} reads {limit} tokens and was given {length}; {SHRINK}")
+        with self._lock, turn_on(self._model.device), torch.inference_mode():
             try:
                 yield transformers.BatchFeature(dict(inputs)).to(self._model.device, dtype=self._model.dtype)
             except torch.OutOfMemoryError:

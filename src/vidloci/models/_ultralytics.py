@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 from functools import cache
@@ -16,23 +17,16 @@ from PIL import Image
 from torch.nn import functional
 from transformers import AutoTokenizer, CLIPTextModelWithProjection
 
-from vidloci.core import (
-    DetectorConfig,
-    Pixels,
-    VidlociError,
-    cache_folder,
-    first_line,
-    pick_device,
-    usable_cores,
-)
-from vidloci.models._detector import Detections
-from vidloci.models._loading import load_pretrained
-from vidloci.models._object_finder import Box, best_boxes, to_corners
+from vidloci.core import DetectorConfig, Pixels, VidlociError, cache_folder, first_line, usable_cores
+from vidloci.models._detector import Box, Detections, best_boxes, to_corners
+from vidloci.models._loading import load_network, load_pretrained, own_device, turn_on
 
 _STRIDE = 32
 _LONGEST_SIDE = 1280
-_RT_DETR_SIDE, _RT_DETR_LEAST = 640, 0.4
-_TRACKING_SIDE, _LOST_FRAMES = 1000, 4
+_RT_DETR_SIDE = 640
+_RT_DETR_LEAST = 0.4
+_TRACKING_SIDE = 1000
+_LOST_FRAMES = 4
 
 
 class YoloWorldDetector:
@@ -40,44 +34,45 @@ class YoloWorldDetector:
     threshold = 0.6
 
     def __init__(self, config: DetectorConfig, device: str) -> None:
-        self._device = pick_device(device)
-        self.network = _load(Path(config.model), "WorldModel", "detector.model", self._device)
+        self._device = own_device(device)
+        self.network = _load(Path(config.model), "WorldDetect", "detector.model", self._device)
         # ultralytics would install CLIP from a git address. These are the same text vectors.
         self._tokenizer = load_pretrained(AutoTokenizer.from_pretrained, config.text_model)
-        self._text = load_pretrained(CLIPTextModelWithProjection.from_pretrained, config.text_model).eval()
+        self._text = load_network(CLIPTextModelWithProjection, config.text_model, self._device)
+        self._detecting = threading.Lock()  # the head keeps the number of names that it was last given
 
     def detect(self, picture: Pixels, names: Sequence[str]) -> Detections:
-        with torch.no_grad():
+        image = Image.fromarray(picture)
+        scale = min(1, _LONGEST_SIDE / max(image.size))
+        size = [max(1, round(side * scale / _STRIDE)) * _STRIDE for side in image.size]
+        pixels = _to_tensor(image.resize(size))
+        with self._detecting, turn_on(self._device):
             tokens = self._tokenizer(list(names), padding=True, truncation=True, return_tensors="pt")
-            texts = functional.normalize(self._text(**tokens).text_embeds.float(), dim=-1)
-        image, scale = Image.fromarray(picture), min(1, _LONGEST_SIDE / max(picture.shape))
-        width, height = (max(1, round(side * scale / _STRIDE)) * _STRIDE for side in image.size)
-        pixels = _to_tensor(image.resize((width, height)))
-
-        self.network.model[-1].nc = len(names)
-        decoded, raw = self.network.predict(pixels.to(self._device), txt_feats=texts[None].to(self._device))
-        # The neck's three maps, whose channels differ in number, pooled to the same number.
-        channels = min(level.shape[1] for level in raw["feats"])
-        features = [
-            functional.avg_pool1d(f[0].flatten(1).T, f.shape[1] // channels)[:, :channels]
-            for f in raw["feats"]
-        ]
-        centres = decoded[0, :2].T / decoded.new_tensor([width, height])
-        return Detections(centres, raw["scores"][0].T, torch.cat(features))
+            texts = functional.normalize(self._text(**tokens.to(self._device)).text_embeds, dim=-1)
+            self.network.model[-1].nc = len(names)
+            decoded, raw = self.network.predict(pixels.to(self._device), txt_feats=texts[None])
+            # The neck's three maps, whose channels differ in number, pooled to the same number.
+            channels = min(level.shape[1] for level in raw["feats"])
+            features = [
+                functional.avg_pool1d(level[0].flatten(1).T, level.shape[1] // channels)[:, :channels]
+                for level in raw["feats"]
+            ]
+            centres = decoded[0, :2].T.cpu() / torch.tensor(size)
+            return Detections(centres, raw["scores"][0].T.cpu(), torch.cat(features).cpu())
 
 
 class RtDetrFinder:
     def __init__(self, weights: str, device: str) -> None:
-        self._device = pick_device(device)
-        self._network = _load(Path(weights), "RTDETRDetectionModel", "palace.detector", self._device)
+        self._device = own_device(device)
+        self._network = _load(Path(weights), "RTDETRDecoder", "palace.detector", self._device)
 
-    @torch.inference_mode()
     def find(self, picture: Pixels) -> list[Box]:
-        image = Image.fromarray(picture).resize((_RT_DETR_SIDE, _RT_DETR_SIDE))
-        rows = self._network(_to_tensor(image).to(self._device))[0][0]
+        pixels = _to_tensor(Image.fromarray(picture).resize((_RT_DETR_SIDE, _RT_DETR_SIDE)))
+        with turn_on(self._device), torch.inference_mode():
+            rows = self._network(pixels.to(self._device))[0][0].cpu().numpy()
         rows = rows[rows[:, 4] >= _RT_DETR_LEAST]
         names = [self._network.names[int(label)] for label in rows[:, 5]]
-        return best_boxes(names, rows[:, 4].cpu().numpy(), to_corners(rows[:, :4]))
+        return best_boxes(names, rows[:, 4], to_corners(rows[:, :4]))
 
 
 class ByteTracker:
@@ -92,11 +87,8 @@ class ByteTracker:
         self._tracker = _import("ultralytics.trackers").BYTETracker(options)
 
     def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
-        """The boxes that continue or confirm a track, by its number. Call it for empty frames too."""
-        rows = np.array([[*np.multiply(box.corners, _TRACKING_SIDE), box.score, 0] for box in boxes]).reshape(
-            -1, 6
-        )
-        found = _import("ultralytics.engine.results").Boxes(rows, (_TRACKING_SIDE, _TRACKING_SIDE))
+        rows = np.array([[*np.multiply(box.corners, _TRACKING_SIDE), box.score, 0] for box in boxes])
+        found = _import("ultralytics.engine.results").Boxes(rows.reshape(-1, 6), (_TRACKING_SIDE,) * 2)
         return {int(row[4]): boxes[int(row[7])] for row in self._tracker.update(found)}
 
 
@@ -116,7 +108,8 @@ def _import(module: str) -> Any:
         return import_module(module)
 
 
-def _load(weights: Path, kind: str, setting: str, device: str) -> Any:
+def _load(weights: Path, head: str, setting: str, device: str) -> Any:
+    """The head says what a network is, since an RT-DETR may be saved as a plain `DetectionModel`."""
     if not weights.is_file():
         raise VidlociError(f"{setting}={weights}: no such file; download the weights from ultralytics first")
     tasks = _import("ultralytics.nn.tasks")
@@ -124,6 +117,8 @@ def _load(weights: Path, kind: str, setting: str, device: str) -> Any:
         network = tasks.load_checkpoint(str(weights))[0]
     except Exception as error:  # it raises many kinds
         raise VidlociError(f"{setting}={weights}: cannot be loaded ({first_line(error)})") from error
-    if not isinstance(network, getattr(tasks, kind)):
-        raise VidlociError(f"{setting}={weights}: a {type(network).__name__}, not a {kind}")
-    return network.float().to(device).eval().requires_grad_(False)
+    found = type(network.model[-1]).__name__
+    if found != head:
+        raise VidlociError(f"{setting}={weights}: its head is {found}, not {head}")
+    with turn_on(device):
+        return network.float().to(device).eval().requires_grad_(False)

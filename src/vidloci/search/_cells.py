@@ -1,7 +1,6 @@
 """The frames drawn in one round, alone or tiled into a grid."""
 
 import math
-import threading
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 _GRID_SIDE = 1536
 _LARGEST_CELL = 768
 _CUE_WEIGHT = 0.5
-_DETECTING = threading.Lock()  # YOLO-World keeps the words that it was last given
 
 
 class Cells:
@@ -73,8 +71,7 @@ def detect_in_cells(detector: Detector, query: Query, grid: Pixels, count: int) 
     """For each cell: the best weighted confidence of each target and cue, and its best box's features."""
     import torch
 
-    with _DETECTING:
-        found = detector.detect(grid, query.targets + query.cues)
+    found = detector.detect(grid, query.targets + query.cues)
     side = grid_side(count)
     weights = found.logits.new_tensor([1.0] * len(query.targets) + [_CUE_WEIGHT] * len(query.cues))
     confidences = found.logits.sigmoid() * weights

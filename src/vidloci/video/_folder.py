@@ -76,9 +76,8 @@ def subtitles_beside(video: Path) -> list[Path]:
     prefix = f"{video.stem}.".lower()
     namesakes = [video.with_name(name) for name in names if name.lower().startswith(prefix)]
     # talk.2.srt belongs to talk.2.mp4, if there is one.
-    rivals = {f"{path.stem}.".lower() for path in namesakes if path.suffix.lower() in _VIDEO_ENDINGS} - {
-        prefix
-    }
+    rivals = {f"{path.stem}.".lower() for path in namesakes if path.suffix.lower() in _VIDEO_ENDINGS}
+    rivals.discard(prefix)
     for folder in (video.with_name(name) for name in names if name.lower() in ("subs", "subtitles")):
         namesakes += [folder / name for name in _names_in(folder) if name.lower().startswith(prefix)]
     files = (path for path in namesakes if path.suffix.lower() in _SUBTITLE_ENDINGS)

@@ -33,7 +33,8 @@ def read_frames(
     path: Path, timeline: Timeline, numbers: list[int], max_side: int | None, cost: Cost
 ) -> Iterator[Frame]:
     """One frame for each packet number. The numbers are distinct and in display order."""
-    times_s, reformatter = timeline.packets["time_s"], VideoReformatter()
+    times_s = timeline.packets["time_s"]
+    reformatter = VideoReformatter()
     with ExitStack() as stack:
         decoder = _Decoder(path, timeline, stack, cost)
         for run in _runs(timeline, numbers):
@@ -41,12 +42,12 @@ def read_frames(
             upcoming = next(frames, None)
             for number in run:
                 if upcoming is not None and upcoming.pts == number:
-                    frame, upcoming = upcoming, next(frames, None)
+                    frame = upcoming
+                    upcoming = next(frames, None)
                 else:
                     frame = _last_good_frame(path, timeline, number, cost)
-                yield Frame(
-                    float(times_s[frame.pts]), _picture(frame, decoder.pixel_aspect, max_side, reformatter)
-                )
+                pixels = _picture(frame, decoder.pixel_aspect, max_side, reformatter)
+                yield Frame(float(times_s[frame.pts]), pixels)
             frames.close()  # type: ignore[attr-defined]
 
 
@@ -64,7 +65,9 @@ def _runs(timeline: Timeline, numbers: list[int]) -> Iterator[list[int]]:
 
 def _last_good_frame(path: Path, timeline: Timeline, number: int, cost: Cost) -> av.VideoFrame:
     """What stays on show when a packet gives no picture: the latest one before it that does."""
-    times_s, skip, best = timeline.packets["time_s"], 0, None
+    times_s = timeline.packets["time_s"]
+    skip = 0
+    best = None
     with ExitStack() as stack:
         decoder = _Decoder(path, timeline, stack, cost)
         while best is None:
@@ -83,17 +86,19 @@ def _last_good_frame(path: Path, timeline: Timeline, number: int, cost: Cost) ->
 
 class _Decoder:
     def __init__(self, path: Path, timeline: Timeline, stack: ExitStack, cost: Cost) -> None:
-        self._path, self._timeline, self._cost = path, timeline, cost
+        self._path = path
+        self._timeline = timeline
+        self._cost = cost
         self._open_files = stack.enter_context(ExitStack())
         self._reopen()
         self.pixel_aspect = pixel_aspect(self._stream)
         context = self._stream.codec_context
-        context.thread_type, context.thread_count = "SLICE", usable_cores()
+        context.thread_type = "SLICE"
+        context.thread_count = usable_cores()
         if context.name == "h264":
             # Old x264 builds name themselves in the first packet only, and decode green without it.
-            self._next_number, first = 1, next(self._packets)
             context.skip_frame = "ALL"
-            decode(self._stream, first)
+            decode(self._stream, self._take())
 
     def decode_run(self, run: list[int]) -> Iterator[av.VideoFrame]:
         wanted = set(run)
@@ -137,7 +142,8 @@ class _Decoder:
             if key == 0:
                 self._rewind()
                 break
-            nearby, skip = self._seek(key) and self._next_number <= number, 2 * skip + 1
+            nearby = self._seek(key) and self._next_number <= number
+            skip = 2 * skip + 1
         while self._next_number < number:
             self._take()
 
@@ -149,7 +155,8 @@ class _Decoder:
         self._packets = packets(self._container, self._stream)
         for packet in self._packets:
             if packet.is_keyframe and (number := self._timeline.number_of(packet, key)) is not None:
-                self._next_number, self._packets = number, chain([packet], self._packets)
+                self._next_number = number
+                self._packets = chain([packet], self._packets)
                 return True
         return False
 
@@ -188,7 +195,8 @@ def _picture(
         # The matrix sends (x, y) to (a x + c y, b x + d y), which covers mirrors as well as turns.
         a, b, _, c, d = np.frombuffer(bytes(side_data), np.int32)[:5].tolist()
         if abs(b) > abs(a):
-            pixels, a, d = pixels.swapaxes(0, 1), c, b
+            pixels = pixels.swapaxes(0, 1)
+            a, d = c, b
         pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
     return np.ascontiguousarray(pixels, np.uint8)
 
@@ -199,9 +207,8 @@ def _light_by_code(transfer: int) -> Floats:
     signal = np.linspace(0, 1, 1 << 16)
     if transfer == _PQ:
         root = signal ** (1 / 78.84375)
-        nits = 10_000 * (np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)) ** (
-            1 / 0.1593017578
-        )
+        ratio = np.maximum(root - 0.8359375, 0) / (18.8515625 - 18.6875 * root)
+        nits = 10_000 * ratio ** (1 / 0.1593017578)
     else:
         bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
         nits = 1000 * np.where(signal <= 0.5, signal**2 / 3, bright) ** 1.2

@@ -81,7 +81,8 @@ def scan(path: Path, stream_number: int | None) -> tuple[NDArray[np.void], list[
         stream = picture_stream(container, path, stream_number)
         frame_s = 1 / float(stream.guessed_rate or stream.average_rate or _FALLBACK_FPS)
         table = np.fromiter(_rows(container, stream, frame_s), PACKET)
-        reorders, codec = stream.codec_context.has_b_frames, stream.codec_context.name
+        reorders = stream.codec_context.has_b_frames
+        codec = stream.codec_context.name
         hidden = table["length_s"] < 0
         table["length_s"] = np.abs(table["length_s"])
         # AVI stamps frames in decoding order.
@@ -134,7 +135,8 @@ def _rows(container: av.container.InputContainer, stream: av.VideoStream, frame_
     """One row a packet. A negative length marks the hidden lead-in of a cut made without re-encoding."""
     tick_s = float(stream.time_base or frame_s)
     may_restart = container.format.name in _RESTARTING_FORMATS
-    offset_s, previous_s = 0.0, None
+    offset_s = 0.0
+    previous_s = None
     for packet in packets(container, stream):
         length_s = packet.duration * tick_s if packet.duration and packet.duration > 0 else frame_s
         if may_restart and packet.dts is not None:

@@ -89,7 +89,15 @@ class Video:
         return self._timeline.duration_s
 
     def snap(self, seconds: Iterable[float]) -> Floats:
-        """The time at which the frame on show at each time first appears."""
+        """The time at which the frame on show at each time first appears, without decoding it.
+
+        Raises:
+            VidlociError: A time is outside the video.
+
+        Example:
+            >>> vidloci.Video("video.mp4").snap([30.01]).tolist()
+            [30.0]
+        """
         try:
             times_s = np.fromiter(seconds, float)
         except (TypeError, ValueError) as error:
@@ -107,25 +115,39 @@ class Video:
         return self._timeline.times_s
 
     def sample(self, step_s: float) -> Floats:
-        """The distinct frames on show at times about `step_s` apart."""
+        """The times of the distinct frames on show about `step_s` seconds apart.
+
+        Example:
+            >>> vidloci.Video("video.mp4").sample(20).tolist()
+            [10.0, 30.0, 50.0]
+        """
         count = max(1, round(self.duration_s / step_s))
         return np.unique(self.snap((np.arange(count) + 0.5) * self.duration_s / count))
 
     def spread(self, count: int) -> Floats:
-        """`count` distinct, evenly spread frame times, or every frame's if the video has fewer."""
+        """`count` distinct, evenly spread frame times, or every frame's if the video has fewer.
+
+        Example:
+            >>> vidloci.Video("video.mp4").spread(2).tolist()
+            [15.0, 45.0]
+        """
         times_s = self.sample(self.duration_s / count) if count else np.zeros(0)
         if missing := count - len(times_s):  # several times fell on one frame that is held for long
             others_s = np.setdiff1d(self._timeline.times_s, times_s)
             missing = min(missing, len(others_s))
-            times_s = np.union1d(
-                times_s, others_s[(np.arange(missing) * 2 + 1) * len(others_s) // (2 * missing or 1)]
-            )
+            middles = (np.arange(missing) * 2 + 1) * len(others_s) // (2 * missing or 1)
+            times_s = np.union1d(times_s, others_s[middles])
         return times_s
 
     def stream(
         self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
     ) -> Iterator[Frame]:
-        """One frame for each distinct frame asked for, in time order, with little held in memory."""
+        """As `frames_at`, but each distinct frame comes once, in time order, with little held in memory.
+
+        Example:
+            >>> [frame.time_s for frame in vidloci.Video("video.mp4").stream([30.01, 0, 30])]
+            [0.0, 30.0]
+        """
         numbers = self._timeline.on_show(np.unique(self.snap(seconds))).tolist()
         if not numbers:
             return
@@ -207,7 +229,8 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
         }
     if file_stamp(path) != stamp:
         raise VidlociError(f"{path}: {_CHANGED}")
-    np.save(buffer := io.BytesIO(), table)
+    buffer = io.BytesIO()
+    np.save(buffer, table)
     survey = {"facts": json.dumps(facts).encode(), "packets": buffer.getvalue()}
     store.put(survey)
     return survey
