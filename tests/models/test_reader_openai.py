@@ -101,7 +101,7 @@ def test_a_missing_key_is_named(monkeypatch):
 
 
 def test_a_prompt_cut_short_by_the_server_is_reported(server, caplog):
-    reader(*server.settings).write(["word " * 2000])
+    reader(*server.settings).write(["word " * 4000])
     assert "cut the prompt short" in caplog.text
 
 

@@ -23,7 +23,7 @@ def completion(text, chances=None, **message):
     if chances:
         top = [{"token": token, "logprob": math.log(chance)} for token, chance in chances.items()]
         choice["logprobs"] = {"content": [{"token": text.split()[0], "logprob": 0, "top_logprobs": top}]}
-    return 200, {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 1000}}
+    return 200, {"model": "served-1", "choices": [choice], "usage": {"prompt_tokens": 2000}}
 
 
 def cut_off(text):
