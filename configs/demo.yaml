@@ -1,4 +1,5 @@
 # `make demo`, and `python train/tstar.py` with no data: small enough for two cores.
-search: {rounds: 1}
+search: {rounds: 1, k: 1}
 reader: {max_side: 384}
-train: {out: runs/demo, steps: 40, batch_size: 6, validate_every: 20}
+data: {reward_share: 0.5}
+train: {out: runs/demo, steps: 20, batch_size: 8, learning_rate: 0.05, validate_every: 5}

@@ -32,49 +32,23 @@ if TYPE_CHECKING:
     from vidloci.qa import Answer, remember
     from vidloci.report import report_answer, report_palace, report_run, save_evidence
     from vidloci.search import Cells, Keyframe, SearchResult
-    from vidloci.training._export import export_checkpoint
-    from vidloci.training._make_shards import make_shards
-    from vidloci.training._train import train_tstar
-    from vidloci.training._train_zones import train_zones
-    from vidloci.training._zone_shards import make_zone_shards
+    from vidloci.training import export_checkpoint, make_shards, make_zone_shards, train_tstar, train_zones
     from vidloci.video import Video
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
-    "_front": ("Engine",),
-    "engine": ("Batch", "IndexSummary"),
-    "annotate": ("annotate_questions",),
-    "core": (
-        "Config",
-        "Frame",
-        "Moment",
-        "Query",
-        "VidlociError",
-        "clear_cache",
-        "list_cache",
-        "load_config",
-    ),
-    "evaluation": (
-        "Table",
-        "add_distractors",
-        "compare",
-        "convert",
-        "generate_questions",
-        "load_keyframes",
-        "score",
-        "sweep",
-    ),
-    "models": ("download_models",),
-    "palace": ("Palace",),
-    "qa": ("Answer", "remember"),
-    "report": ("report_answer", "report_palace", "report_run", "save_evidence"),
-    "search": ("Cells", "Keyframe", "SearchResult"),
-    "training._export": ("export_checkpoint",),
-    "training._make_shards": ("make_shards",),
-    "training._train": ("train_tstar",),
-    "training._train_zones": ("train_zones",),
-    "training._zone_shards": ("make_zone_shards",),
-    "video": ("Video",),
+    "_front": "Engine",
+    "annotate": "annotate_questions",
+    "core": "Config Frame Moment Query VidlociError clear_cache list_cache load_config",
+    "engine": "Batch IndexSummary",
+    "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score sweep",
+    "models": "download_models",
+    "palace": "Palace",
+    "qa": "Answer remember",
+    "report": "report_answer report_palace report_run save_evidence",
+    "search": "Cells Keyframe SearchResult",
+    "training": "export_checkpoint make_shards make_zone_shards train_tstar train_zones",
+    "video": "Video",
 }
 __all__ = [
     "Answer", "Batch", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment", "Palace",
@@ -88,6 +62,6 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     for module, names in _HOMES.items():
-        if name in names:
+        if name in names.split():
             return getattr(_import_module(f"vidloci.{module}"), name)
     raise AttributeError(f"module 'vidloci' has no attribute '{name}'")

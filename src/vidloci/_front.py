@@ -12,9 +12,10 @@ class Engine(engine.Engine):
 
     Args:
         config: From `load_config`. With none, every setting has its default.
+        head: A torch module of your own that `train_tstar` trained. `search.checkpoint` has its weights.
 
     Raises:
-        VidlociError: If `device` names one that is not there.
+        VidlociError: If `device` names one that is not there, or `search.checkpoint` is not a head.
 
     Example:
         >>> engine = vidloci.Engine(config)
@@ -22,14 +23,14 @@ class Engine(engine.Engine):
         'video.mp4'
     """
 
-    def __init__(self, config: Config | None = None) -> None:
+    def __init__(self, config: Config | None = None, *, head: Any = None) -> None:
         config = config or Config()
         baseline = None
         if config.qa.method not in ("auto", *engine.METHODS):
             from vidloci.evaluation import BASELINES
 
             baseline = BASELINES[config.qa.method]
-        super().__init__(config, baseline)
+        super().__init__(config, baseline, head)
 
     def evaluate(
         self, questions: AnyPath, out: AnyPath, *, search_only: bool = False, limit: int | None = None

@@ -38,6 +38,14 @@ def test_a_keyframe_index_is_neither_bloated_nor_blind(build, tmp_path, keyint, 
     )
 
 
+@pytest.mark.parametrize(("budget", "is_exact", "step_s"), [(720, True, 2), (24, True, 5), (20, False, 3)])
+def test_tokens_are_merged_only_where_whole_frames_would_lie_too_far_apart(
+    build, tmp_path, budget, is_exact, step_s
+):
+    index, _ = build(counter(tmp_path / "a.mp4", 600, keyint=1), f"index.frames={budget}")
+    assert (index.is_exact, np.median(np.diff(index.times_s))) == (is_exact, step_s)
+
+
 def test_effort_makes_the_index_denser(build, tmp_path):
     assert len(build(counter(tmp_path / "a.mp4", 600), "search.effort=2")[0].times_s) == 60
 
@@ -51,7 +59,7 @@ def test_the_cache_follows_content_and_settings(build, tmp_path):
     path = counter(tmp_path / "a.mp4")
     assert build(path)[1].frames_embedded == 10
     assert build(shutil.copy(path, tmp_path / "renamed.mp4"))[1].frames_decoded == 0
-    assert build(path, "index.merge_tokens=false")[1].frames_embedded == 10
+    assert build(path, "index.skip_duplicates=false")[1].frames_embedded == 10
     assert build(counter(path, 199))[1].frames_embedded == 10
 
 
@@ -90,7 +98,7 @@ def test_two_writers_leave_one_whole_index(build, tiny, tmp_path):
 
 def test_the_cache_is_listed_and_cleared(build, tmp_path):
     build(counter(tmp_path / "a.mp4"))
-    (entry,) = vidloci.list_cache()
+    (entry,) = (each for each in vidloci.list_cache() if each.kind == "index")
     assert (entry.kind, entry.label) == ("index", str(tmp_path / "a.mp4"))
     assert vidloci.clear_cache("index") == entry.size_bytes
-    assert vidloci.list_cache() == []
+    assert {each.kind for each in vidloci.list_cache()} == {"videos"}

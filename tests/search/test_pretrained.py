@@ -1,7 +1,13 @@
+import json
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 import vidloci
+from vidloci.core import shipped
 from vidloci.models import photograph
 from vidloci.video import write_video
 
@@ -30,6 +36,37 @@ def test_the_defaults_find_answer_and_doubt(video):
     assert absent.confidence < 0.5 < present.confidence
     answer = engine.ask(video, "What colour is the astronaut's suit?", ["Green", "Orange", "Purple"])
     assert (answer.answer, {int(time_s // 4) for time_s in answer.shown}) == ("Orange", {3})
+
+
+def test_the_default_search_uses_the_shipped_head_without_torch_and_reads_other_languages(video):
+    vidloci.Engine().index(video)  # the one conversion does need torch
+    words = [sys.executable, "-X", "importtime", "-m", "vidloci", "search", video, "Eine Rakete", "--json"]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert ("openvino" in imported, "torch" in imported) == (True, False)
+    found = json.loads(done.stdout)
+    first = found["moments"][0]
+    assert (first["start_s"], first["end_s"]) == pytest.approx((24, 28), abs=1.5)
+    assert found["confidence"] > 0.4
+
+
+def test_a_head_brings_its_encoder_and_siglip_keeps_its_own(video):
+    brought = vidloci.Engine(vidloci.load_config(f"search.checkpoint={shipped('checkpoints') / 'tstar'}"))
+    assert brought.config.encoder.model == "google/siglip-base-patch16-224"
+    named = vidloci.Engine(vidloci.load_config(f"encoder.model={brought.config.encoder.model}"))
+    assert named.searcher.scorer.version == brought.searcher.scorer.version
+    assert named.searcher.scorer.version != vidloci.Engine().searcher.scorer.version
+
+
+def test_the_demo_starts_low_learns_and_exports(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, output, errors = command("demo", "train.teacher=spans")
+    assert status == 0, errors
+    hits = [float(each) for each in re.findall(r"held out: hit@1 ([\d.]+)", errors)]
+    assert (hits[0] <= 34, hits[-1]) == (True, 100)
+    assert re.search(r"^An astronaut\nEvidence.*The truth: An astronaut", output, re.M | re.S)
+    assert command("export", "runs/demo", "my-head")[0] == 0
+    assert (tmp_path / "my-head/head.safetensors").is_file()
 
 
 def test_the_detector_verifies_its_target_and_stops(video):

@@ -1,63 +1,140 @@
-"""A planted problem: the reader answers only from cells whose second feature is the largest."""
+"""Planted problems, whose answers are known: the heads must learn them, and only from a true signal."""
 
-from itertools import cycle
-from types import SimpleNamespace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from pytorch_lightning import Trainer
 
 from vidloci.core import TrainConfig
-from vidloci.training._calibration import fit_logistic
-from vidloci.training._loss import policy_loss
-from vidloci.training._module import HeadModule
+from vidloci.search import Timeline, moment_network, through_torch
+from vidloci.search._moment_head import Reading, _likeness
+from vidloci.training._calibration import fit_confidence, fit_logistic
+from vidloci.training._data import collate
+from vidloci.training._losses import Prediction, Trial, draw_cells, policy_loss, standard_loss
+from vidloci.training._networks import CellNetwork, MomentNetwork, moment_optimizer
+from vidloci.training._shards import Sample
 
-pytestmark = pytest.mark.filterwarnings("ignore:::pytorch_lightning")
-
-
-def planted(seed, count):
-    return [
-        SimpleNamespace(features=grid)
-        for grid in np.random.default_rng(seed).normal(size=(count, 1, 9, 8)).astype("f")
-    ]
-
-
-def rewards(samples, picks):
-    return [
-        (rows == each.features[0, :, 1].argmax()).any(1) - 0.25
-        for each, rows in zip(samples, picks, strict=True)
-    ]
+WIDTH = 24
+SCENES = np.eye(WIDTH, dtype="f")[:12]
+NAMES = np.eye(WIDTH, dtype="f")[12:]  # at right angles to every picture, so only an adapter can join them
 
 
-def chance_of_reward(module):
-    features = torch.from_numpy(np.concatenate([each.features for each in planted(99, 500)]))
-    return module(features).softmax(1)[range(500), features[..., 1].argmax(1)].mean().item()
+def sample(times_s=(), **fields):
+    return Sample("", "", (), None, (), (), times_s, None, **fields)
+
+
+def grids(seed, count):
+    features = np.random.default_rng(seed).normal(size=(count, 1, 9, 8)).astype("f")
+    return [sample(tuple(range(9)), features=each) for each in features]
+
+
+def scenes(seed, queries=NAMES, count=6):
+    """A video of scenes of 2 to 12 frames, 2 s apart, and a question about one of them."""
+    rng = np.random.default_rng(seed)
+    shown = rng.permutation(len(SCENES))[:count]
+    lengths = rng.integers(2, 13, count)
+    embeddings = SCENES[shown].repeat(lengths, 0) + rng.normal(0, 0.05, (lengths.sum(), WIDTH)).astype("f")
+    edges_s = np.append(0, lengths.cumsum()) * 2.0
+    asked = rng.integers(count)
+    frames = len(embeddings)
+    timeline = Timeline(
+        query=queries[shown[asked]],
+        whitened_query=queries[shown[asked]],
+        times_s=np.arange(frames) * 2.0 + 1,
+        duration_s=edges_s[-1],
+        embeddings=embeddings,
+        exact=np.ones(frames, bool),
+        popularity=np.zeros(frames, "f"),
+        likeness=_likeness(embeddings),
+        logit_scale=10.0,
+        logit_bias=-5.0,
+    )
+    return sample(timeline=timeline, spans=((edges_s[asked], edges_s[asked + 1]),))
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
-@pytest.mark.parametrize("settings", [{"loss": "paper"}, {"loss": "group"}, {"picks": 3, "hidden": 16}])
-def test_reward_rises_unless_it_is_shuffled(settings, shuffled):
+@pytest.mark.parametrize(("group", "picks", "hidden"), [(False, 1, 0), (True, 1, 0), (True, 3, 16)])
+def test_reward_rises_unless_it_is_shuffled(group, picks, hidden, shuffled):
+    """Only the cell with the largest second feature is rewarded."""
     torch.manual_seed(0)
-    samples = planted(0, 512)
-    module = HeadModule(
-        samples, rewards, TrainConfig(**settings, shuffle_rewards=shuffled, learning_rate=0.05), 0
-    )
-    assert chance_of_reward(module) < 0.15
-    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-    Trainer(accelerator="cpu", max_steps=100, **quiet).fit(module, cycle(samples[n::64] for n in range(64)))
-    assert chance_of_reward(module) < 0.25 if shuffled else chance_of_reward(module) > 0.5
+    network = CellNetwork(grids(0, 64), TrainConfig(hidden=hidden))
+    optimizer = torch.optim.AdamW(network.parameters(), 0.05)
+    unseen = collate(grids(999, 500)).inputs
+
+    def chance_of_reward():
+        return network(unseen)[0].softmax(1)[range(500), unseen.features[..., 1].argmax(1)].mean()
+
+    assert chance_of_reward() < 0.15
+    for step in range(100):
+        inputs = collate(grids(step, 8)).inputs
+        optimizer.zero_grad()
+        for logits, features in zip(network(inputs)[0], inputs.features, strict=True):
+            drawn = draw_cells(logits, picks, 8, torch.default_generator)
+            rewarded = torch.randint(9, (8, 1)) if shuffled else features[:, 1].argmax()
+            trial = Trial(logits, drawn, (drawn == rewarded).any(1).float() - 0.25)
+            policy_loss(trial, group).backward(retain_graph=True)
+        optimizer.step()
+    assert chance_of_reward() < 0.25 if shuffled else chance_of_reward() > 0.5
 
 
 def test_the_papers_loss_is_reward_times_cross_entropy_and_skips_failures():
-    logits, cells = torch.tensor([0.3, -1.0, 2.0]), torch.tensor([[0, 2], [1, 2], [0, 1]])
+    logits = torch.tensor([0.3, -1.0, 2.0])
     labels = torch.tensor([[1.0, 0, 1], [0, 1, 1]])
     entropies = torch.nn.functional.cross_entropy(logits.expand(2, -1), labels, reduction="none")
-    earned = torch.tensor([1.0, -0.5, torch.nan])
-    assert policy_loss(logits, cells, earned, False) == pytest.approx(float(entropies @ earned[:2]))
-    assert policy_loss(logits, cells, earned + 7, True) == pytest.approx(
-        float(entropies @ torch.tensor([0.75, -0.75]))
+    trial = Trial(logits, torch.tensor([[0, 2], [1, 2], [0, 1]]), torch.tensor([1.0, -0.5, torch.nan]))
+    assert policy_loss(trial, False) == pytest.approx(float(entropies @ trial.rewards[:2]))
+    raised = replace(trial, rewards=trial.rewards + 7)
+    assert policy_loss(raised, True) == pytest.approx(float(entropies @ torch.tensor([0.75, -0.75])))
+
+
+@pytest.fixture(scope="module")
+def trained():
+    torch.manual_seed(0)
+    config = TrainConfig(steps=120, learning_rate=0.05)
+    network = MomentNetwork([scenes(seed) for seed in range(100)], config)
+    optimizer = moment_optimizer(network, config)["optimizer"]
+    for step in range(config.steps):
+        batch = collate([scenes(8 * step + each) for each in range(8)])
+        optimizer.zero_grad()
+        standard_loss(
+            Prediction(batch.inputs, *network(batch.inputs), batch.span_numbers, []), True, True
+        ).backward()
+        optimizer.step()
+    return network.eval()
+
+
+def test_spans_teach_new_names_and_exact_bounds_even_beyond_the_networks_reach(trained):
+    network = partial(moment_network, {name: each.numpy() for name, each in trained.state_dict().items()})
+    unseen = [scenes(seed) for seed in range(5000, 5040)]
+    assert max(end_s - start_s for each in unseen for start_s, end_s in each.spans) == 24
+    found = []
+    for each in unseen:
+        logits, together = network(each.inputs())
+        reading = Reading(each.timeline, logits[0], together[0])
+        found.append(reading.bounds(each.timeline.times_s[logits.argmax()]) == each.spans[0])
+    assert np.mean(found) >= 0.95
+
+
+def test_numpy_torch_and_a_padded_batch_agree(trained):
+    short = scenes(1, count=2)
+    frames = len(short.timeline.times_s)
+    in_numpy = moment_network(
+        {name: each.numpy() for name, each in trained.state_dict().items()}, short.inputs()
     )
+    in_torch = through_torch(trained)(short.inputs())
+    logits, together = (each.detach().numpy() for each in trained(collate([scenes(2), short]).inputs))
+    for alone, converted, batched in zip(in_numpy, in_torch, [logits, together], strict=True):
+        assert converted == pytest.approx(alone, abs=1e-3)
+        assert batched[1, :frames] == pytest.approx(alone[0], abs=1e-3)
+    assert logits[1, frames:].max() < -1000
+
+
+def test_an_untrained_moment_head_ranks_as_the_encoder_does():
+    example = scenes(3, SCENES)
+    logits, _ = through_torch(MomentNetwork([example], TrainConfig()))(example.inputs())
+    assert np.corrcoef(logits[0], example.timeline.embeddings @ example.timeline.query)[0, 1] > 0.99
 
 
 def test_calibration_recovers_the_true_odds():
@@ -66,3 +143,15 @@ def test_calibration_recovers_the_true_odds():
     labels = rng.random(5000) < 1 / (1 + np.exp(-(0.5 * logits - 2)))
     assert fit_logistic(logits[:, None], labels.tolist()) == pytest.approx((0.5, -2), abs=0.1)
     assert fit_logistic(logits[:2, None], [True, True]) is None
+
+
+def test_confidence_tells_absent_from_present_and_is_withheld_from_few_examples():
+    videos = [[scenes(seed, SCENES, count=2).timeline] * 10 for seed in range(30)]
+    model = fit_confidence(videos)
+    present = scenes(99, SCENES, count=2).timeline
+    missing = SCENES[(present.embeddings @ SCENES.T).max(0).argmin()]
+    absent = replace(present, query=missing, whitened_query=missing)
+    assert np.append(absent.signs_of_presence(), 1) @ model < -1
+    assert np.append(present.signs_of_presence(), 1) @ model > 1
+    assert fit_confidence(videos[:19]) is None
+    assert fit_confidence([video * 10 for video in videos[:3]]) is None

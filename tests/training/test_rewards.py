@@ -6,16 +6,15 @@ from support.server import completion, failure, pictures_of, see_colours
 from support.videos import COLOURS, colour_of
 
 from vidloci import VidlociError, load_config
-from vidloci.data import Sample, to_jpeg
+from vidloci.data import to_jpeg
 from vidloci.models import open_reader
-from vidloci.training._rewards import Rewards
+from vidloci.training._rewards import ReaderReward
+from vidloci.training._shards import Sample
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 JPEGS = {name: to_jpeg(np.full((16, 16, 3), colour, np.uint8)) for name, colour in COLOURS.items()}
 CELLS = tuple(JPEGS[name] for name in ("red", "blue", "green"))
-SAMPLE = Sample(
-    "1", "?", ("red", "blue"), 1, (), (), (9, 5, 1), None, np.zeros((1, 3, 1)), CELLS, (JPEGS["grey"],)
-)
+SAMPLE = Sample("1", "?", ("red", "blue"), 1, (), (), (9, 5, 1), None, CELLS, (JPEGS["grey"],))
 EACH = np.array([[0], [1], [2]])
 
 
@@ -23,7 +22,7 @@ EACH = np.array([[0], [1], [2]])
 def rewards(server):
     def make(*settings):
         config = load_config(*server.settings, "reader.retries=0", *settings)
-        return Rewards(lambda: open_reader(config.reader, "cpu"), config.reader, config.train)
+        return ReaderReward(lambda: open_reader(config.reader, "cpu"), config.reader, config.train)
 
     return make
 

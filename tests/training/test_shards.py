@@ -1,10 +1,14 @@
+from itertools import islice
+
+import numpy as np
 import pytest
 from support.datasets import VIVID, colour_questions, read_lines
 from support.videos import colour_of, coloured
 
 import vidloci
-from vidloci.data import from_jpegs, read_shard
-from vidloci.training._stream import batches
+from vidloci.data import from_jpegs
+from vidloci.training._data import ShardData
+from vidloci.training._shards import read_shard
 
 
 @pytest.fixture
@@ -15,7 +19,7 @@ def shard(tiny, tmp_path):
 
 
 def samples_in(folder):
-    return [sample for path in sorted(folder.glob("*.tar")) for sample in read_shard(path)]
+    return [sample for path in sorted(folder.glob("*.tar")) for sample in read_shard(path) if sample.cells]
 
 
 def test_shards_hold_a_real_round_with_its_frames_and_labels(shard, tmp_path):
@@ -28,7 +32,9 @@ def test_shards_hold_a_real_round_with_its_frames_and_labels(shard, tmp_path):
             colour_of(each) == sample.options[sample.answer] for each in from_jpegs(sample.cells)
         )
         assert sample.evidence == shows_it
-        assert shows_it[sample.features[0, :, 0].argmax()]
+        assert sample.timeline.times_s[sample.places].tolist() == list(sample.times_s)
+        logits = sample.inputs().features[0, :, 0]
+        assert np.array_equal(logits > logits.max() - 2, sample.span_numbers > 0)
 
 
 def test_jobs_split_the_work_and_finished_work_is_kept(shard, tiny, tmp_path):
@@ -53,7 +59,7 @@ def test_captioned_clips_become_episodes_whose_distractors_are_absent(shard, tmp
     folder = shard(source, "data.split=train", "data.episode_s=12", "data.validation_share=0")
     assert len(list(folder.glob("episodes/*.mp4"))) == 3
     for path in folder.glob("*.tar"):
-        samples = list(read_shard(path))
+        samples = [each for each in read_shard(path) if each.cells]
         present = {sample.options[sample.answer] for sample in samples}
         assert len(present) == 2
         for sample in samples:
@@ -64,13 +70,21 @@ def test_captioned_clips_become_episodes_whose_distractors_are_absent(shard, tmp
             )
 
 
-def test_each_rank_gets_its_own_endless_stream_even_from_one_shard(shard, tmp_path):
-    shards = list(
-        shard(f"data.source={colour_questions(tmp_path, (6,))}", "data.validation_share=0").glob("*.tar")
-    )
-    first, second = ([sample.id for sample in next(batches(shards, 18, seed))] for seed in "ab")
-    assert first != second
-    assert sorted(first) == sorted(second) == sorted(list(set(first)) * 3)
+def test_only_a_share_of_the_questions_keep_their_frames(shard, tmp_path):
+    source = f"data.source={colour_questions(tmp_path, (6, 6, 6))}"
+    assert 3 < len(samples_in(shard(source, "data.validation_share=0", "data.reward_share=0.5"))) < 15
+
+
+@pytest.mark.parametrize(("processes", "workers"), [(1, 2), (2, 0), (4, 0)])
+def test_processes_and_workers_split_the_shards_and_never_run_out(shard, tmp_path, processes, workers):
+    folder = shard(f"data.source={colour_questions(tmp_path, (2, 3, 1))}", "data.validation_share=0")
+    data = ShardData(None, bool, [], 9, vidloci.load_config("train.batch_size=4", f"train.workers={workers}"))
+    seen = []
+    for rank in range(processes):
+        batches = list(islice(data.loader(sorted(folder.glob("*.tar")), rank, processes, 0), 10))
+        assert [len(batch.inputs.features) for batch in batches] == [4] * 10
+        seen.append({sample.id for batch in batches for sample in batch.samples})
+    assert len(set.union(*seen)) == sum(map(len, seen[:3])) == 6
 
 
 def test_a_damaged_shard_is_named(shard, tmp_path):

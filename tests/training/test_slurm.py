@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support.datasets import colour_questions
 
-from vidloci.training._checkpoint import read_checkpoint
+from vidloci.training._export import read_checkpoint
 
 SCRIPT = Path(__file__).parents[2] / "examples/train.sbatch"
 # The test's own server stands where vLLM would listen.

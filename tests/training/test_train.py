@@ -1,44 +1,46 @@
+import csv
 import json
 import os
+import re
+import runpy
 import signal
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support.datasets import colour_questions, miniature_nextqa
+from safetensors.numpy import load_file, save_file
+from support.datasets import colour_questions, miniature_nextqa, read_lines, write_lines
 from support.server import completion, pictures_of
 from support.tiny_models import random_clip, random_owl, random_yolo_world
 
 import vidloci
-from vidloci.data import read_shard
 from vidloci.search._head import ADAPTER_PREFIX, load_head
-from vidloci.training._checkpoint import read_checkpoint
-from vidloci.training._module import HeadModule
+from vidloci.training import estimate_training
+from vidloci.training._export import read_checkpoint
+from vidloci.training._shards import read_shard
 
-SCRIPT = Path(__file__).parents[2] / "train/tstar.py"
+ROOT = Path(__file__).parents[2]
+SCRIPT = ROOT / "train/tstar.py"
 
 
 @pytest.fixture
 def settings(tiny, server, tmp_path):
     data = [f"data.source={colour_questions(tmp_path, (2, 6, 3))}", f"train.out={tmp_path / 'run'}"]
-    return [
-        *tiny,
-        *server.settings,
-        *data,
-        "search.rounds=1",
-        "train.steps=6",
-        "train.batch_size=4",
-        "train.loss=paper",
-    ]
+    steps = ["search.rounds=1", "train.steps=6", "train.batch_size=4", "train.wandb=disabled"]
+    return [*tiny, *server.settings, *data, *steps]
+
+
+def train(*settings, file=None):
+    return vidloci.train_tstar(vidloci.load_config(*settings, file=file))
 
 
 def train_and_export(folder, *settings, file=None):
-    config = vidloci.load_config(*settings, file=file)
-    return vidloci.export_checkpoint(vidloci.train_tstar(config), folder / "head")
+    return vidloci.export_checkpoint(train(*settings, file=file), folder / "head")
 
 
 def use(head, *settings, file=None):
@@ -47,38 +49,130 @@ def use(head, *settings, file=None):
     )
 
 
-@pytest.mark.parametrize("hidden", [0, 4])
-def test_the_exported_head_scores_as_the_trained_one(settings, tmp_path, hidden):
-    config = vidloci.load_config(*settings, f"train.hidden={hidden}")
-    checkpoint = vidloci.train_tstar(config)
-    samples = list(read_shard(tmp_path / "run/shards/train-000000.tar"))
-    module = HeadModule(samples, None, config.train, 0)
-    module.load_state_dict(torch.load(checkpoint, weights_only=True)["state_dict"])
-    head = load_head(vidloci.export_checkpoint(tmp_path / "run", tmp_path / "head"))
-    features, (slope, offset) = samples[0].features[0], head.calibration
-    trained = module(torch.from_numpy(features)).detach().numpy()
-    assert all(
-        np.array_equal(weight, head.weights[name]) for name, weight in module.exported_weights().items()
-    )
-    assert head.logits(features) == pytest.approx(slope * trained + offset, abs=1e-4)
-    assert trained != pytest.approx(features[:, 0], abs=1e-3)
+def curve(run, name):
+    with (run / "metrics.csv").open() as file:
+        return [
+            (int(row["step"]), float(row["value"])) for row in csv.DictReader(file) if row["name"] == name
+        ]
 
 
-def test_a_head_is_validated_logged_described_and_used(settings, tmp_path):
-    head = train_and_export(tmp_path, *settings)
-    assert json.loads((head / "config.json").read_text())["training"]["validation"]["hit@8"] == 100
+def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny, server, tmp_path, caplog):
+    """Each question names another colour than the one in its span."""
+    questions = colour_questions(tmp_path, (6,) * 4)
+    renamed = {
+        "red": "green",
+        "green": "blue",
+        "blue": "yellow",
+        "yellow": "purple",
+        "purple": "white",
+        "white": "red",
+    }
+    write_lines(questions, [q | {"question": renamed[q["id"].split(".")[1]]} for q in read_lines(questions)])
+    settings = [*tiny, f"data.source={questions}", f"train.out={tmp_path / 'run'}", "data.reward_share=0"]
+    settings += [
+        "train.steps=130",
+        "train.batch_size=6",
+        "train.learning_rate=0.2",
+        "train.validate_every=60",
+    ]
+    with caplog.at_level("INFO", "vidloci"):
+        head = train_and_export(tmp_path, *settings)
+
+    hits = dict(curve(tmp_path / "run", "validation/hit@1"))
+    assert (list(hits), hits[0], hits[130]) == ([0, 60, 120, 130], 0, 100)
+    assert "Step 0 of 130, held out: hit@1 0" in caplog.text
+    assert re.search(r"Step 6 of 130: loss \d", caplog.text)
     assert list((tmp_path / "run/wandb").glob("offline-run-*/*.wandb"))
+    assert server.requests == []
+
+    metrics = use(head, *settings).evaluate(questions, tmp_path / "eval", search_only=True)
+    assert (metrics["hit@1"], metrics["moment_iou"] > 60) == (100, True)
     card = (head / "README.md").read_text()
-    assert "train.steps=6" in card
+    assert ("train.steps=130" in card, f"vidloci {vidloci.__version__}" in card) == (True, True)
     assert str(tmp_path.parent) not in card + (head / "config.json").read_text()
-    metrics = use(head, *settings, "search.k=1").evaluate(tmp_path / "questions.jsonl", tmp_path / "eval")
-    assert metrics["accuracy"] == 100
+    assert use(head, *settings).search(tmp_path / "0.mp4", "red").confidence is None  # too few examples
+
+
+def test_frames_go_to_distinct_moments_first(settings, tmp_path):
+    head = train_and_export(
+        tmp_path, *settings, "train.teacher=spans", "train.steps=80", "train.learning_rate=0.1"
+    )
+    found = use(head, *settings, "search.k=30").search(tmp_path / "0.mp4", "the yellow screen")
+    places = [
+        next(n for n, each in enumerate(found.moments) if each.holds(frame.time_s)) for frame in found.frames
+    ]
+    count = len(found.moments)
+    assert 3 <= count < 15
+    assert places[:count] == list(range(count))
+    assert len({frame.time_s for frame in found.frames}) == len(found.frames)
+    spans = sorted((each.start_s, each.end_s) for each in found.moments)
+    assert all(before[1] <= after[0] for before, after in pairwise(spans))
+
+
+@pytest.mark.parametrize(
+    ("teacher", "asks_reader", "finds_bounds"),
+    [("auto", True, True), ("reader", True, False), ("spans", False, True)],
+)
+def test_each_teacher_is_used_only_when_chosen(
+    teacher, asks_reader, finds_bounds, settings, server, tmp_path, empty_cache
+):
+    head = load_head(train_and_export(tmp_path, *settings, f"train.teacher={teacher}", "train.loss=paper"))
+    assert (bool(server.requests), head.finds_bounds) == (asks_reader, finds_bounds)
+    assert head.weights["up"].any()
+
+
+def test_a_teacher_that_the_shards_lack_is_refused(settings):
+    with pytest.raises(vidloci.VidlociError, match=r"train\.teacher=both.*data\.reward_share"):
+        train(*settings, "train.teacher=both", "data.reward_share=0")
+
+
+def test_a_head_and_a_run_refuse_other_settings(settings, tmp_path):
+    head = train_and_export(tmp_path, *settings)
+    other = use(head, *settings, f"encoder.model={random_clip(tmp_path / 'clip')}")
     with pytest.raises(vidloci.VidlociError, match=r"trained on other features \(encoder\.model"):
-        use(head, *settings, f"encoder.model={random_clip(tmp_path / 'clip')}").search(
-            tmp_path / "0.mp4", "red"
-        )
+        other.search(tmp_path / "0.mp4", "red")
     with pytest.raises(vidloci.VidlociError, match=r"different train\.loss"):
-        vidloci.train_tstar(vidloci.load_config(*settings, "train.loss=group", "train.steps=9"))
+        train(*settings, "train.loss=paper", "train.steps=9")
+
+
+def test_grids_are_drawn_again_by_the_head_as_it_learns(settings, tmp_path):
+    train(*settings, "train.steps=25", "train.redraw_every=10", "train.learning_rate=0.5", "search.grid=2")
+    folders = sorted(tmp_path.glob("run/shards*"))
+    assert [each.name for each in folders] == ["shards", "shards-from-step-10", "shards-from-step-20"]
+    first, _, last = (
+        [each.times_s for path in sorted(folder.glob("*.tar")) for each in read_shard(path)]
+        for folder in folders
+    )
+    assert len(first) == len(last)
+    assert first != last
+    assert [step for step, _ in curve(tmp_path / "run", "train/loss")] == list(range(1, 26))
+
+
+def test_a_researchers_own_reward_loss_and_head_train_and_search(
+    settings, server, tmp_path, capsys, empty_cache
+):
+    main = runpy.run_path(ROOT / "examples/own_parts.py")["main"]
+    question = read_lines(tmp_path / "questions.jsonl")[0]
+    main(tmp_path / "questions.jsonl", tmp_path / "0.mp4", question["question"], *settings)
+    ((start_s, end_s),) = question["spans"]
+    assert start_s <= float(capsys.readouterr().out.split()[-2]) <= end_s
+    assert server.requests == []
+    weights = load_file(tmp_path / "run/head/head.safetensors")
+    assert (list(weights), weights["correction"].any()) == (["correction"], True)
+    with pytest.raises(vidloci.VidlociError, match=r"needs Engine\(config, head=LinearHead\(\)\)"):
+        use(tmp_path / "run/head", *settings).search(tmp_path / "0.mp4", "red")
+
+
+@pytest.mark.parametrize("reward", ["single", "set"])
+def test_a_dry_run_bounds_the_calls_and_foresees_the_disk(reward, settings, server, tmp_path, empty_cache):
+    config = vidloci.load_config(*settings, f"train.reward={reward}", "train.picks=2", "train.samples=3")
+    estimate = estimate_training(config)
+    assert (estimate.videos, estimate.questions, (tmp_path / "run").exists()) == (3, 11, False)
+    server.requests.clear()
+    vidloci.train_tstar(config)
+    assert 0 < len(server.requests) <= estimate.reward_calls <= 6 * 4 * (3 + 1) * 2
+    disk = sum(path.stat().st_size for path in tmp_path.glob("run/shards/*.tar"))
+    assert disk / 2 < estimate.shard_bytes < disk * 2
 
 
 def test_export_neither_unpickles_nor_overwrites(settings, tmp_path):
@@ -92,12 +186,12 @@ def test_export_neither_unpickles_nor_overwrites(settings, tmp_path):
     assert not (tmp_path / "sprung").exists()
     (tmp_path / "README.md").write_text("Mine")
     with pytest.raises(vidloci.VidlociError, match="would be lost"):
-        vidloci.export_checkpoint(vidloci.train_tstar(vidloci.load_config(*settings)), tmp_path)
+        vidloci.export_checkpoint(train(*settings), tmp_path)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
-def test_the_same_command_resumes_after_a_kill(settings, server, tmp_path):
-    command = [sys.executable, SCRIPT, *settings, "train.save_every=2"]
+def test_the_same_command_resumes_after_a_kill_with_one_curve_and_one_wandb_run(settings, server, tmp_path):
+    command = [sys.executable, SCRIPT, *settings, "train.save_every=2", "train.wandb=offline"]
     checkpoint = tmp_path / "run/last.ckpt"
     with subprocess.Popen([*command, "train.steps=100000"], start_new_session=True) as first:
         while not checkpoint.exists():
@@ -110,18 +204,20 @@ def test_the_same_command_resumes_after_a_kill(settings, server, tmp_path):
     assert second.stdout.strip() == str(checkpoint)
     saved = torch.load(checkpoint, weights_only=True)
     assert saved["global_step"] == saved["optimizer_states"][0]["state"][0]["step"] == step + 3
+    assert [each for each, _ in curve(tmp_path / "run", "train/loss")] == list(range(1, step + 4))
+    parts = [path.name for path in tmp_path.glob("run/wandb/offline-run-*/*.wandb")]
+    assert (len(parts), len(set(parts))) == (2, 1)
 
 
-def test_two_processes_finish_on_uneven_shards_and_count_each_question_once(settings, tmp_path):
-    done = subprocess.run(
-        [sys.executable, SCRIPT, *settings, "train.devices=2"], timeout=300, capture_output=True
-    )
+def test_two_processes_with_workers_finish_on_uneven_shards_and_count_each_question_once(settings, tmp_path):
+    words = [sys.executable, SCRIPT, *settings, "train.devices=2", "train.workers=2", "train.loss=paper"]
+    done = subprocess.run(words, timeout=300, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
-    sizes = {len(list(read_shard(path))) for path in tmp_path.glob("run/shards/*.tar")}
+    sizes = {len({each.id for each in read_shard(path)}) for path in tmp_path.glob("run/shards/*.tar")}
     trained = read_checkpoint(tmp_path / "run/last.ckpt")
     assert len(sizes) == 2
     assert (trained.step, trained.validation["metrics"]["questions"]) == (6, 11 - sum(sizes))
-    assert trained.weights["weight"].any()
+    assert trained.weights["up"].any()
 
 
 def test_the_papers_recipe_runs_from_nextqa_to_a_search(server, tmp_path):
@@ -130,18 +226,26 @@ def test_the_papers_recipe_runs_from_nextqa_to_a_search(server, tmp_path):
     settings = [*server.settings, *random_yolo_world(tmp_path), f"data.source={miniature_nextqa(tmp_path)}"]
     settings += [f"train.out={tmp_path / 'run'}", "train.steps=3", "train.picks=2", "device=cpu"]
     head = train_and_export(tmp_path, *settings, file="tstar_nextqa")
-    assert load_head(head).weights["weight"].any()
+    weights = load_head(head).weights
+    assert (sorted(weights), weights["weight"].any()) == (["mean", "scale", "weight"], True)
     assert "accuracy" in json.loads((head / "config.json").read_text())["training"]["validation"]
     video = next(tmp_path.glob("NExTVideo/*/*.mp4"))
     found = use(head, *settings, "search.grid=2", file="tstar_nextqa").search(video, "the red screen")
     assert (len(found.rounds), len(found.frames)) == (3, 8)
 
 
-def test_a_head_can_read_the_index_and_the_detector_together(settings, tmp_path):
-    settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "data.features=both"]
-    head = train_and_export(tmp_path, *settings)
-    assert load_head(head).weights["weight"].shape == (5 + 1 + 32,)
-    assert use(head, *settings).evaluate(tmp_path / "questions.jsonl", tmp_path / "eval")["hit@8"] == 100
+def test_a_cell_head_reads_the_index_and_the_detector_together(settings, tmp_path):
+    settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "data.features=both", "train.loss=paper"]
+    head = train_and_export(tmp_path, *settings, "train.learning_rate=0.001")
+    weights = load_file(head / "head.safetensors")
+    assert weights["weight"].shape == (5 + 1 + 32,)
+
+    def scores_with(kept):
+        save_file(weights | {"weight": weights["weight"] * kept}, head / "head.safetensors")
+        return use(head, *settings).search(tmp_path / "1.mp4", "red").rounds[0].scores
+
+    of_index = np.arange(38) < 5
+    assert len({scores_with(of_index), scores_with(~of_index), scores_with(True)}) == 3
 
 
 def test_an_adapter_is_trained_exported_and_applied(settings, tmp_path):
@@ -150,7 +254,7 @@ def test_an_adapter_is_trained_exported_and_applied(settings, tmp_path):
         "data.features=detector",
         "train.lora_rank=2",
     ]
-    head = train_and_export(tmp_path, *settings, "train.learning_rate=0.5")
+    head = train_and_export(tmp_path, *settings, "train.learning_rate=0.5", "train.loss=paper")
     weights = load_head(head).weights
     assert all(weight.any() for name, weight in weights.items() if name.startswith(ADAPTER_PREFIX))
     adapted = use(head, *settings).search(tmp_path / "1.mp4", "red")

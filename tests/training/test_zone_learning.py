@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from vidloci.core import TrainConfig
+from vidloci import load_config
 from vidloci.training._zone_module import Stretch, ZoneModule
 
 
@@ -18,7 +18,7 @@ def stretch(seed, with_poses):
 @pytest.mark.parametrize("with_poses", [False, True])
 def test_the_projection_learns_to_ignore_flicker_in_unseen_videos(with_poses):
     torch.manual_seed(0)
-    module, unseen = ZoneModule(16, TrainConfig(learning_rate=0.2)), stretch(999, with_poses)
+    module, unseen = ZoneModule(16, "", load_config("train.learning_rate=0.2")), stretch(999, with_poses)
     before, optimiser = module.contrastive_loss(unseen).item(), module.configure_optimizers()
     for seed in range(60):
         optimiser.zero_grad()

@@ -1,13 +1,16 @@
 """The commands that make a model: shards, train, export and the demo."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 import vidloci
 from vidloci.cli._arguments import ConfigFile, Overrides, settings
 from vidloci.cli._printing import print_answer
+
+if TYPE_CHECKING:
+    from vidloci.training import Estimate
 
 app = Typer()
 train = Typer(help="Train a model.", no_args_is_help=True)
@@ -25,14 +28,23 @@ def shards(
 
 
 @train.command()
-def tstar(overrides: Overrides = None, config: ConfigFile = None) -> None:
+def tstar(
+    overrides: Overrides = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the reader calls, disk and time that it would need.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
     """Train the search's head. With no data named, it trains on the demo's."""
+    from vidloci.training import estimate_training, with_demo_data
+
     chosen = settings(overrides, config)
     if (config is None or config.stem == "demo") and not (chosen.data.source or chosen.data.shards):
-        from vidloci.training._demo import with_demo_data
-
         chosen = with_demo_data(settings(overrides, config or Path("demo")))
-    print(vidloci.train_tstar(chosen))
+    if dry_run:
+        _print_estimate(estimate_training(chosen))
+    else:
+        print(vidloci.train_tstar(chosen))
 
 
 @train.command()
@@ -58,22 +70,31 @@ def export(
 @app.command()
 def demo(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Make a small data set, train a head on it, and answer a question with that head."""
-    from vidloci.training._demo import CAVEAT, prepare_demo
+    from vidloci.training import CAVEAT, prepare_demo
 
-    trained, question = prepare_demo(settings(overrides, config or Path("demo")))
-    request = question.request
+    trained, example = prepare_demo(settings(overrides, config or Path("demo")))
+    request = example.request
     answer = vidloci.Engine(trained).ask(request.video, request.question, request.options)
+    page = request.video.parent.parent / "report.html"
+    vidloci.report_answer(answer, page, video=request.video, question=request.question)
     print(f"Video: {request.video}\nHead: {trained.search.checkpoint}\nQuestion: {request.question}")
     print_answer(answer)
-    (start_s, end_s), right = (
-        question.labels.spans[0],
-        request.options[int(question.labels.answer or 0)],
-    )
-    vidloci.report_answer(
-        answer,
-        page := request.video.parent.parent / "report.html",
-        video=request.video,
-        question=request.question,
-    )
+    start_s, end_s = example.labels.spans[0]
+    right = request.options[int(example.labels.answer or 0)]
     print(f"The truth: {right}, on show from {start_s:.0f} s to {end_s:.0f} s.\n{CAVEAT}")
     print(f"The evidence, as a page: {page}")
+
+
+def _print_estimate(estimate: "Estimate") -> None:
+    def length(seconds: float) -> str:
+        return f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.1f} min"
+
+    print(f"Data: {estimate.questions:,} questions about {estimate.videos:,} videos")
+    print(f"Reader calls for rewards: at most {estimate.reward_calls:,}")
+    print(f"Reader calls for validation: {estimate.validation_calls:,}")
+    if estimate.grounder_calls:
+        print(f"Grounder calls: {estimate.grounder_calls:,}")
+    print(f"Disk: about {estimate.shard_bytes / 1e6:,.1f} MB of shards")
+    print(f"Time to search: about {length(estimate.search_s)}")
+    print(f"Time for the reader: at most about {length(estimate.reader_s)}")
+    print("Disk and time are scaled up from one video on this machine, and leave out the steps of training.")

@@ -40,7 +40,7 @@ class VideoConfig:
 
 @dataclass(frozen=True)
 class EncoderConfig:
-    model: str = "google/siglip-base-patch16-224"
+    model: str = "google/siglip2-base-patch16-224"
     backend: Literal["auto", "openvino", "torch"] = "auto"
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"
 
@@ -149,6 +149,7 @@ class DataConfig:
     episode_s: float = _within(0.0, 0)
     validation_share: float = _within(0.2, 0, 0.9)
     features: Literal["index", "detector", "both"] = "index"
+    reward_share: float = _within(1.0, 0, 1)
     job: int = _within(0, 0)
     jobs: int = _within(1, 1)
 
@@ -161,6 +162,9 @@ class TrainConfig:
     learning_rate: float = _within(0.02, 0)
     weight_decay: float = _within(0.0, 0)
     hidden: int = _within(0, 0)
+    rank: int = _within(96, 1)
+    damping: float = _within(0.0, 0, 100)
+    teacher: Literal["auto", "reader", "spans", "both"] = "auto"
     picks: int = _within(1, 1)
     samples: int = _within(8, 2)
     loss: Literal["paper", "group"] = "group"
@@ -168,8 +172,10 @@ class TrainConfig:
     signal: Literal["probability", "correct"] = "probability"
     shuffle_rewards: bool = False
     lora_rank: int = _within(0, 0)
+    redraw_every: int = _within(0, 0)
     validate_every: int = _within(100, 1)
     save_every: int = _within(25, 1)
+    workers: int = _within(0, 0, 256)
     devices: int = _within(1, 1)
     nodes: int = _within(1, 1)
     wandb: Literal["auto", "online", "offline", "disabled"] = "auto"

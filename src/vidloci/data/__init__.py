@@ -2,7 +2,6 @@
 
 from vidloci.data._benchmarks import LENGTH_GROUPS
 from vidloci.data._examples import MODEL_LABELLED, REVIEWED, Example, FrameClock, Labels
-from vidloci.data._frame_shards import ShardFrames, describe_frame_shards, read_places, write_frame_shard
 from vidloci.data._motion import Trajectory, read_poses, read_tracklets
 from vidloci.data._questions import (
     check_files_exist,
@@ -23,15 +22,24 @@ from vidloci.data._rows import (
     read_content,
     without_zero_fraction,
 )
-from vidloci.data._shards import Manifest, Sample, read_manifest, read_shard, write_manifest, write_shard
+from vidloci.data._shards import (
+    ShardFrames,
+    describe_frame_shards,
+    from_jpegs,
+    from_npy,
+    read_places,
+    read_tar,
+    to_jpeg,
+    write_frame_shard,
+    write_tar,
+)
 from vidloci.data._subtitles import read_subtitles, subtitles_of
-from vidloci.data._tar import from_jpegs, to_jpeg
 
 __all__ = [
-    "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Manifest", "Row",
-    "Sample", "ShardFrames", "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist",
-    "choose_subset", "describe_frame_shards", "from_jpegs", "has_captions", "parse_each", "parse_own",
-    "read_captions", "read_content", "read_manifest", "read_places", "read_poses", "read_questions",
-    "read_shard", "read_subtitles", "read_tracklets", "read_with_rows", "subtitles_of", "to_jpeg",
-    "without_zero_fraction", "write_frame_shard", "write_manifest", "write_questions", "write_shard",
+    "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Row", "ShardFrames",
+    "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist", "choose_subset",
+    "describe_frame_shards", "from_jpegs", "from_npy", "has_captions", "parse_each", "parse_own",
+    "read_captions", "read_content", "read_places", "read_poses", "read_questions", "read_subtitles",
+    "read_tar", "read_tracklets", "read_with_rows", "subtitles_of", "to_jpeg", "without_zero_fraction",
+    "write_frame_shard", "write_questions", "write_tar",
 ]  # fmt: skip

@@ -1,83 +1,134 @@
-"""Training shards: WebDataset tar files of JSON, JPEG and NumPy members, listed in a manifest."""
+"""WebDataset tar files of JSON, JPEG and NumPy members, and the shards of a video's sampled frames.
+
+Nothing in them is unpickled.
+"""
 
 import io
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+import tarfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from PIL import Image
 
-from vidloci.core import Floats, read_versioned_json, write_json
-from vidloci.data._tar import read_tar, write_tar
+from vidloci.core import (
+    Cost,
+    Floats,
+    Frame,
+    Pixels,
+    VidlociError,
+    atomic_path,
+    content_stamp,
+    digest,
+    first_line,
+    read_versioned_json,
+    write_json,
+)
 
+Item = TypeVar("Item")
 _FORMAT_VERSION = 1
-_MANIFEST = "manifest.json"
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """One grid from one question's search."""
+def write_tar(path: Path, samples: Iterable[dict[str, Any]]) -> None:
+    import webdataset
 
-    id: str
-    question: str
-    options: tuple[str, ...]
-    answer: int
-    targets: tuple[str, ...]
-    cues: tuple[str, ...]
-    times_s: tuple[float, ...]
-    evidence: tuple[bool, ...] | None
-    """Which cells lie in the question's spans. It calibrates scores, and is never a reward."""
-    features: Floats = field(repr=False)
-    """Views x cells x features. A head that also scores the index sees each cell in two ways."""
-    cells: tuple[bytes, ...] = field(repr=False)
-    uniform: tuple[bytes, ...] = field(repr=False)
-    """Evenly spread frames, for the reward's baseline. Like the cells, they are JPEG."""
+    with atomic_path(path) as partial, partial.open("wb") as file, webdataset.TarWriter(file, mtime=0) as tar:
+        for number, members in enumerate(samples):
+            tar.write({"__key__": f"{number:08}", **members})  # a key ends at its first dot, so ids go inside
 
 
-@dataclass(frozen=True)
-class Manifest:
-    settings: dict[str, Any]
-    """What the shards were made from and with."""
-    trained_on: dict[str, Any]
-    train: list[str]
-    validation: list[str]
-    """The names of the episodes. Each has a question file, and a training one also has a shard."""
+def read_tar(path: Path, parse: Callable[[dict[str, Any]], Item]) -> Iterator[Item]:
+    from webdataset import tariterators
+
+    # The file is opened here, since webdataset would read a name such as "pipe:..." as a command.
+    with path.open("rb") as file:
+        try:
+            members = tariterators.tar_file_expander([{"url": path.name, "stream": file}])
+            yield from map(parse, tariterators.group_by_keys(members))
+        except (tarfile.TarError, KeyError, TypeError, ValueError) as error:
+            raise VidlociError(f"{path}: damaged ({first_line(error)}); delete it and shard again") from error
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_json(folder / _MANIFEST, {"format_version": _FORMAT_VERSION, **asdict(manifest)})
+def to_jpeg(pixels: Pixels) -> bytes:
+    Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=90)
+    return jpeg.getvalue()
 
 
-def read_manifest(folder: Path) -> Manifest | None:
-    if not (folder / _MANIFEST).is_file():
-        return None
-    content = read_versioned_json(folder / _MANIFEST, _FORMAT_VERSION)
-    return Manifest(content["settings"], content["trained_on"], content["train"], content["validation"])
+def from_jpegs(jpegs: Sequence[bytes]) -> list[Pixels]:
+    return [np.asarray(Image.open(io.BytesIO(jpeg), formats=["JPEG"]).convert("RGB")) for jpeg in jpegs]
 
 
-def write_shard(path: Path, samples: Iterable[Sample]) -> None:
-    write_tar(path, map(_members, samples))
+def from_npy(content: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(content), allow_pickle=False)
 
 
-def read_shard(path: Path) -> Iterator[Sample]:
-    return read_tar(path, _sample)
+def write_frame_shard(
+    path: Path, frames: Iterable[Frame], places: Floats, gazes: Floats, described: dict[str, Any]
+) -> None:
+    """`gazes` are the points looked at, or NaN. The description beside a shard marks it finished."""
+    samples = (
+        {"jpg": to_jpeg(frame.pixels), "place.npy": place, "gaze.npy": gaze, "json": {"time_s": frame.time_s}}
+        for frame, place, gaze in zip(frames, places, gazes, strict=True)
+    )
+    write_tar(path, samples)
+    write_json(path.with_suffix(".json"), {"format_version": _FORMAT_VERSION, **described})
 
 
-def _members(sample: Sample) -> dict[str, Any]:
-    described = dict(vars(sample))
-    members = {"features.npy": described.pop("features")}
-    for group in ("cells", "uniform"):
-        members |= {f"{group}{place:04}.jpg": jpeg for place, jpeg in enumerate(described.pop(group))}
-    return members | {"json": {"format_version": _FORMAT_VERSION, **described}}
+def describe_frame_shards(folder: Path) -> dict[Path, dict[str, Any]]:
+    files = sorted(folder.glob("frames-*.json"))
+    return {path.with_suffix(".tar"): read_versioned_json(path, _FORMAT_VERSION) for path in files}
 
 
-def _sample(members: dict[str, Any]) -> Sample:
-    described = json.loads(members["json"])
-    if (version := described.pop("format_version")) != _FORMAT_VERSION:
-        raise ValueError(f"format_version {version} is not {_FORMAT_VERSION}")
-    for group in ("cells", "uniform"):
-        described[group] = [members[name] for name in sorted(members) if name.startswith(group)]
-    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in described.items()}
-    return Sample(**frozen, features=np.load(io.BytesIO(members["features.npy"]), allow_pickle=False))
+def read_places(path: Path) -> tuple[Floats, Floats, Floats]:
+    """Each frame's time, place embedding and gaze."""
+
+    def row(members: dict[str, Any]) -> tuple[Any, ...]:
+        return (
+            json.loads(members["json"])["time_s"],
+            from_npy(members["place.npy"]),
+            from_npy(members["gaze.npy"]),
+        )
+
+    times_s, places, gazes = map(np.array, zip(*read_tar(path, row), strict=True))
+    return times_s, places, gazes
+
+
+class ShardFrames:
+    """Stands in for the video that a shard was made from, which need not be there."""
+
+    def __init__(self, folder: Path, video: Path) -> None:
+        shards = describe_frame_shards(folder).items()
+        matches = [(path, each) for path, each in shards if Path(each["video"]).name == video.name]
+        if video.is_file():
+            stamp = content_stamp(video)
+            matches = [(path, each) for path, each in shards if each["content"] == stamp][:1]
+        elif len(matches) > 1:
+            matches = [match for match in matches if video.as_posix().endswith(match[1]["video"])]
+        if len(matches) != 1:
+            raise VidlociError(
+                f"data.shards={folder}: no single shard of {video}; run `vidloci shards --zones`"
+            )
+        self.path = video
+        self._shard, described = matches[0]
+        self.duration_s = described["duration_s"]
+        self.fps = described["fps"]
+        self.fingerprint = digest(described["content"], "shard")
+        self._times_s = described["times_s"]
+        self._step_s = described["settings"]["palace.step_s"]
+
+    def sample(self, step_s: float) -> Floats:
+        if step_s != self._step_s:
+            raise VidlociError(f"{self._shard} was made with palace.step_s={self._step_s}")
+        return np.array(self._times_s)
+
+    def stream(
+        self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
+    ) -> Iterator[Frame]:
+        wanted = set(seconds)
+        for time_s, jpeg in zip(
+            self._times_s, read_tar(self._shard, lambda members: members["jpg"]), strict=True
+        ):
+            if time_s in wanted:
+                yield Frame(time_s, from_jpegs([jpeg])[0])

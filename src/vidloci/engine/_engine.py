@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from vidloci.core import AnyPath, Config, Cost, Request, VidlociError, check_question, log, pick_device
 from vidloci.engine._folders import (
@@ -22,7 +23,7 @@ from vidloci.models import Models
 from vidloci.palace import Palace, check_replaceable
 from vidloci.planning import Grounder, Plan, plan_question
 from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
-from vidloci.search import Searcher, SearchResult
+from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
 from vidloci.video import poses_beside, scan_folder
 
 METHODS: dict[str, type[Method]] = {"frames": FromFrames, "palace": FromPalace, "both": FromBoth}
@@ -42,12 +43,13 @@ class IndexSummary:
 class Engine:
     """Index, search, ask and map. `baseline` is the class of `qa.method`, when that is not one of ours."""
 
-    def __init__(self, config: Config, baseline: type[Method] | None = None) -> None:
+    def __init__(self, config: Config, baseline: type[Method] | None = None, head: Any = None) -> None:
         pick_device(config.device)
+        config = with_the_heads_encoder(config)
         self.config = config
         self.models = Models(config)
         self.library = Library(config, self.models)
-        self.searcher = Searcher(config, self.models)
+        self.searcher = Searcher(config, self.models, head)
         recipe = self.searcher.recipe
         self._grounder = Grounder(recipe.grounding, recipe.reasons, config, self.models)
         kinds = METHODS | ({config.qa.method: baseline} if baseline else {})

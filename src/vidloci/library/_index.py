@@ -3,7 +3,7 @@
 import io
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Index:
     times_s: Floats
     embeddings: Floats
     duration_s: float
+    is_exact: bool = False
+    """False if tokens were merged, which gives rougher embeddings in half the time."""
 
     @cached_property
     def shot_starts(self) -> Indices:
@@ -56,6 +58,7 @@ def frame_key(time_s: float) -> str:
 def build_index(
     video: Video, encoder: Encoder, store: Store, config: IndexConfig, effort: float, cost: Cost
 ) -> Index:
+    config = _whole_frames_if_short(config, video.duration_s)
     planned_s = (
         _keyframe_times(video, config) if config.keyframes_only else _even_times(video, config, effort)
     )
@@ -75,7 +78,16 @@ def build_index(
     rows = np.concatenate([np.load(io.BytesIO(saved[key])) for key in chunks])
     # In a damaged stretch, several planned times come back as one earlier frame.
     times_s, distinct = np.unique(rows["time_s"], return_index=True)
-    return Index(times_s, rows["embedding"][distinct].astype(np.float32), video.duration_s)
+    embeddings = rows["embedding"][distinct].astype(np.float32)
+    return Index(times_s, embeddings, video.duration_s, is_exact=not config.merge_tokens)
+
+
+def _whole_frames_if_short(config: IndexConfig, duration_s: float) -> IndexConfig:
+    """Half as many whole frames take as long as merged ones, and find more, while they lie close enough."""
+    whole_frames = config.frames // 2
+    if config.merge_tokens and duration_s <= whole_frames * config.max_step_s:
+        return replace(config, merge_tokens=False, frames=whole_frames)
+    return config
 
 
 def _even_times(video: Video, config: IndexConfig, effort: float) -> Floats:

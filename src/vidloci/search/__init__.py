@@ -1,15 +1,35 @@
 """T*: find the few frames that matter, and the moments that they belong to."""
 
+from vidloci.search._cell_head import CellFeatures, cell_logits, with_fresh_detections
 from vidloci.search._cells import Cells, grid_side, tile
-from vidloci.search._features import CellFeatures, feature_settings, with_fresh_detections
-from vidloci.search._head import ADAPTER_PREFIX, Head, head_logits
+from vidloci.search._head import (
+    ADAPTER_PREFIX,
+    CELL_RECIPE,
+    MOMENT_RECIPE,
+    Head,
+    feature_settings,
+    with_encoder_of,
+    with_the_heads_encoder,
+)
+from vidloci.search._moment_head import (
+    FRAME_FEATURES,
+    PAIR_FEATURES,
+    HeadInputs,
+    Timeline,
+    Timelines,
+    moment_network,
+    through_torch,
+    untrained_network,
+)
 from vidloci.search._priors import Prior
 from vidloci.search._result import Keyframe, SearchResult, unranked
-from vidloci.search._scorers import HeadScorer, Scorer
+from vidloci.search._scorers import CellScorer, MomentScorer, Scorer
 from vidloci.search._searcher import Searcher
 
 __all__ = [
-    "ADAPTER_PREFIX", "CellFeatures", "Cells", "Head", "HeadScorer", "Keyframe", "Prior", "Scorer",
-    "SearchResult", "Searcher", "feature_settings", "grid_side", "head_logits", "tile", "unranked",
-    "with_fresh_detections",
+    "ADAPTER_PREFIX", "CELL_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES", "CellFeatures",
+    "CellScorer", "Cells", "Head", "HeadInputs", "Keyframe", "MomentScorer", "Prior", "Scorer",
+    "SearchResult", "Searcher", "Timeline", "Timelines", "cell_logits", "feature_settings", "grid_side",
+    "moment_network", "through_torch", "tile", "unranked", "untrained_network", "with_encoder_of",
+    "with_fresh_detections", "with_the_heads_encoder",
 ]  # fmt: skip

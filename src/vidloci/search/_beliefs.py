@@ -1,13 +1,19 @@
 """Beliefs: how likely each time is to show the query. The loop draws from one, and updates it."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, logit, sigmoid
+from vidloci.core import Floats, Indices, Span, logit, sigmoid
 from vidloci.library import Index
+from vidloci.search._moment_head import Reading
+from vidloci.search._priors import RULED_OUT
 from vidloci.video import Video
+
+_MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
 
 
 class Belief(Protocol):
@@ -24,6 +30,9 @@ class Belief(Protocol):
     def select(self, k: int) -> tuple[Floats, Floats]:
         """Times and scores, best first."""
 
+    def bounds(self, time_s: float) -> Span:
+        """The start and end of the moment around one of `times_s`."""
+
 
 class FlatBelief:
     """The paper's belief: flat at first, with one candidate a second."""
@@ -37,6 +46,7 @@ class FlatBelief:
         self.times_s = video.spread(max(k, round(video.duration_s)))
         self.scores = np.zeros(len(self.times_s))
         self._visited = np.zeros(len(self.times_s), bool)
+        self._duration_s = video.duration_s
         self._rng = np.random.default_rng(seed)
 
     def draw(self, count: int) -> Indices:
@@ -65,6 +75,9 @@ class FlatBelief:
         places = np.lexsort((-self.scores, ~self._visited))[:k] if self._visited.any() else self.draw(k)
         return self.times_s[places], self.scores[places]
 
+    def bounds(self, time_s: float) -> Span:
+        return _until_it_falls(self, time_s, np.empty(0), self._duration_s)
+
     def _distribution(self) -> Floats:
         from scipy.interpolate import UnivariateSpline
 
@@ -90,10 +103,23 @@ class ScanBelief(FlatBelief):
         self._visited[places] = True
 
 
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The times that a search from the index may look at, and what it knows of them beside the pictures."""
+
+    times_s: Floats
+    index: Index
+    hints: Floats
+    """Log-odds from speech."""
+    apart_s: float
+    """How far apart selected frames should lie, or 0 to select on score alone."""
+    is_sequence: bool = False
+    """Whether the frames should follow each other through a stretch, and not go to distinct moments."""
+
+
 class IndexBelief:
     """Seeded with log-odds for the indexed frames, from which it guesses the times between them.
 
-    `hints` are log-odds from speech. `apart_s` is the width of one moment, or 0 to select on score alone.
     If `replaces`, cell scores are on the index's scale. Otherwise they are further evidence.
     """
 
@@ -105,25 +131,18 @@ class IndexBelief:
     _SPREAD = 0.5  # of a cell's surprise, to its neighbours
     _SPREAD_S = 4.0
 
-    def __init__(
-        self,
-        times_s: Floats,
-        index: Index,
-        index_logits: Floats,
-        hints: Floats,
-        apart_s: float,
-        replaces: bool,
-    ) -> None:
-        self.times_s = times_s
+    def __init__(self, candidates: Candidates, index_logits: Floats, replaces: bool) -> None:
+        times_s = self.times_s = candidates.times_s
+        index = self._index = candidates.index
         self._indexed = np.isin(times_s, index.times_s)
         self._seeds = np.interp(times_s, index.times_s, index_logits) - self._UNSEEN * ~self._indexed
-        self.seeded_logits = (self._seeds + hints)[self._indexed]
+        self.seeded_logits = (self._seeds + candidates.hints)[self._indexed]
         self.logits = self._seeds.copy()
         """From the pictures alone."""
-        self._hints = hints
+        self._hints = candidates.hints
         self._favours = np.zeros(len(times_s))
         self._visited = np.zeros(len(times_s), bool)
-        self._apart_s = apart_s
+        self._apart_s = candidates.apart_s
         self._replaces = replaces
 
     @property
@@ -166,7 +185,10 @@ class IndexBelief:
         places, lowered = self._pick(logits, min(k, len(logits)), self._CROWDING_WHEN_SELECTING)
         return self.times_s[places], sigmoid(lowered)
 
-    def signs_of_presence(self) -> tuple[float, float]:
+    def bounds(self, time_s: float) -> Span:
+        return _until_it_falls(self, time_s, self._index.cuts_s, self._index.duration_s)
+
+    def signs_of_presence(self) -> tuple[float, ...]:
         """How well the best frame matches, and by how much it stands out from the video's other good ones."""
         best = float((self.logits + self._hints).max())
         return best, best - float(np.quantile(self.logits, 0.95))
@@ -192,3 +214,68 @@ class IndexBelief:
     def _around(self, time_s: float, width_s: float) -> tuple[slice, Floats]:
         window = slice(*np.searchsorted(self.times_s, [time_s - 3 * width_s, time_s + 3 * width_s]))
         return window, np.exp(-(((self.times_s[window] - time_s) / width_s) ** 2))
+
+
+class MomentBelief(IndexBelief):
+    """A moment head reads the whole video again after each round, with the visited frames in their places.
+
+    `read` takes the times that have been visited.
+    """
+
+    _UNCHECKED = 0.0  # the head knows which frames were looked at closely
+
+    def __init__(self, candidates: Candidates, read: Callable[[Floats], Reading]) -> None:
+        self._read = read
+        self._reading = read(np.empty(0))
+        super().__init__(candidates, self._reading.logits, replaces=True)
+        self._signs = self._reading.timeline.signs_of_presence(candidates.hints[self._indexed])
+        self._is_sequence = candidates.is_sequence
+        self._known = self._indexed & candidates.index.is_exact  # a closer look would show nothing new
+        self._visited |= self._known
+
+    def update(self, places: Indices, scores: Floats) -> None:
+        self._visited[places] = True
+        self._reading = self._read(self.times_s[self._visited & ~self._known])
+        guesses = np.interp(self.times_s, self._reading.timeline.times_s, self._reading.logits)
+        self.logits = guesses - self._UNSEEN * self._unseen
+
+    def select(self, k: int) -> tuple[Floats, Floats]:
+        """The best frame of each distinct moment, and only then further frames of the same ones."""
+        if self._is_sequence or not self._apart_s or self._reading.together is None:
+            return super().select(k)
+        logits = self._total
+        can_wait = self._unseen
+        penalty, widths = self._CROWDING_WHEN_SELECTING
+        picked = {}
+        for _ in range(min(k, len(logits))):
+            fresh = np.where(can_wait | (self._favours <= RULED_OUT), -np.inf, logits)
+            place = int((fresh if np.isfinite(fresh).any() else logits).argmax())
+            picked[place] = logits[place]
+            start_s, end_s = self.bounds(self.times_s[place])
+            inside = (self.times_s >= start_s) & (self.times_s <= end_s)
+            can_wait |= inside
+            window, nearness = self._around(self.times_s[place], widths * self._apart_s)
+            logits[window] -= penalty * nearness * inside[window]
+            logits[place] = -np.inf
+        return self.times_s[list(picked)], sigmoid(np.minimum.accumulate(list(picked.values())))
+
+    def bounds(self, time_s: float) -> Span:
+        return super().bounds(time_s) if self._reading.together is None else self._reading.bounds(time_s)
+
+    def signs_of_presence(self) -> tuple[float, ...]:
+        return self._signs
+
+    @property
+    def _unseen(self) -> np.ndarray:
+        return ~self._indexed & ~self._visited
+
+
+def _until_it_falls(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:
+    """From a frame outwards, until the score falls or the picture changes."""
+    logits = logit(belief.scores)
+    place = int(np.searchsorted(belief.times_s, time_s))
+    low_s = belief.times_s[logits < logits[place] - _MOMENT_DEPTH]
+    edges_s = np.concatenate([low_s, cuts_s])
+    start_s = edges_s[edges_s < time_s].max(initial=0)
+    end_s = edges_s[edges_s > time_s].min(initial=duration_s)
+    return float(start_s), float(end_s)

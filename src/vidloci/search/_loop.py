@@ -16,11 +16,10 @@ from vidloci.core import (
     Query,
     Span,
     content_words,
-    logit,
     track,
 )
 from vidloci.library import Index, Recording
-from vidloci.search._beliefs import Belief, FlatBelief, IndexBelief, ScanBelief
+from vidloci.search._beliefs import Belief, Candidates, FlatBelief, IndexBelief, ScanBelief
 from vidloci.search._cells import Cells
 from vidloci.search._priors import Favoured, Prior, Speech, appearances, beside, during, log_odds_at
 from vidloci.search._result import Keyframe, Round, SearchResult, unranked
@@ -28,7 +27,6 @@ from vidloci.search._scorers import Scorer
 
 _MOMENT_S = 10.0
 _SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
-_MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
 _OUTLINE_POINTS = 600
 
 
@@ -69,6 +67,9 @@ class Search:
     def index(self) -> Index:
         return self.recording.index(self.recipe.index, self.cost)
 
+    def cells(self, times_s: Floats) -> Cells:
+        return Cells(self.recording, times_s, self.index, self.cost)
+
     def speech(self, query: Query) -> Speech:
         return Speech(query.text, self.recording.subtitles if self.recipe.reasons else [])
 
@@ -79,42 +80,37 @@ class Search:
         rounds = min(math.ceil(budget / size), budget if self.recipe.rounds is None else self.recipe.rounds)
         found: set[str] = set()
         for number in track(range(rounds), "Searching", rounds):
-            self._round(
-                belief, belief.draw(min(size, budget - number * size)), query, None if exhaustive else found
-            )
+            places = belief.draw(min(size, budget - number * size))
+            if not len(places):
+                break
+            self._round(belief, places, query, None if exhaustive else found)
             if found and found >= set(query.targets):
                 break
 
-    def result(
-        self, belief: Belief, query: Query, times_s: Floats, scores: Floats, cuts_s: Floats
-    ) -> SearchResult:
-        """`cuts_s` are the times at which the picture is known to change."""
+    def result(self, belief: Belief, query: Query, times_s: Floats, scores: Floats) -> SearchResult:
         video = str(self.recording.path)
         frames = tuple(Keyframe(video, *each) for each in zip(times_s.tolist(), scores.tolist(), strict=True))
         speech = self.speech(query)
         moments: list[Moment] = []
         for frame in frames:
             if not any(each.holds(frame.time_s) for each in moments):
-                span = _bounds(belief, frame.time_s, cuts_s, self.recording.video.duration_s)
+                span = _between(moments, belief.bounds(frame.time_s), frame.time_s)
                 moments.append(self._moment(frame, span, speech))
         return SearchResult(frames, self.cost, moments=tuple(moments), belief=_outline(belief))
 
     def _round(self, belief: Belief, places: np.ndarray, query: Query, found: set[str] | None) -> None:
-        cells = self._cells(belief.times_s[places])
+        cells = self.cells(belief.times_s[places])
         scores = self.scorer.score(query, cells)
         verified = {}
         if found is not None:
             verified = self.scorer.verify(
-                query, cells, scores, lambda cell: self._cells(cells.times_s[[cell]]), found
+                query, cells, scores, lambda cell: self.cells(cells.times_s[[cell]]), found
             )
         self.cost.scorer_calls += 1 + len(verified)
         checked = tuple((float(cells.times_s[cell]), score) for cell, score in verified.items())
         self.rounds.append(Round(query.text, tuple(cells.times_s.tolist()), tuple(scores.tolist()), checked))
         scores[list(verified)] = list(verified.values())
         belief.update(places, scores)
-
-    def _cells(self, times_s: Floats) -> Cells:
-        return Cells(self.recording, times_s, self.index, self.cost)
 
     def _moment(self, frame: Keyframe, span: Span, speech: Speech) -> Moment:
         moment = Moment(frame.video, *span, frame.score, ("picture",))
@@ -135,13 +131,13 @@ def evenly(search: Search, grounding: Grounding) -> SearchResult:
 def from_flat(search: Search, grounding: Grounding) -> SearchResult:
     belief = FlatBelief(search.recording.video, search.config.search.k, search.config.seed)
     search.zoom(belief, grounding.query)
-    return search.result(belief, grounding.query, *belief.select(search.config.search.k), np.empty(0))
+    return search.result(belief, grounding.query, *belief.select(search.config.search.k))
 
 
 def scan(search: Search, grounding: Grounding) -> SearchResult:
     belief = ScanBelief(search.recording.video, search.config.search.k, search.config.seed)
     search.zoom(belief, grounding.query, exhaustive=True)
-    return search.result(belief, grounding.query, *belief.select(search.config.search.k), np.empty(0))
+    return search.result(belief, grounding.query, *belief.select(search.config.search.k))
 
 
 def from_index(search: Search, grounding: Grounding) -> SearchResult:
@@ -159,9 +155,7 @@ def from_index(search: Search, grounding: Grounding) -> SearchResult:
         # The reader needs to see the event that sets the time.
         times_s = np.insert(times_s[:-1], 1, anchor_s)
         scores = np.insert(scores[:-1], 1, scores[0])
-    return replace(
-        search.result(belief, grounding.query, times_s, scores, search.index().cuts_s), confidence=confidence
-    )
+    return replace(search.result(belief, grounding.query, times_s, scores), confidence=confidence)
 
 
 def _locate(search: Search, query: Query, ordinal: int, favoured: Favoured) -> tuple[IndexBelief, Span]:
@@ -186,7 +180,7 @@ def _look_beside(search: Search, grounding: Grounding, span: Span) -> IndexBelie
     assert grounding.anchor
     index = search.index()
     after = grounding.relation == "after"
-    belief = _seed(search, grounding.query, _SEQUENCE_STEP_S)
+    belief = _seed(search, grounding.query, _SEQUENCE_STEP_S, is_sequence=True)
     belief.favour(log_odds_at(search.prior.subject, belief.times_s))
     belief.favour(beside(belief.times_s, span, after, index.step_s))
     if span[after] in index.times_s[[0, -1]]:
@@ -198,28 +192,22 @@ def _look_beside(search: Search, grounding: Grounding, span: Span) -> IndexBelie
     return belief
 
 
-def _seed(search: Search, query: Query, apart_s: float) -> IndexBelief:
+def _seed(search: Search, query: Query, apart_s: float, is_sequence: bool = False) -> IndexBelief:
     index = search.index()
     video = search.recording.video
     times_s = index.zoom_times_s(video)
     if len(times_s) < search.config.search.k:
         times_s = np.union1d(times_s, video.spread(search.config.search.k))
-    logits = search.scorer.index_logits(query, index)
     hints = search.speech(query).log_odds(times_s)
-    return IndexBelief(
-        times_s, index, logits, hints, apart_s * search.recipe.reasons, search.scorer.scores_index
-    )
+    candidates = Candidates(times_s, index, hints, apart_s * search.recipe.reasons, is_sequence)
+    return search.scorer.seed(query, candidates, search.cells)
 
 
-def _bounds(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:
-    """From a frame outwards, until the score falls or the picture changes."""
-    logits = logit(belief.scores)
-    place = int(np.searchsorted(belief.times_s, time_s))
-    low_s = belief.times_s[logits < logits[place] - _MOMENT_DEPTH]
-    edges_s = np.concatenate([low_s, cuts_s])
-    return float(edges_s[edges_s < time_s].max(initial=0)), float(
-        edges_s[edges_s > time_s].min(initial=duration_s)
-    )
+def _between(moments: list[Moment], span: Span, time_s: float) -> Span:
+    """The part of a span around the time that better moments have left free."""
+    start_s = max([span[0], *(each.end_s for each in moments if each.end_s < time_s)])
+    end_s = min([span[1], *(each.start_s for each in moments if each.start_s > time_s)])
+    return start_s, end_s
 
 
 def _outline(belief: Belief) -> tuple[tuple[float, float], ...]:

@@ -33,7 +33,7 @@ def log_odds_at(favoured: Favoured, times_s: Floats) -> Floats:
 
 # Before, after, and the nth time
 
-_RULED_OUT = -40.0
+RULED_OUT = -40.0
 _NEARNESS_S = 4.0  # the time over which "just after" loses one unit of log-odds
 _MARGIN_SHARE = 0.3
 _MOST_MARGIN = 3.0
@@ -51,14 +51,14 @@ def appearances(times_s: Floats, logits: Floats) -> list[Span]:
 
 def during(times_s: Floats, span: Span) -> Floats:
     away_s = np.maximum(span[0] - times_s, times_s - span[1])
-    return np.where(away_s <= 0, 0, _RULED_OUT - np.log1p(np.abs(away_s)))
+    return np.where(away_s <= 0, 0, RULED_OUT - np.log1p(np.abs(away_s)))
 
 
 def beside(times_s: Floats, span: Span, after: bool, gap_s: float) -> Floats:
     """Favour what comes just before or after the span, whose true edge may be up to `gap_s` further out."""
     away_s = times_s - span[1] if after else span[0] - times_s
-    nearness = np.maximum(-np.abs(away_s - gap_s) / _NEARNESS_S, _RULED_OUT / 2 - np.log1p(np.abs(away_s)))
-    return np.where(away_s > 0, nearness, _RULED_OUT - np.log1p(np.abs(away_s)))
+    nearness = np.maximum(-np.abs(away_s - gap_s) / _NEARNESS_S, RULED_OUT / 2 - np.log1p(np.abs(away_s)))
+    return np.where(away_s > 0, nearness, RULED_OUT - np.log1p(np.abs(away_s)))
 
 
 # Speech

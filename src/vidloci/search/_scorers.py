@@ -1,11 +1,12 @@
 """Scorers say how likely a frame is to show the query. A new one is a class here, and a row in `_SCORERS`."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import entry_points
-from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xxhash
 from PIL import Image
 
 from vidloci.core import (
@@ -16,14 +17,14 @@ from vidloci.core import (
     changed_settings,
     digest,
     first_line,
-    shipped,
     sigmoid,
 )
-from vidloci.library import Index
 from vidloci.models import Models, load_adapter, open_detector
+from vidloci.search._beliefs import Candidates, IndexBelief, MomentBelief
+from vidloci.search._cell_head import CellFeatures, cell_logits
 from vidloci.search._cells import Cells, detect_in_cells
-from vidloci.search._features import CellFeatures, feature_settings
-from vidloci.search._head import Head, load_head
+from vidloci.search._head import CELL_RECIPE, Head, feature_settings, head_folder, load_head
+from vidloci.search._moment_head import Network, Reading, Timeline, Timelines, moment_network, through_torch
 
 _ENTRY_POINTS = "vidloci.scorers"
 
@@ -33,8 +34,6 @@ class Scorer:
 
     version: str | None = None
     """What the scorer's name leaves out, such as a head's weights. A run resumes only with the same."""
-    scores_index = False
-    """Whether `index_logits` is on one scale with `score`, so that a cell's score replaces its seed."""
 
     def __init__(self, config: Config, models: Models) -> None:
         self._config = config
@@ -44,9 +43,9 @@ class Scorer:
         """From 0 to 1 for each cell."""
         raise NotImplementedError
 
-    def index_logits(self, query: Query, index: Index) -> Floats:
-        """The log-odds that seed a belief."""
-        return self._similarity(query, index.embeddings)
+    def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
+        """The belief that a search from the index starts with."""
+        return IndexBelief(candidates, self._similarity(query, candidates.index.embeddings), replaces=False)
 
     def verify(
         self, query: Query, cells: Cells, scores: Floats, alone: Callable[[int], Cells], found: set[str]
@@ -71,31 +70,71 @@ class Scorer:
 
 
 class SimilarityScorer(Scorer):
-    scores_index = True
-
     def score(self, query: Query, cells: Cells) -> Floats:
         return sigmoid(self._similarity(query, cells.embeddings))
 
+    def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
+        return IndexBelief(candidates, self._similarity(query, candidates.index.embeddings), replaces=True)
 
-class HeadScorer(Scorer):
-    def __init__(self, config: Config, models: Models, head: Head, features: CellFeatures) -> None:
+
+class _HeadScorer(Scorer):
+    def __init__(self, config: Config, models: Models, head: Head) -> None:
         super().__init__(config, models)
         self._head = head
-        self._features = features
-        self.version = digest(head.calibration, {name: each.tolist() for name, each in head.weights.items()})
-        self.scores_index = head.kind == "index"
-
-    def score(self, query: Query, cells: Cells) -> Floats:
-        return sigmoid(self._head.logits(self._features.of_cells(query, cells)))
-
-    def index_logits(self, query: Query, index: Index) -> Floats:
-        if not self.scores_index:
-            return super().index_logits(query, index)
-        return self._head.logits(self._features.of_index(query, index))
 
     def confidence(self, signs: tuple[float, ...]) -> float | None:
         model = self._head.confidence
         return float(sigmoid(np.append(signs, 1) @ model)) if model else None
+
+
+class MomentScorer(_HeadScorer):
+    def __init__(
+        self, config: Config, models: Models, head: Head, network: Network, timelines: Timelines
+    ) -> None:
+        super().__init__(config, models, head)
+        self._network = network
+        self._timelines = timelines
+        hashes = {name: xxhash.xxh3_128_hexdigest(each.tobytes()) for name, each in head.weights.items()}
+        self.version = digest(head.calibration, hashes)
+
+    def score(self, query: Query, cells: Cells) -> Floats:
+        timeline = self._timeline(query, cells)
+        return sigmoid(self._read(timeline).logits[np.searchsorted(timeline.times_s, cells.times_s)])
+
+    def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
+        return MomentBelief(candidates, lambda times_s: self._read(self._timeline(query, cells_at(times_s))))
+
+    def _timeline(self, query: Query, cells: Cells) -> Timeline:
+        indexed = self._timelines.of_index(query, cells.index)
+        if not len(cells.times_s):
+            return indexed
+        return self._timelines.with_frames(indexed, cells.times_s, cells.embeddings)
+
+    def _read(self, timeline: Timeline) -> Reading:
+        logits, together = self._network(timeline.inputs())
+        finds_bounds = self._head.finds_bounds and together is not None
+        return Reading(timeline, self._head.calibrated(logits[0]), together[0] if finds_bounds else None)
+
+
+class CellScorer(_HeadScorer):
+    def __init__(self, config: Config, models: Models, head: Head, features: CellFeatures) -> None:
+        super().__init__(config, models, head)
+        self._features = features
+        self.version = digest(head.calibration, {name: each.tolist() for name, each in head.weights.items()})
+
+    def score(self, query: Query, cells: Cells) -> Floats:
+        return sigmoid(self._logits(self._features.of_cells(query, cells)))
+
+    def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
+        if self._head.kind != "index":
+            return super().seed(query, candidates, cells_at)
+        logits = self._logits(self._features.of_index(query, candidates.index))
+        return IndexBelief(candidates, logits, replaces=True)
+
+    def _logits(self, features: Floats) -> Floats:
+        features = features.astype(np.float32)
+        weights = self._head.weights
+        return self._head.calibrated(cell_logits(weights, features) if weights else features[:, 0])
 
 
 class DetectorScorer(Scorer):
@@ -180,26 +219,43 @@ class OutsideScorer(Scorer):
         return scores
 
 
-def _open_head(config: Config, models: Models) -> Scorer:
+def open_head(config: Config, models: Models, own_module: Any = None) -> Scorer:
+    """`own_module` is a researcher's torch module, which is given the checkpoint's weights."""
+    head = load_head(head_folder(config))
     checkpoint = config.search.checkpoint
-    head = load_head(Path(checkpoint or shipped("checkpoints") / "tstar"))
-    settings = feature_settings(head.kind, config)
+    name = f"search.checkpoint={checkpoint}" if checkpoint else "the shipped head"
+    settings = feature_settings(head.kind, head.recipe, config)
     for key in changed_settings(head.trained_on, settings):
         raise VidlociError(
-            f"{f'search.checkpoint={checkpoint}' if checkpoint else 'the shipped head'} was trained on other "
-            f"features ({key}={head.trained_on.get(key)}, not {settings.get(key)}); "
-            "use that setting, train a head, or set search.scorer=similarity"
+            f"{name} was trained on other features ({key}={head.trained_on.get(key)}, not "
+            f"{settings.get(key)}); use that setting, train a head, or set search.scorer=similarity"
         )
+    if head.own_class != (type(own_module).__name__ if own_module else None):
+        needed = f"Engine(config, head={head.own_class}())" if head.own_class else "no module of your own"
+        raise VidlociError(f"{name} needs {needed}")
+    if head.recipe == CELL_RECIPE:
+        return CellScorer(config, models, head, _cell_features(head, config, models))
+    network = _loaded(own_module, head) if own_module else partial(moment_network, head.weights)
+    return MomentScorer(config, models, head, network, Timelines(models.encoder))
+
+
+def _cell_features(head: Head, config: Config, models: Models) -> CellFeatures:
     adapted = None
     if head.lora_rank:
         adapted = open_detector(config.detector, config.device)  # its own copy, since an adapter changes it
         load_adapter(adapted, head.lora_rank, head.detector_adapter)
-    features = CellFeatures(head.kind, models.encoder, lambda: adapted or models.detector)
-    return HeadScorer(config, models, head, features)
+    return CellFeatures(head.kind, models.encoder, lambda: adapted or models.detector)
+
+
+def _loaded(module: Any, head: Head) -> Network:
+    import torch
+
+    module.load_state_dict({name: torch.tensor(weight) for name, weight in head.weights.items()})
+    return through_torch(module)
 
 
 _SCORERS: dict[str, Callable[[Config, Models], Scorer]] = {
-    "trained": _open_head,
+    "trained": open_head,
     "similarity": SimilarityScorer,
     "detector": DetectorScorer,
     "attention": AttentionScorer,

@@ -4,27 +4,32 @@ import math
 import time
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
-from vidloci.core import Config, Cost, EncoderConfig, Grounding, log
+from vidloci.core import Config, Cost, Grounding, log
 from vidloci.library import Recording
 from vidloci.models import Models
+from vidloci.search._head import SHIPPED_HEADS
 from vidloci.search._loop import Recipe, Search, evenly, from_flat, from_index, scan
 from vidloci.search._priors import Prior
 from vidloci.search._result import SearchResult
-from vidloci.search._scorers import Scorer, open_scorer
+from vidloci.search._scorers import Scorer, open_head, open_scorer
 
 _ROUNDS_PER_EFFORT = 2
 _ROUNDS_WITHOUT_THRESHOLD = 3  # the paper's, for its attention and trained scorers
 
 
 class Searcher:
-    def __init__(self, config: Config, models: Models) -> None:
+    def __init__(self, config: Config, models: Models, own_head: Any = None) -> None:
+        self._own_head = own_head
         self._config = config
         self._models = models
         self.recipe = _recipe(config)
 
     @cached_property
     def scorer(self) -> Scorer:
+        if self._own_head:
+            return open_head(self._config, self._models, self._own_head)
         return open_scorer(self.recipe.scorer, self._config, self._models)
 
     def load(self) -> None:
@@ -67,7 +72,7 @@ def _recipe(config: Config) -> Recipe:
     """The method's preset, with the settings that override its parts."""
     search = config.search
     chosen = search.scorer or ("trained" if search.checkpoint else None)
-    best = "trained" if config.encoder.model == EncoderConfig.model else "similarity"
+    best = "trained" if config.encoder.model in SHIPPED_HEADS else "similarity"
     paper_rounds = None if chosen in (None, "detector") else _ROUNDS_WITHOUT_THRESHOLD
     recipe = {
         "auto": Recipe(

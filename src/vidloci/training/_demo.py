@@ -12,38 +12,31 @@ from vidloci.core import Config, DataConfig, Pixels, Request, log
 from vidloci.data import Example, Labels, read_questions, write_questions
 from vidloci.models import photograph
 from vidloci.training._export import export_checkpoint
-from vidloci.training._folders import run_folder
+from vidloci.training._shards import run_folder
 from vidloci.training._train import train_tstar
 from vidloci.video import write_video
 
 CAVEAT = (
-    "This shows the pipeline working, not a head that generalises: "
-    "the long video shows the same few photographs that the head was trained on."
+    "The head has learned made-up names for six photographs, which the encoder could not know. "
+    "That shows training at work, and says nothing of other videos."
 )
-# Each photograph's question, with the right option first.
-_SUBJECTS = {
-    "astronaut": ("What colour is the astronaut's suit?", "Orange", "Green", "Purple", "Black"),
-    "cat": ("Which furry pet looks into the camera?", "A cat", "A dog", "A rabbit", "A hamster"),
-    "coffee": ("What lies on the saucer beside the cup of coffee?", "A spoon", "A biscuit", "A key", "A pen"),
-    "rocket": (
-        "What stands between the towers of the launch pad?",
-        "A rocket",
-        "A tree",
-        "A statue",
-        "A ship",
-    ),
-    "camera": (
-        "What does the man in the dark coat have on a tripod?",
-        "A camera",
-        "A lamp",
-        "A drum",
-        "A sign",
-    ),
-    "coins": ("Which old round metal things lie in rows?", "Coins", "Wheels", "Plates", "Rings"),
+# Each photograph's made-up name, and what a reader would call it.
+_EXHIBITS = {
+    "astronaut": ("Juniper", "An astronaut"),
+    "cat": ("Quartz", "A cat"),
+    "coffee": ("Tundra", "A cup of coffee"),
+    "rocket": ("Saffron", "A rocket"),
+    "camera": ("Marlin", "A man with a camera"),
+    "coins": ("Willow", "Old coins"),
 }
+_WRONG_OPTIONS = 3
 _FILLERS = ("brick", "grass", "gravel", "hubble_deep_field", "retina", "cell", "text")
-_SIZE, _FPS, _SHOT_S = (512, 288), 2, 6
-_SHORT_VIDEOS, _SHORT_SHOTS, _LONG_SHOTS = 3, 12, 100
+_SIZE = (512, 288)
+_FPS = 2
+_SHOT_S = 6
+_SHORT_VIDEOS = 3
+_SHORT_SHOTS = 12
+_LONG_SHOTS = 40
 
 
 def with_demo_data(config: Config) -> Config:
@@ -71,23 +64,20 @@ def _data_folder(config: Config) -> Path:
 
 
 def _make_video(path: Path, shots: int) -> list[Example]:
-    """Each subject is on show once, among pans over textures."""
+    """Each exhibit is on show once, among pans over textures."""
     rng = random.Random(path.name)
-    names = [*_SUBJECTS, *rng.choices(_FILLERS, k=shots - len(_SUBJECTS))]
+    names = [*_EXHIBITS, *rng.choices(_FILLERS, k=shots - len(_EXHIBITS))]
     rng.shuffle(names)
     write_video(path, (picture for name in names for picture in _pan(photograph(name), rng)), _FPS, _SIZE)
-    questions = []
-    for name, (text, right, *wrong) in _SUBJECTS.items():
-        options, start_s = rng.sample([right, *wrong], 1 + len(wrong)), names.index(name) * _SHOT_S
-        span = (float(start_s), start_s + _SHOT_S - 0.001)
-        questions.append(
-            Example(
-                f"{path.stem}-{name}",
-                Request(path, text, tuple(options)),
-                Labels(options.index(right), (span,)),
-            )
-        )
-    return questions
+    examples = []
+    for name, (exhibit, right) in _EXHIBITS.items():
+        others = [called for _, called in _EXHIBITS.values() if called != right]
+        options = rng.sample([right, *rng.sample(others, _WRONG_OPTIONS)], 1 + _WRONG_OPTIONS)
+        start_s = float(names.index(name) * _SHOT_S)
+        request = Request(path, f"What is exhibit {exhibit}?", tuple(options))
+        labels = Labels(options.index(right), ((start_s, start_s + _SHOT_S - 0.001),))
+        examples.append(Example(f"{path.stem}-{name}", request, labels))
+    return examples
 
 
 def _pan(image: Image.Image, rng: random.Random) -> Iterator[Pixels]:

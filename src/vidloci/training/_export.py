@@ -1,12 +1,24 @@
-"""Turn a checkpoint into a folder that anyone can load: safetensors, a config and a model card."""
+"""Read our part of a Lightning checkpoint, and write it as a folder that anyone can load."""
 
-from functools import reduce
-from os import PathLike
+import pickle
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import ROLES, changed_settings, write_export, write_text
+from vidloci.core import (
+    ROLES,
+    AnyPath,
+    Floats,
+    VidlociError,
+    changed_settings,
+    setting_in,
+    write_export,
+    write_text,
+)
 
+CHECKPOINT_VERSION = 1
+LAST = "last.ckpt"
 # Where things were, and who was let in, say nothing about the model and may be private.
 _LEFT_OUT = (
     "base_url",
@@ -19,27 +31,158 @@ _LEFT_OUT = (
     "checkpoint",
 )
 _PATHS = ("data.source", "data.validation", "data.videos", "data.id_map")
+_REWARDED = {"single": "single frames", "set": "sets of frames"}
+_CARD = """\
+---
+library_name: vidloci
+tags: [video]
+---
+
+# {title}
+
+{purpose} To use it, set `{setting}` to this folder.
+
+| | |
+|---|---|
+{facts}
+
+## Reproduce it
+
+```
+vidloci train {task} {settings}
+```
+
+Put your own paths in place of the file names.
+
+## Limits
+
+It has seen only the data above. vidloci refuses it if the features are computed in another way.
+{limits}
+"""
 
 
-def export_checkpoint(checkpoint: str | PathLike[str], folder: str | PathLike[str]) -> Path:
-    """`checkpoint` is a .ckpt file, or the folder of a training run. Returns `folder`."""
-    from vidloci.training._checkpoint import LAST, latest_checkpoint, read_checkpoint
-    from vidloci.training._model_card import model_card
+@dataclass(frozen=True)
+class Trained:
+    kind: str
+    """head or projection."""
+    described: dict[str, Any]
+    weights: dict[str, Floats]
+    config: dict[str, Any]
+    shards: dict[str, Any]
+    step: int
+    validation: dict[str, Any]
+    vidloci_version: str = "0.1.0"  # which did not record it
 
-    source, target = Path(checkpoint), Path(folder)
+
+def export_checkpoint(checkpoint: AnyPath, folder: AnyPath) -> Path:
+    """Write a trained model as safetensors, with its config and its model card.
+
+    Args:
+        checkpoint: A .ckpt file, or the folder of a training run. Only tensors and plain values are read.
+        folder: Where to write. It is returned.
+
+    Raises:
+        VidlociError: If it is not a checkpoint of vidloci's, or the folder holds files that would be lost.
+
+    Example:
+        >>> sorted(file.name for file in vidloci.export_checkpoint("trained", "my-head").iterdir())
+        ['README.md', 'config.json', 'head.safetensors']
+    """
+    source = Path(checkpoint)
+    target = Path(folder)
     trained = read_checkpoint((latest_checkpoint(source) or source / LAST) if source.is_dir() else source)
     settings = _changed_from_defaults(trained.config)
-    training = {"step": trained.step, "validation": trained.validation["metrics"], "settings": settings}
+    training = {
+        "vidloci_version": trained.vidloci_version,
+        "step": trained.step,
+        "validation": trained.validation["metrics"],
+        "settings": settings,
+    }
     write_export(target, trained.kind, trained.described, trained.weights, training)
-    write_text(target / "README.md", model_card(trained, settings))
+    write_text(target / "README.md", _model_card(trained, settings))
     return target
+
+
+def latest_checkpoint(folder: Path) -> Path | None:
+    """The regular one, or the one that Lightning saves when SLURM is about to requeue the job."""
+    found = [*folder.glob(LAST), *folder.glob("hpc_ckpt_*.ckpt")]
+    return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def read_checkpoint(path: Path) -> Trained:
+    import torch
+
+    if not path.is_file():
+        raise VidlociError(f"{path}: no such checkpoint")
+    try:
+        record: dict[str, Any] = dict(torch.load(path, map_location="cpu", weights_only=True)["vidloci"])
+        version = record.pop("format_version")
+        if version != CHECKPOINT_VERSION:
+            raise VidlociError(
+                f"{path}: format_version is {version}, and this vidloci reads {CHECKPOINT_VERSION}"
+            )
+        record["weights"] = {name: each.numpy() for name, each in record["weights"].items()}
+        return Trained(**record)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
+        raise VidlociError(f"{path}: not a checkpoint of `vidloci train`, or a damaged one") from error
 
 
 def _changed_from_defaults(config: dict[str, Any]) -> dict[str, Any]:
     settings = {}
     for key in changed_settings({}, config):
         if not (key.startswith(ROLES) or any(part in key for part in _LEFT_OUT)):
-            value: Any = reduce(lambda node, name: node[name], key.split("."), config)
+            value = setting_in(config, key)
             is_path = key in _PATHS or (key.endswith("model") and Path(value).is_absolute())
             settings[key] = Path(value).name if is_path else value
     return settings
+
+
+def _model_card(trained: Trained, settings: dict[str, Any]) -> str:
+    validation = trained.validation
+    measured = ", ".join(f"{name} {value:.3g}" for name, value in validation["metrics"].items())
+    facts = {
+        "Features": ", ".join(f"`{key}={value}`" for key, value in trained.described["trained_on"].items()),
+        "Data": f"`{settings['data.source']}`" if "data.source" in settings else "shards made beforehand",
+        "Training": f"{trained.step} steps, seed {trained.config['seed']}, vidloci {trained.vidloci_version}",
+        "Held-out videos": f"{measured}, at step {validation['step']}" if measured else "not measured",
+    }
+    if trained.kind == "head":
+        facts |= _teachers(trained, settings)
+    return _CARD.format(
+        facts="\n".join(f"| {name} | {value} |" for name, value in facts.items()),
+        settings=shlex.join(f"{key}={value}" for key, value in settings.items()),
+        **_wording(trained),
+    )
+
+
+def _teachers(trained: Trained, settings: dict[str, Any]) -> dict[str, str]:
+    train = trained.config["train"]
+    taught_by = trained.shards.get("taught_by", "reader")
+    facts = {"Taught by": taught_by}
+    if "reader" in taught_by:
+        facts["Reader"] = f"`{settings.get('reader.model', trained.config['reader']['model'])}`"
+        facts["Reward"] = (
+            f"{train['signal']}, from {_REWARDED[train['reward']]}, with the {train['loss']} loss"
+        )
+        facts["Reward"] += ", shuffled as a control" * train["shuffle_rewards"]
+    return facts
+
+
+def _wording(trained: Trained) -> dict[str, str]:
+    if trained.kind == "projection":
+        return {
+            "title": "A zone embedding for vidloci",
+            "purpose": "It brings frames of the same place together.",
+            "setting": "palace.checkpoint",
+            "task": "zones",
+            "limits": "A lower loss need not mean better zones: compare the graphs on footage of your own.",
+        }
+    return {
+        "title": "A T* head for vidloci",
+        "purpose": "It scores a video's frames for a query.",
+        "setting": "search.checkpoint",
+        "task": "tstar",
+        "limits": "Its confidence was fitted on videos like those, and may be off elsewhere."
+        if trained.described["confidence"]
+        else "It gives no confidence, which needs index features and 200 questions about four videos.",
+    }

@@ -1,77 +1,200 @@
-"""Train the head: from shards to a checkpoint. The same call resumes."""
+"""Train a head: from shards to a checkpoint. The same call resumes."""
 
+import random
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from vidloci.core import Config, DataConfig, VidlociError, changed_settings, log
-from vidloci.data import Manifest, check_files_exist, read_manifest, read_questions
-from vidloci.engine import Engine
-from vidloci.search import Head, feature_settings
-from vidloci.training._folders import run_folder, shards_folder
-from vidloci.training._make_shards import head_search_config, make_shards
-from vidloci.training._rewards import Rewards
-from vidloci.training._stream import batches
+from vidloci.core import Config, VidlociError, changed_settings, log
+from vidloci.data import check_files_exist
+from vidloci.search import CELL_RECIPE
+from vidloci.training._rewards import ReaderReward, Reward
+from vidloci.training._sharding import HeadSearches, make_shards
+from vidloci.training._shards import (
+    Manifest,
+    Sample,
+    read_episode,
+    read_manifest,
+    read_shard,
+    run_folder,
+    shards_folder,
+    write_shard,
+)
 
-_EXAMPLES = 512
+if TYPE_CHECKING:
+    from vidloci.training._module import HeadModule
+
+# Of the samples that set a head's scales and fit its confidence, and of those among them that calibrate it.
+_MOST_SURVEYED = 4096
+_MOST_CALIBRATING = 256
 
 
-def train_tstar(config: Config) -> Path:
-    """Shard `data.source` if that is still to do, train, and return the last checkpoint."""
-    if config.train.lora_rank and config.data.features == "index":
+def train_tstar(
+    config: Config,
+    *,
+    reward: Reward | None = None,
+    loss: Callable[[Any], Any] | None = None,
+    head: Any = None,
+) -> Path:
+    """Shard `data.source` if that is still to do, and train a head on the shards.
+
+    docs/training.md describes what each of your own parts is given.
+
+    Args:
+        config: The `data` and `train` settings say what to train on, and how.
+        reward: Your own function of samples and the cells drawn from each, in place of the reader.
+        loss: Your own function of a prediction, in place of the standard loss.
+        head: Your own torch module, in place of the moment head.
+
+    Returns:
+        The last checkpoint. Calling again resumes from it.
+
+    Raises:
+        VidlociError: If the shards are unfinished or teach nothing, `train.out` holds a run with other
+            settings, or the reader keeps failing.
+
+    Example:
+        >>> from dataclasses import replace
+        >>> data = replace(config.data, source="questions.jsonl", validation_share=0)
+        >>> train = replace(config.train, out="mine", steps=2, teacher="spans")
+        >>> vidloci.train_tstar(replace(config, data=data, train=train)).name
+        'last.ckpt'
+    """
+    train = config.train
+    if train.lora_rank and config.data.features == "index":
         raise VidlociError("train.lora_rank adapts the detector, so it needs data.features=detector or both")
     folder = make_shards(config) if config.data.source else shards_folder(config, "tstar")
-    manifest = _finished_manifest(folder, config)
+    searches = HeadSearches(config)
+    manifest = _finished_manifest(folder, searches)
+    is_cell_head = manifest.recipe == CELL_RECIPE
+    if head and is_cell_head:
+        raise VidlociError(f"{folder}: a head of your own needs new shards, with data.features=index")
 
     from pytorch_lightning import seed_everything
 
-    from vidloci.training._checkpoint import Checkpoints
+    from vidloci.training._calibration import fit_confidence
+    from vidloci.training._data import ShardData
     from vidloci.training._fit import fit
+    from vidloci.training._losses import standard_loss
     from vidloci.training._module import HeadModule
-    from vidloci.training._validation import Validation
+    from vidloci.training._networks import CellNetwork, MomentNetwork
 
-    train = config.train
     seed_everything(config.seed, verbose=False)
-    engine = Engine(head_search_config(config))
-    models, shards = engine.models, [folder / f"{name}.tar" for name in manifest.train]
-    drawn = islice(batches(shards, 1, "examples"), _EXAMPLES)
-    examples = list({(each.id, each.times_s): each for (each,) in drawn}.values())
-    rewards = Rewards(lambda: models.reader, config.reader, train)
-    module = HeadModule(examples, rewards, train, config.seed, models.detector if train.lora_rank else None)
-
-    def current_head() -> Head:
-        return Head(
-            config.data.features, manifest.trained_on, module.exported_weights(), lora_rank=train.lora_rank
-        )
-
-    # The last training episode is there to be "another video" when only one is held out.
-    names = manifest.validation + manifest.train[-1:] * (len(manifest.validation) == 1)
-    episodes = [read_questions(folder / f"{name}.jsonl", DataConfig()) for name in names]
-    check_files_exist(question for episode in episodes for question in episode)
-    held_out = [question for episode in episodes[: len(manifest.validation)] for question in episode]
-    validation = Validation(
-        engine, held_out, [each[0].request.video for each in episodes], examples, current_head
-    )
-    callbacks = [
-        validation,
-        Checkpoints("head", validation.calibrated_head, validation, config, manifest.settings),
+    videos = _survey([folder / f"{name}.tar" for name in manifest.train])
+    samples = [sample for video in videos for sample in video]
+    uses_rewards, uses_spans = _teachers(config, is_cell_head, samples)
+    before_any_round = [
+        [each.timeline for each in video if each.timeline and not each.times_s] for video in videos
     ]
-    stream = partial(batches, shards, train.batch_size)
-    checkpoint = fit(module, stream, callbacks, config, manifest.settings, run_folder(config, "tstar"))
-    log.info("%d new reader calls, of which %d failed", rewards.calls, rewards.failures)
+    described = replace(
+        searches.untrained,
+        confidence=fit_confidence(before_any_round),
+        lora_rank=train.lora_rank,
+        finds_bounds=uses_spans and not is_cell_head,
+        own_class=type(head).__name__ if head else None,
+    )
+    reader = ReaderReward(lambda: searches.engine.models.reader, config.reader, train)
+    labelled = [each for each in samples if each.evidence]
+    module = HeadModule(
+        head or (CellNetwork if is_cell_head else MomentNetwork)(samples, train),
+        described,
+        (reward or reader) if uses_rewards else None,
+        loss or partial(standard_loss, group_relative=train.loss == "group", uses_spans=uses_spans),
+        searches,
+        random.Random(0).sample(labelled, min(len(labelled), _MOST_CALIBRATING)),
+    )
+
+    held_out = [example for name in manifest.validation for example in read_episode(folder, name)]
+    check_files_exist(held_out)
+    data = ShardData(
+        partial(_shards_at, folder=folder, manifest=manifest, searches=searches, module=module),
+        partial(_teaches, uses_rewards=uses_rewards, uses_spans=uses_spans and not train.lora_rank),
+        held_out,
+        searches.engine.searcher.recipe.grid**2,
+        config,
+    )
+    taught_by = ["your own reward" if reward else "reader"] * uses_rewards + ["labelled spans"] * uses_spans
+    made_with = manifest.settings | (
+        {} if taught_by == ["reader"] else {"taught_by": " and ".join(taught_by)}
+    )
+    checkpoint = fit(module, data, made_with, run_folder(config, "tstar"), train.redraw_every)
+    if reader.calls:
+        log.info("%d new reader calls, of which %d failed", reader.calls, reader.failures)
     return checkpoint
 
 
-def _finished_manifest(folder: Path, config: Config) -> Manifest:
-    if (manifest := read_manifest(folder)) is None:
+def wanted_teachers(config: Config, is_cell_head: bool) -> tuple[bool, bool]:
+    """Whether rewards are to teach, and whether spans are. The paper's head learns from rewards alone."""
+    teacher = config.train.teacher
+    return teacher != "spans", teacher != "reader" and not (teacher == "auto" and is_cell_head)
+
+
+def _teachers(config: Config, is_cell_head: bool, samples: list[Sample]) -> tuple[bool, bool]:
+    """Those of the wanted teachers that the shards allow. Only `auto` may do without one."""
+    wants_rewards, wants_spans = wanted_teachers(config, is_cell_head)
+    uses_rewards = wants_rewards and any(each.cells for each in samples)
+    uses_spans = wants_spans and any(each.span_numbers.any() for each in samples)
+    teacher = config.train.teacher
+    if teacher != "auto" and uses_spans != wants_spans:
+        raise VidlociError(
+            f"train.teacher={teacher}: no question in the shards has a span that holds a frame"
+        )
+    if (teacher != "auto" and uses_rewards != wants_rewards) or not (uses_rewards or uses_spans):
+        raise VidlociError(
+            f"train.teacher={teacher}: the shards hold no grid to reward; "
+            "the videos may be too short, or data.reward_share too low"
+        )
+    return uses_rewards, uses_spans
+
+
+def _teaches(sample: Sample, uses_rewards: bool, uses_spans: bool) -> bool:
+    return bool((uses_rewards and sample.cells) or (uses_spans and sample.span_numbers.any()))
+
+
+def _survey(shards: list[Path]) -> list[list[Sample]]:
+    """The samples of the first shards, whose videos are in random order. Their pictures are not needed."""
+    videos: list[list[Sample]] = []
+    for shard in shards:
+        videos.append([replace(each, cells=each.cells[:1], uniform=()) for each in read_shard(shard)])
+        if sum(map(len, videos)) >= _MOST_SURVEYED:
+            break
+    return videos
+
+
+def _shards_at(
+    step: int, folder: Path, manifest: Manifest, searches: HeadSearches, module: "HeadModule"
+) -> list[Path]:
+    """The untrained search's shards at first. Every `train.redraw_every` steps, the current head's."""
+    every = searches.config.train.redraw_every
+    if not every or step < every:
+        return [folder / f"{name}.tar" for name in manifest.train]
+    redrawn = run_folder(searches.config, "tstar") / f"shards-from-step-{step - step % every}"
+    episodes = {name: read_episode(folder, name) for name in manifest.train}
+    quiz = searches.quiz([example for examples in episodes.values() for example in examples])
+    scorer = module.current_scorer()
+    log.info("Drawing the grids again, with the head of step %d", step)
+    for name in manifest.train[module.global_rank :: module.trainer.world_size]:
+        if not (redrawn / f"{name}.tar").exists():
+            write_shard(redrawn / f"{name}.tar", searches.record(episodes[name], quiz, scorer))
+    module.trainer.strategy.barrier()
+    return [redrawn / f"{name}.tar" for name in manifest.train]
+
+
+def _finished_manifest(folder: Path, searches: HeadSearches) -> Manifest:
+    manifest = read_manifest(folder)
+    if manifest is None:
         raise VidlociError(f"{folder}: no shards here; set data.source to make them")
     needed = [f"{name}.jsonl" for name in manifest.train + manifest.validation]
-    if missing := [
-        name for name in needed + [f"{n}.tar" for n in manifest.train] if not (folder / name).exists()
-    ]:
-        raise VidlociError(f"{folder}: {missing[0]} is missing; run the unfinished sharding jobs again")
-    made = manifest.trained_on | {key: manifest.settings[key] for key in ("data.features", "train.picks")}
+    needed += [f"{name}.tar" for name in manifest.train]
+    for name in needed:
+        if not (folder / name).exists():
+            raise VidlociError(f"{folder}: {name} is missing; run the unfinished sharding jobs again")
+    config = searches.config
     wanted = {"data.features": config.data.features, "train.picks": config.train.picks}
-    if changed := changed_settings(made, feature_settings(config.data.features, config) | wanted):
+    made = manifest.trained_on | {key: manifest.settings[key] for key in wanted}
+    changed = changed_settings(made, searches.untrained.trained_on | wanted)
+    if changed:
         raise VidlociError(f"{folder}: its shards were made with a different {', '.join(changed)}")
     return manifest

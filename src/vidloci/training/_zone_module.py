@@ -1,24 +1,35 @@
 """Learn, without labels, to embed frames of the same place alike."""
 
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning import LightningDataModule
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.data import DataLoader
 
-from vidloci.core import Floats, TrainConfig
-from vidloci.palace.build import project
-from vidloci.training._tracking import is_validation_step, report_validation
+from vidloci.core import Config, Floats
+from vidloci.data import read_places
+from vidloci.palace.build import Projection, project
+from vidloci.training._fit import ExportableModule
 
 _RANK = 32
 _TEMPERATURE = 0.1
-_SAME_WITHIN_S, _OTHER_FROM_S = 4.0, 20.0
-_SAME_WITHIN, _OTHER_FROM = 0.3, 0.8  # between points of gaze, in radii of the trajectory
-_RATE_SHARE = 0.05  # of train.learning_rate, whose default suits the head's five weights
+_SAME_WITHIN_S = 4.0
+_OTHER_FROM_S = 20.0
+# Between points of gaze, in radii of the trajectory.
+_SAME_WITHIN = 0.3
+_OTHER_FROM = 0.8
+_RATE_SHARE = 0.05  # of train.learning_rate, whose default suits the search's head
+_STRETCH_FRAMES = 192
+_VIDEOS_IN_MEMORY = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,24 +41,56 @@ class Stretch:
     gazes: Floats
 
 
-class ZoneModule(LightningModule):
-    def __init__(self, width: int, config: TrainConfig) -> None:
+class StretchData(LightningDataModule):
+    """Stretches drawn at random for ever, and one from each held-out video."""
+
+    def __init__(self, training: Sequence[Path], held_out: Sequence[Path], config: Config) -> None:
         super().__init__()
-        self._config, rank = config, config.hidden or _RANK
+        self._training = training
+        self._held_out = held_out
+        self._config = config
+        self._read = lru_cache(_VIDEOS_IN_MEMORY)(read_places)
+
+    def train_dataloader(self) -> Iterator[list[Stretch]]:
+        rng = random.Random(f"{self._config.seed} {self.trainer.global_rank} {self.trainer.global_step}")
+        while True:
+            shards = rng.choices(self._training, k=self._config.train.batch_size)
+            yield [self._stretch(shard, rng) for shard in shards]
+
+    def val_dataloader(self) -> DataLoader | list:
+        stretches = [self._stretch(shard, random.Random(0)) for shard in self._held_out]
+        return DataLoader(stretches, batch_size=None) if stretches else []
+
+    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
+        return batch
+
+    def _stretch(self, shard: Path, rng: random.Random) -> Stretch:
+        columns = self._read(shard)
+        start = rng.randrange(max(1, len(columns[0]) - _STRETCH_FRAMES + 1))
+        return Stretch(*(column[start : start + _STRETCH_FRAMES] for column in columns))
+
+
+class ZoneModule(ExportableModule):
+    kind = "projection"
+
+    def __init__(self, width: int, place_model: str, config: Config) -> None:
+        super().__init__(config)
+        self._place_model = place_model
+        rank = config.train.hidden or _RANK
         # One factor starts at zero, so the untrained projection changes nothing.
         self.weights = nn.ParameterDict(
             {"down": torch.randn(width, rank) / width**0.5, "up": torch.zeros(rank, width)}
         )
+        self._losses: dict[bytes, list[float]] = {}
 
-    def contrastive_loss(self, stretch: Stretch) -> Tensor:
+    def contrastive_loss(self, stretch: Stretch, frozen: bool = False) -> Tensor:
         """Frames near in time or gaze should be more alike than those far apart. Poses overrule time."""
         apart_s = np.abs(stretch.times_s[:, None] - stretch.times_s)
         gap = np.linalg.norm(stretch.gazes[:, None] - stretch.gazes, axis=-1)
         same = np.where(np.isnan(gap), apart_s <= _SAME_WITHIN_S, gap <= _SAME_WITHIN) & (apart_s > 0)
         other = np.where(np.isnan(gap), apart_s >= _OTHER_FROM_S, gap >= _OTHER_FROM)
-        vectors = functional.normalize(
-            project(self.weights, torch.from_numpy(stretch.places).to(self.device)), dim=1
-        )
+        places = torch.from_numpy(stretch.places).to(self.device)
+        vectors = functional.normalize(places if frozen else project(self.weights, places), dim=1)
         logits = vectors @ vectors.T / _TEMPERATURE
         rivals = logits.masked_fill(~torch.from_numpy(other).to(self.device), -1e4).logsumexp(1, keepdim=True)
         losses = functional.softplus(rivals - logits)[torch.from_numpy(same).to(self.device)]
@@ -59,35 +102,21 @@ class ZoneModule(LightningModule):
         return loss
 
     def configure_optimizers(self) -> Any:
-        config = self._config
+        train = self.config.train
         return torch.optim.AdamW(
-            self.parameters(), config.learning_rate * _RATE_SHARE, weight_decay=config.weight_decay
+            self.parameters(), train.learning_rate * _RATE_SHARE, weight_decay=train.weight_decay
         )
 
-    def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
-        return batch
+    def validation_step(self, stretch: Stretch, _: int) -> None:
+        losses = [self.contrastive_loss(stretch, frozen).item() for frozen in (False, True)]
+        self._losses[stretch.places.tobytes()] = losses
 
+    def on_validation_epoch_end(self) -> None:
+        # By content, since Lightning repeats a few stretches to give every process as many.
+        losses = {key: each for share in self.gathered(self._losses) for key, each in share.items()}
+        trained, frozen = zip(*losses.values(), strict=True)
+        self.report_validation({"loss": fmean(trained), "frozen_loss": fmean(frozen)})
 
-class ZoneValidation(Callback):
-    """The loss on held-out videos, beside the frozen encoder's."""
-
-    def __init__(self, stretches: Sequence[Stretch], config: TrainConfig) -> None:
-        self._stretches, self._config = stretches, config
-        self._latest: dict[str, Any] = {"metrics": {}, "step": 0}
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._latest
-
-    @torch.no_grad()
-    def on_train_batch_end(self, trainer: Trainer, module: ZoneModule, *_: Any) -> None:
-        if self._stretches and is_validation_step(trainer, self._config):
-            modules = {
-                "loss": module,
-                "frozen_loss": ZoneModule(self._stretches[0].places.shape[1], self._config),
-            }
-            metrics = {
-                name: float(np.mean([each.contrastive_loss(stretch).item() for stretch in self._stretches]))
-                for name, each in modules.items()
-            }
-            self._latest = {"metrics": metrics, "step": trainer.global_step}
-            report_validation(trainer, metrics)
+    def exported(self) -> Projection:
+        weights = {name: each.detach().cpu().numpy().copy() for name, each in self.weights.items()}
+        return Projection({"palace.place_model": self._place_model}, weights)

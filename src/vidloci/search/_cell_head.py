@@ -1,16 +1,16 @@
-"""The one place where frames become a head's features, for shards and for search alike."""
+"""The paper's head, which corrects each cell's untrained logit, and the features that it reads."""
 
-from collections.abc import Callable
-from functools import cache, cached_property
-from importlib.resources import files
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vidloci.core import Config, Floats, Indices, Pixels, Query, digest
+from vidloci.core import Floats, Indices, Pixels, Query
 from vidloci.library import Index
-from vidloci.models import Detector, Encoder, model_identity
+from vidloci.models import Detector, Encoder
+from vidloci.search._background import Background
 from vidloci.search._cells import Cells, detect_in_cells
 
 if TYPE_CHECKING:
@@ -18,53 +18,18 @@ if TYPE_CHECKING:
 
 FeatureKind = Literal["index", "detector", "both"]
 
-_RECIPE = 1  # heads and shards record it: a change to any feature needs a new one beside this
-_CLOSEST = 20
-_WHITENING_FLOOR = 10.0  # times the mean variance: only the strongest directions are damped
 _NEIGHBOURS = 6  # on each side
 _CONTEXT_S = 10.0
+_REMEMBERED_GRIDS = 4  # shards ask again for those of the search that they record
 _LIKENESS_TEMPERATURE = 0.2
 
 
-def feature_settings(kind: FeatureKind, config: Config) -> dict[str, Any]:
-    """What gives the features their meaning. The number type does not: all stay close to float32."""
-    settings: dict[str, Any] = {"feature_recipe": _RECIPE}
-    if kind != "detector":
-        settings["encoder.model"] = model_identity(config.encoder.model)
-        settings["query_bank"] = digest(background_queries())[:12]
-    if kind != "index":
-        settings["detector.backend"] = config.detector.backend
-        settings["detector.model"] = model_identity(config.detector.model)
-        if config.detector.backend == "yolo_world":
-            settings["detector.text_model"] = model_identity(config.detector.text_model)
-    return settings
-
-
-@cache
-def background_queries() -> list[str]:
-    return files("vidloci.search").joinpath("background_queries.txt").read_text("utf-8").splitlines()
-
-
-class Background:
-    """What a frame has in common with queries in general, measured on a bank of everyday ones.
-
-    Some frames are near every text, and some directions in which texts differ say little about pictures.
-    """
-
-    def __init__(self, encoder: Encoder) -> None:
-        bank = encoder.embed_vocabulary(background_queries())
-        self._centre = bank.mean(0)
-        _, spreads, self._directions = np.linalg.svd(bank - self._centre, full_matrices=False)
-        variances = spreads**2 / (spreads**2).sum() * bank.shape[1]
-        self._damping = 1 - (1 + variances / _WHITENING_FLOOR) ** -0.5
-        self._bank = self.whiten(bank)
-
-    def whiten(self, texts: Floats) -> Floats:
-        return texts - ((texts - self._centre) @ self._directions.T * self._damping) @ self._directions
-
-    def popularity(self, pictures: Floats) -> Floats:
-        """Each picture's mean cosine with the bank's queries that are closest to it."""
-        return np.partition(pictures @ self._bank.T, -_CLOSEST, axis=1)[:, -_CLOSEST:].mean(1)
+def cell_logits(weights: Mapping[str, Any], features: Any) -> Any:
+    """One logit a cell, for NumPy arrays or torch tensors alike."""
+    values = (features - weights["mean"]) / weights["scale"]
+    if "hidden_weight" in weights:
+        values = (values @ weights["hidden_weight"] + weights["hidden_bias"]).clip(min=0)
+    return features[..., 0] + values @ weights["weight"]
 
 
 class CellFeatures:
@@ -79,12 +44,13 @@ class CellFeatures:
         self.kind = kind
         self._encoder = encoder
         self._detector = detector
+        self.of_cells = lru_cache(_REMEMBERED_GRIDS)(self._of_cells)
         self._known: WeakKeyDictionary[Index, tuple[Floats, Indices, Floats]] = WeakKeyDictionary()
 
     def of_index(self, query: Query, index: Index) -> Floats:
         return self._assemble(query, index, index.embeddings, *self._about(index), close=False)
 
-    def of_cells(self, query: Query, cells: Cells) -> Floats:
+    def _of_cells(self, query: Query, cells: Cells) -> Floats:
         parts = []
         if self.kind != "detector":
             popularity = self._background.popularity(cells.embeddings)

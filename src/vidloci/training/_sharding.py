@@ -1,0 +1,254 @@
+"""Record real searches as shards, so that a head trains on what it will see. It resumes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidloci.core import (
+    Config,
+    Cost,
+    Floats,
+    Query,
+    VidlociError,
+    changed_settings,
+    content_stamp,
+    digest,
+    log,
+    track,
+)
+from vidloci.data import Example, to_jpeg, write_questions
+from vidloci.engine import Engine
+from vidloci.search import (
+    CELL_RECIPE,
+    MOMENT_RECIPE,
+    CellFeatures,
+    Cells,
+    CellScorer,
+    Head,
+    MomentScorer,
+    Scorer,
+    SearchResult,
+    Timelines,
+    feature_settings,
+    untrained_network,
+    with_encoder_of,
+)
+from vidloci.training._episodes import CaptionQuiz, Episode, is_caption, plan_episodes
+from vidloci.training._shards import (
+    Manifest,
+    Sample,
+    read_manifest,
+    shards_folder,
+    write_manifest,
+    write_shard,
+)
+
+_Step = tuple[Query, Floats, dict[str, Any]]
+"""What was looked for, the times of a round's cells, and what the head read, as fields of a `Sample`."""
+
+
+def make_shards(config: Config) -> Path:
+    """Search each training video for each of its questions, and store what a head needs to learn from.
+
+    Args:
+        config: `data.source` names the questions. With `data.jobs`, only this job's share is made.
+
+    Returns:
+        The shards' folder. Calling again finishes whatever is missing from it.
+
+    Raises:
+        VidlociError: If the source cannot be read, or the folder holds shards that were made in another way.
+
+    Example:
+        >>> from dataclasses import replace
+        >>> data = replace(config.data, source="questions.jsonl", validation_share=0, shards="shards")
+        >>> [file.name for file in vidloci.make_shards(replace(config, data=data)).glob("*.tar")]
+        ['train-000000.tar']
+    """
+    data = config.data
+    if data.job >= data.jobs:
+        raise VidlociError(f"data.job={data.job}: must be below data.jobs={data.jobs}")
+    folder = shards_folder(config, "tstar")
+    training, validation = plan_episodes(data, folder)
+    searches = HeadSearches(config)
+    _claim(folder, searches, training, validation)
+    quiz = searches.quiz([each for episode in training + validation for each in episode.sources])
+    trained = {episode.name for episode in training}
+
+    def is_done(episode: Episode) -> bool:
+        has_shard = episode.name not in trained or (folder / f"{episode.name}.tar").exists()
+        return has_shard and (folder / f"{episode.name}.jsonl").exists()
+
+    waiting = [each for each in (training + validation)[data.job :: data.jobs] if not is_done(each)]
+    for number, episode in enumerate(waiting, start=1):
+        log.info("Episode %d of %d: %s", number, len(waiting), episode.name)
+        episode.ensure_video()
+        if episode.name in trained:
+            write_shard(folder / f"{episode.name}.tar", searches.record(episode.examples, quiz))
+        write_questions(folder / f"{episode.name}.jsonl", episode.examples)  # last: it marks the episode done
+    return folder
+
+
+def earns_reward(example: Example, share: float) -> bool:
+    """Whether the reader is asked about it. Its id decides, so every run asks about the same ones."""
+    can_be_asked = is_caption(example) or isinstance(example.labels.answer, int)
+    return can_be_asked and int(digest(example.id)[:8], 16) < share * 16**8
+
+
+class HeadSearches:
+    """Searches by a head that is still in training. Shards that exist decide its kind and its encoder."""
+
+    def __init__(self, config: Config) -> None:
+        before = read_manifest(shards_folder(config, "tstar"))
+        config = with_encoder_of(before.trained_on if before else {}, config)
+        self.config = replace(config, search=replace(config.search, scorer="trained", checkpoint=None))
+        self.engine = Engine(self.config)
+        kind = config.data.features
+        keeps_cell_head = kind != "index" or (before and before.recipe == CELL_RECIPE)
+        recipe = CELL_RECIPE if keeps_cell_head else MOMENT_RECIPE
+        self.untrained = Head(kind, feature_settings(kind, recipe, config), weights={})
+        models = self.engine.models
+        self._timelines = Timelines(models.encoder)
+        self._features = CellFeatures(kind, models.encoder, lambda: models.detector)
+
+    def scorer(self, head: Head, network: Callable = untrained_network) -> Scorer:
+        if head.recipe == CELL_RECIPE:
+            return CellScorer(self.config, self.engine.models, head, self._features)
+        return MomentScorer(self.config, self.engine.models, head, network, self._timelines)
+
+    def search(self, example: Example, scorer: Scorer) -> SearchResult:
+        request = example.request_for(self.config.grounding)
+        grounding = self.engine.plan(request, Cost()).grounding
+        return self.engine.searcher.search(grounding, self.engine.recording(request), scorer=scorer)
+
+    def quiz(self, examples: Sequence[Example]) -> CaptionQuiz:
+        return CaptionQuiz(examples, self.engine.models.encoder)
+
+    def record(
+        self, episode: Sequence[Example], quiz: CaptionQuiz, scorer: Scorer | None = None
+    ) -> Iterator[Sample]:
+        """The samples of one video's questions, as `scorer` or else the untrained head searches for them."""
+        for example in track(episode, "Recording searches", len(episode)):
+            watched = _Watched(scorer or self.scorer(self.untrained), self.config, self.engine)
+            self.search(example, watched)
+            is_rewarded = earns_reward(example, self.config.data.reward_share)
+            posed = quiz.question(example, episode) if is_rewarded and is_caption(example) else example
+            steps = self._cell_steps if self.untrained.recipe == CELL_RECIPE else self._timeline_steps
+            for step in steps(watched.rounds):
+                yield self._sample(posed, *step, is_rewarded)
+
+    def _timeline_steps(self, rounds: list[tuple[Query, Cells]]) -> Iterator[_Step]:
+        timelines = {}
+        for query, cells in rounds:
+            if query not in timelines:
+                timelines[query] = self._timelines.of_index(query, cells.index)
+                yield query, np.empty(0), {"timeline": timelines[query]}
+            timelines[query] = self._timelines.with_frames(timelines[query], cells.times_s, cells.embeddings)
+            yield query, cells.times_s, {"timeline": timelines[query]}
+
+    def _cell_steps(self, rounds: list[tuple[Query, Cells]]) -> Iterator[_Step]:
+        for query, cells in rounds:
+            if len(cells.times_s) < 2:
+                continue  # there is nothing to choose between
+            views = [self._features.of_cells(query, cells)]
+            if self.untrained.kind == "index" and self.engine.searcher.recipe.uses_index:
+                nearest = np.abs(cells.index.times_s - cells.times_s[:, None]).argmin(1)
+                views.append(self._features.of_index(query, cells.index)[nearest])
+            yield query, cells.times_s, {"features": np.stack(views)}
+
+    def _sample(
+        self, example: Example, query: Query, times_s: Floats, read: dict[str, Any], is_rewarded: bool
+    ) -> Sample:
+        labels = example.labels
+        sample = Sample(
+            id=example.id,
+            question=example.request.question,
+            options=example.request.options,
+            answer=labels.answer if isinstance(labels.answer, int) else None,
+            targets=query.targets,
+            cues=query.cues,
+            times_s=tuple(times_s.tolist()),
+            evidence=tuple(map(labels.is_evidence, times_s.tolist())) if labels.spans else None,
+            spans=labels.spans,
+            **read,
+        )
+        if not is_rewarded or len(times_s) < 2:
+            return sample
+        video = self.engine.recording(example.request).video
+
+        def jpegs(times_s: Floats) -> tuple[bytes, ...]:
+            return tuple(
+                to_jpeg(each.pixels) for each in video.frames_at(times_s, self.config.reader.max_side)
+            )
+
+        return replace(sample, cells=jpegs(times_s), uniform=jpegs(video.spread(self.config.train.picks)))
+
+
+class _Watched(Scorer):
+    """Another scorer, whose rounds are noted."""
+
+    def __init__(self, scorer: Scorer, config: Config, engine: Engine) -> None:
+        super().__init__(config, engine.models)
+        self._scorer = scorer
+        self.rounds: list[tuple[Query, Cells]] = []
+
+    def score(self, query: Query, cells: Cells) -> Floats:
+        self.rounds.append((query, cells))
+        return self._scorer.score(query, cells)
+
+    def seed(self, *arguments: Any) -> Any:
+        return self._scorer.seed(*arguments)
+
+
+def _claim(folder: Path, searches: HeadSearches, training: list[Episode], validation: list[Episode]) -> None:
+    """Write the manifest, unless the folder holds shards made in another way."""
+    config = searches.config
+    recipe = searches.engine.searcher.recipe
+    if recipe.rounds == 0 or recipe.grid == 1:
+        raise VidlociError(
+            "shards hold a search's grids, so search.rounds must be 1 or more and search.grid 2"
+        )
+    stamp = cache(content_stamp)
+
+    def described(example: Example) -> tuple:
+        request = example.request
+        return (
+            stamp(request.video),
+            request.question,
+            request.options,
+            example.labels.answer,
+            example.labels.spans,
+        )
+
+    sources = [list(map(described, episode.sources)) for episode in training + validation]
+    trained_on = searches.untrained.trained_on
+    settings = trained_on | {
+        "data.source": digest(sources, config.data.episode_s, len(validation)),
+        "data.features": config.data.features,
+        "data.reward_share": config.data.reward_share,
+        "search": {"method": config.search.method, "rounds": recipe.rounds, "grid": recipe.grid},
+        "search.effort": config.search.effort,
+        "search.subtitles": config.search.subtitles,
+        "grounding": recipe.grounding,
+        "grounder.model": config.grounder.model if recipe.grounding == "vlm" else None,
+        "index": asdict(recipe.index),
+        "reader.max_side": config.reader.max_side,
+        "train.picks": config.train.picks,
+    }
+    before = read_manifest(folder)
+    changed = changed_settings(before.settings, settings) if before else []
+    if before and any(folder.glob("*.jsonl")):
+        if changed:
+            raise VidlociError(
+                f"{folder} holds shards with a different {', '.join(changed)}; set data.shards"
+            )
+        return
+    if changed:
+        for stale in folder.glob("episodes/*.mp4"):
+            stale.unlink()
+    names = [[episode.name for episode in split] for split in (training, validation)]
+    write_manifest(folder, Manifest(settings, trained_on, *names))
