@@ -114,7 +114,7 @@ def test_the_page_from_nextqa_to_longvideobench_is_rehearsed_in_miniature(
     assert ("lvb-trained" in outputs[-1], "Gain" in outputs[-1]) == (True, True)
 
 
-def test_the_docstrings_examples_run(settings, tmp_path, monkeypatch):
+def test_the_docstrings_examples_run(settings, server, tmp_path, monkeypatch):
     folder = tmp_path / "examples"
     folder.mkdir()
     monkeypatch.chdir(folder)
@@ -127,6 +127,8 @@ def test_the_docstrings_examples_run(settings, tmp_path, monkeypatch):
     training = [f"data.source={questions}", "data.validation_share=0", "train.out=trained", "train.steps=1"]
     vidloci.train_tstar(vidloci.load_config(*settings, *training, "train.wandb=disabled"))
 
+    seeing = server.reply
+    server.reply = lambda request: completion("A") if "A cup" in text_of(request) else seeing(request)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     without = []
     for name, function in public_functions().items():
@@ -135,6 +137,7 @@ def test_the_docstrings_examples_run(settings, tmp_path, monkeypatch):
             text, {"vidloci": vidloci, "config": config}, name, None, 0
         )
         without += [name] * (not test.examples)
+        monkeypatch.chdir(shutil.copytree(folder, tmp_path / name))
         runner.run(test)
     assert (runner.failures, without) == (0, [])
 
