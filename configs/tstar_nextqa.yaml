@@ -6,7 +6,6 @@ search: {method: tstar, scorer: trained, grid: 8, rounds: 3, k: 8}
 data: {features: detector}
 train:
   out: runs/tstar_nextqa
-  teacher: reader
   hidden: 0
   picks: 8
   samples: 4

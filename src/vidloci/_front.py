@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from vidloci import engine
-from vidloci.core import AnyPath, Config
+from vidloci.core import AnyPath, Config, VidlociError
 
 
 class Engine(engine.Engine):
@@ -25,6 +25,8 @@ class Engine(engine.Engine):
 
     def __init__(self, config: Config | None = None, *, head: Any = None) -> None:
         config = config or Config()
+        if head and config.cluster.workers:
+            raise VidlociError("cluster.workers: a head of your own runs only in this process")
         baseline = None
         if config.qa.method not in ("auto", *engine.METHODS):
             from vidloci.evaluation import BASELINES

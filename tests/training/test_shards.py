@@ -2,7 +2,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from support.datasets import VIVID, colour_questions, read_lines
+from support.datasets import VIVID, colour_questions, read_lines, write_lines
 from support.videos import colour_of, coloured
 
 import vidloci
@@ -68,6 +68,23 @@ def test_captioned_clips_become_episodes_whose_distractors_are_absent(shard, tmp
             assert sample.evidence == tuple(
                 colour_of(each[:, 100:-100]) == right for each in from_jpegs(sample.cells)
             )
+
+
+def test_the_span_of_what_came_after_labels_no_query(shard, tmp_path):
+    questions = colour_questions(tmp_path, (2,))
+    first, second = read_lines(questions)
+    write_lines(questions, [first, second | {"question": "What is green after the yellow screen?"}])
+    samples = samples_in(shard(f"data.source={questions}", "data.validation_share=0"))
+    assert {(each.id, bool(each.spans)) for each in samples} == {(first["id"], True), (second["id"], False)}
+
+
+def test_a_failed_attempt_does_not_choose_the_next_ones_head(shard, tmp_path):
+    source = f"data.source={colour_questions(tmp_path, (2,))}"
+    with pytest.raises(vidloci.VidlociError):
+        shard(source, "data.validation_share=0", "data.features=detector", f"detector.model={tmp_path}")
+    assert [bool(each.timeline) for each in samples_in(shard(source, "data.validation_share=0"))] == [
+        True
+    ] * 2
 
 
 def test_only_a_share_of_the_questions_keep_their_frames(shard, tmp_path):

@@ -121,6 +121,16 @@ def test_each_teacher_is_used_only_when_chosen(
     assert head.weights["up"].any()
 
 
+def test_a_shuffled_control_learns_nothing_from_spans(settings, tmp_path):
+    assert not load_head(train_and_export(tmp_path, *settings, "train.shuffle_rewards=true")).finds_bounds
+
+
+def test_a_finished_run_is_not_passed_off_as_one_with_another_loss(settings):
+    train(*settings)
+    with pytest.raises(vidloci.VidlociError, match="different own loss"):
+        vidloci.train_tstar(vidloci.load_config(*settings), loss=lambda prediction: prediction.logits.mean())
+
+
 def test_a_teacher_that_the_shards_lack_is_refused(settings):
     with pytest.raises(vidloci.VidlociError, match=r"train\.teacher=both.*data\.reward_share"):
         train(*settings, "train.teacher=both", "data.reward_share=0")
@@ -199,7 +209,8 @@ def test_the_same_command_resumes_after_a_kill_with_one_curve_and_one_wandb_run(
             time.sleep(0.05)
         os.killpg(first.pid, signal.SIGKILL)
     step = read_checkpoint(checkpoint).step
-    second = subprocess.run([*command, f"train.steps={step + 3}"], capture_output=True, text=True, check=True)
+    second = subprocess.run([*command, f"train.steps={step + 3}"], capture_output=True, text=True)
+    assert second.returncode == 0, second.stderr
     assert f"Resuming from step {step}" in second.stderr
     assert second.stdout.strip() == str(checkpoint)
     saved = torch.load(checkpoint, weights_only=True)

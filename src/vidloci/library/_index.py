@@ -20,6 +20,7 @@ _THUMBNAIL = (32, 18)
 _DUPLICATE_DIFFERENCE = 12
 _SHOT_COSINE = 0.65
 _ZOOM_STEP_S = 1.25
+_LITTLE_HURT_BY_MERGING = {"google/siglip-base-patch16-224"}  # and its head was trained on merged frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ def frame_key(time_s: float) -> str:
 def build_index(
     video: Video, encoder: Encoder, store: Store, config: IndexConfig, effort: float, cost: Cost
 ) -> Index:
-    config = _whole_frames_if_short(config, video.duration_s)
+    if encoder.inputs.can_merge and encoder.model not in _LITTLE_HURT_BY_MERGING:
+        config = _whole_frames_if_short(config, video.duration_s)
     planned_s = (
         _keyframe_times(video, config) if config.keyframes_only else _even_times(video, config, effort)
     )

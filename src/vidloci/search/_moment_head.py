@@ -244,8 +244,10 @@ class Reading:
     def _furthest(self, place: int, direction: int) -> int:
         """The likeliest last frame. From the edge of what the network sees, it looks further."""
         assert self.together is not None
-        room = place if direction < 0 else len(self.logits) - 1 - place
-        log_odds = self.together[place, int(direction > 0), :room]
-        count = int(np.append(0, log_odds.cumsum()).argmax())
-        place += direction * count
-        return self._furthest(place, direction) if count == REACH else place
+        count = REACH
+        while count == REACH:
+            room = place if direction < 0 else len(self.logits) - 1 - place
+            log_odds = self.together[place, int(direction > 0), :room]
+            count = int(np.append(0, log_odds.cumsum()).argmax())
+            place += direction * count
+        return place

@@ -251,7 +251,7 @@ def _loaded(module: Any, head: Head) -> Network:
     import torch
 
     module.load_state_dict({name: torch.tensor(weight) for name, weight in head.weights.items()})
-    return through_torch(module)
+    return through_torch(module.eval())
 
 
 _SCORERS: dict[str, Callable[[Config, Models], Scorer]] = {

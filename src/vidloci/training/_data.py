@@ -21,7 +21,7 @@ from vidloci.search import HeadInputs
 from vidloci.training._shards import Sample, read_shard
 
 _BUFFER_FRAMES = 32768  # as JPEG, in the shuffle buffer
-_PADDING_LOGIT = -1e4
+PADDING_LOGIT = -1e4
 _VALIDATION_BATCH = 8
 
 
@@ -45,7 +45,7 @@ def collate(samples: Sequence[Sample]) -> Batch:
     )
     length = inputs.features.shape[1]
     for row, single in enumerate(singles):
-        inputs.features[row, single.features.shape[1] :, 0] = _PADDING_LOGIT
+        inputs.features[row, single.features.shape[1] :, 0] = PADDING_LOGIT
         if inputs.neighbours is not None:
             inputs.neighbours[row] += row * length
     return Batch(inputs, _padded(sample.span_numbers for sample in samples), samples)

@@ -6,9 +6,11 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from vidloci.core import Config
 from vidloci.search import CELL_RECIPE
-from vidloci.training._episodes import plan_episodes
+from vidloci.training._episodes import Episode, plan_episodes
 from vidloci.training._rewards import ReaderReward
 from vidloci.training._sharding import HeadSearches, earns_reward
 from vidloci.training._shards import Sample, write_shard
@@ -36,17 +38,15 @@ def estimate_training(config: Config) -> Estimate:
     """It searches one video for a few questions and makes one batch of reader calls. Nothing is kept."""
     with tempfile.TemporaryDirectory() as folder:
         training, validation = plan_episodes(config.data, Path(folder))
-        searches = HeadSearches(replace(config, data=replace(config.data, reward_share=1.0)))
+        share = math.ceil(config.data.reward_share)  # so that the few that are tried have their frames
+        searches = HeadSearches(replace(config, data=replace(config.data, reward_share=share)))
         examples = [each for episode in training for each in episode.sources]
         held_out = [each for episode in validation for each in episode.sources]
-        tried = training[0].examples[:_TRIED_QUESTIONS]
         quiz = searches.quiz(examples + held_out)
-        _ = searches.engine.models.encoder.inputs  # converting it is not work that each video repeats
-
-        started = time.perf_counter()
-        training[0].ensure_video()
-        list(searches.record(tried[:1], quiz))
-        first_s = time.perf_counter() - started  # with the index, which every later question shares
+        video_s = _seconds_a_video(searches, training[0])
+        first, *others = training[0].examples[: 1 + _TRIED_QUESTIONS]
+        list(searches.record([first], quiz))  # untimed, since it loads the models
+        tried = others or [first]
         started = time.perf_counter()
         samples = list(searches.record(tried, quiz))
         question_s = (time.perf_counter() - started) / len(tried)
@@ -63,7 +63,8 @@ def estimate_training(config: Config) -> Estimate:
     picture_bytes = sum(len(jpeg) for each in grids for jpeg in each.cells + each.uniform)
     shard_bytes = (picture_bytes * rewarded + (all_bytes - picture_bytes) * len(examples)) / len(tried)
 
-    grid_count = math.ceil(len(grids) / len(tried) * rewarded) * drawings
+    grids_a_question = max(len(grids) / len(tried), searches.engine.searcher.recipe.rounds or 1)
+    grid_count = math.ceil(grids_a_question * rewarded) * drawings
     reward_calls = _reward_calls(config, grid_count, rewarded, searches.engine.searcher.recipe.grid**2)
     reward_calls *= uses_rewards
     spliced = bool(config.data.episode_s)  # which gives every question a span
@@ -79,9 +80,22 @@ def estimate_training(config: Config) -> Estimate:
         validation_calls=validation_calls,
         grounder_calls=2 * searched * (searches.engine.searcher.recipe.grounding == "vlm"),
         shard_bytes=shard_bytes * drawings,
-        search_s=max(0, first_s - question_s) * len(training + validation) + question_s * searched,
+        search_s=video_s * len(training + validation) + question_s * searched,
         reader_s=calls * _seconds_a_call(searches, grids) if calls and grids else 0,
     )
+
+
+def _seconds_a_video(searches: HeadSearches, episode: Episode) -> float:
+    """To splice and to index it, with the encoder loaded."""
+    engine = searches.engine
+    uses_index = engine.searcher.recipe.uses_index
+    if uses_index:
+        list(engine.models.encoder.embed_pictures([np.zeros((8, 8, 3), np.uint8)]))
+    started = time.perf_counter()
+    episode.ensure_video()
+    if uses_index:
+        engine.index(episode.examples[0].request.video)
+    return time.perf_counter() - started
 
 
 def _reward_calls(config: Config, grids: int, questions: int, cells: int) -> int:

@@ -184,5 +184,5 @@ def _wording(trained: Trained) -> dict[str, str]:
         "task": "tstar",
         "limits": "Its confidence was fitted on videos like those, and may be off elsewhere."
         if trained.described["confidence"]
-        else "It gives no confidence, which needs index features and 200 questions about four videos.",
+        else "It gives no confidence, which needs a moment head, spans, and 200 questions about four videos.",
     }

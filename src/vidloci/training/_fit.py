@@ -79,6 +79,13 @@ class ExportableModule(LightningModule):
         self._validation = checkpoint["vidloci"]["validation"]
 
 
+class _Checkpoints(ModelCheckpoint):
+    def on_train_batch_end(self, trainer: Trainer, *others: Any) -> None:
+        # The last is saved after its validation, since it marks the run finished.
+        if trainer.global_step < trainer.max_steps:
+            super().on_train_batch_end(trainer, *others)
+
+
 class _PlainLogger(Logger):
     """Prints the figures, and keeps them in one CSV. Lightning's own starts its file afresh on resuming."""
 
@@ -177,7 +184,7 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
     out.mkdir(parents=True, exist_ok=True)
     train = config.train
     accelerator, _, number = pick_device(config.device).partition(":")
-    saving = ModelCheckpoint(out, "last", every_n_train_steps=train.save_every, enable_version_counter=False)
+    saving = _Checkpoints(out, "last", every_n_train_steps=train.save_every, enable_version_counter=False)
     return Trainer(
         accelerator=accelerator,
         devices=[int(number)] if number else train.devices,
@@ -190,7 +197,7 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
         val_check_interval=train.validate_every,
         check_val_every_n_epoch=None,
         default_root_dir=out,
-        logger=[_wandb_logger(config, out), _PlainLogger(out / "metrics.csv", step, train.steps)],
+        logger=[_wandb_logger(config, out, step), _PlainLogger(out / "metrics.csv", step, train.steps)],
         log_every_n_steps=1,
         callbacks=[saving],
         enable_progress_bar=False,
@@ -198,10 +205,10 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
     )
 
 
-def _wandb_logger(config: Config, out: Path) -> WandbLogger:
+def _wandb_logger(config: Config, out: Path, step: int) -> WandbLogger:
     """The run's id is kept in its folder, so that a resumed job continues the same W&B run."""
     file = out / "wandb-id.txt"
-    run_id = file.read_text().strip() if file.exists() else uuid.uuid4().hex[:12]
+    run_id = file.read_text().strip() if step and file.exists() else uuid.uuid4().hex[:12]
     rank_zero_only(write_text)(file, f"{run_id}\n")
     options = wandb_options(config)
     resume = "allow" if options["mode"] == "online" else None  # offline, `wandb sync` joins the parts by id

@@ -26,7 +26,7 @@ from vidloci.search import (
     with_fresh_detections,
 )
 from vidloci.training._calibration import calibrate
-from vidloci.training._data import Batch
+from vidloci.training._data import PADDING_LOGIT, Batch
 from vidloci.training._fit import ExportableModule
 from vidloci.training._losses import Loss, Prediction, Trial, draw_cells
 from vidloci.training._networks import cell_optimizer, moment_optimizer
@@ -66,6 +66,7 @@ class HeadModule(ExportableModule):
     def training_step(self, batch: Batch, _: int) -> Tensor:
         inputs = self._with_fresh_detections(batch) if self.adapter else batch.inputs
         logits, together = self.head(inputs)
+        logits = logits.masked_fill(inputs.features[..., 0] == PADDING_LOGIT, PADDING_LOGIT)
         trials = self._try_cells(batch.samples, logits)
         loss = self._loss(Prediction(inputs, logits, together, batch.span_numbers, trials))
         figures = {"train/loss": loss}
@@ -121,7 +122,10 @@ class HeadModule(ExportableModule):
         def logits_of(sample: Sample) -> Floats:
             return network(sample.inputs())[0][0]
 
-        return replace(self._described, weights=weights, calibration=calibrate(logits_of, self._samples))
+        calibration = calibrate(logits_of, self._samples)
+        # A result with a confidence is taken to have calibrated scores.
+        confidence = self._described.confidence if calibration else None
+        return replace(self._described, weights=weights, calibration=calibration, confidence=confidence)
 
     def current_scorer(self) -> Scorer:
         return self._searches.scorer(self.exported(), through_torch(self.head))

@@ -103,7 +103,8 @@ class HeadSearches:
     """Searches by a head that is still in training. Shards that exist decide its kind and its encoder."""
 
     def __init__(self, config: Config) -> None:
-        before = read_manifest(shards_folder(config, "tstar"))
+        folder = shards_folder(config, "tstar")
+        before = read_manifest(folder) if any(folder.glob("*.jsonl")) else None
         config = with_encoder_of(before.trained_on if before else {}, config)
         self.config = replace(config, search=replace(config.search, scorer="trained", checkpoint=None))
         self.engine = Engine(self.config)
@@ -134,9 +135,11 @@ class HeadSearches:
         """The samples of one video's questions, as `scorer` or else the untrained head searches for them."""
         for example in track(episode, "Recording searches", len(episode)):
             watched = _Watched(scorer or self.scorer(self.untrained), self.config, self.engine)
-            self.search(example, watched)
+            found = self.search(example, watched)
             is_rewarded = earns_reward(example, self.config.data.reward_share)
             posed = quiz.question(example, episode) if is_rewarded and is_caption(example) else example
+            if found.relation:  # what "after lunch" looks for is also on show outside the answer's spans
+                posed = posed.with_labels(spans=())
             steps = self._cell_steps if self.untrained.recipe == CELL_RECIPE else self._timeline_steps
             for step in steps(watched.rounds):
                 yield self._sample(posed, *step, is_rewarded)

@@ -1,9 +1,11 @@
 """Train a head: from shards to a checkpoint. The same call resumes."""
 
 import random
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 # Of the samples that set a head's scales and fit its confidence, and of those among them that calibrate it.
 _MOST_SURVEYED = 4096
 _MOST_CALIBRATING = 256
+_REDRAWN = "shards-from-step-"
 
 
 def train_tstar(
@@ -110,15 +113,23 @@ def train_tstar(
     check_files_exist(held_out)
     data = ShardData(
         partial(_shards_at, folder=folder, manifest=manifest, searches=searches, module=module),
-        partial(_teaches, uses_rewards=uses_rewards, uses_spans=uses_spans and not train.lora_rank),
+        # LoRA layers need the frames, whichever the teacher.
+        partial(
+            _teaches,
+            by_frames=uses_rewards or bool(train.lora_rank),
+            by_spans=uses_spans and not train.lora_rank,
+        ),
         held_out,
         searches.engine.searcher.recipe.grid**2,
         config,
     )
     taught_by = ["your own reward" if reward else "reader"] * uses_rewards + ["labelled spans"] * uses_spans
-    made_with = manifest.settings | (
-        {} if taught_by == ["reader"] else {"taught_by": " and ".join(taught_by)}
-    )
+    made_with = dict(manifest.settings)
+    if taught_by != ["reader"]:  # which goes unsaid, as in version 0.1
+        made_with["taught_by"] = " and ".join(taught_by)
+    for name, part in {"reward": reward, "loss": loss, "head": head}.items():
+        if part:
+            made_with[f"own {name}"] = getattr(part, "__name__", type(part).__name__)
     checkpoint = fit(module, data, made_with, run_folder(config, "tstar"), train.redraw_every)
     if reader.calls:
         log.info("%d new reader calls, of which %d failed", reader.calls, reader.failures)
@@ -126,9 +137,12 @@ def train_tstar(
 
 
 def wanted_teachers(config: Config, is_cell_head: bool) -> tuple[bool, bool]:
-    """Whether rewards are to teach, and whether spans are. The paper's head learns from rewards alone."""
+    """Whether rewards are to teach, and whether spans are."""
     teacher = config.train.teacher
-    return teacher != "spans", teacher != "reader" and not (teacher == "auto" and is_cell_head)
+    # The paper's head learns from rewards alone, and spans would spoil a shuffled control.
+    if teacher == "auto" and (is_cell_head or config.train.shuffle_rewards):
+        teacher = "reader"
+    return teacher != "spans", teacher != "reader"
 
 
 def _teachers(config: Config, is_cell_head: bool, samples: list[Sample]) -> tuple[bool, bool]:
@@ -149,15 +163,16 @@ def _teachers(config: Config, is_cell_head: bool, samples: list[Sample]) -> tupl
     return uses_rewards, uses_spans
 
 
-def _teaches(sample: Sample, uses_rewards: bool, uses_spans: bool) -> bool:
-    return bool((uses_rewards and sample.cells) or (uses_spans and sample.span_numbers.any()))
+def _teaches(sample: Sample, by_frames: bool, by_spans: bool) -> bool:
+    return bool((by_frames and sample.cells) or (by_spans and sample.span_numbers.any()))
 
 
 def _survey(shards: list[Path]) -> list[list[Sample]]:
     """The samples of the first shards, whose videos are in random order. Their pictures are not needed."""
     videos: list[list[Sample]] = []
     for shard in shards:
-        videos.append([replace(each, cells=each.cells[:1], uniform=()) for each in read_shard(shard)])
+        samples = islice(read_shard(shard), _MOST_SURVEYED // 8)
+        videos.append([replace(each, cells=each.cells[:1], uniform=()) for each in samples])
         if sum(map(len, videos)) >= _MOST_SURVEYED:
             break
     return videos
@@ -168,10 +183,14 @@ def _shards_at(
 ) -> list[Path]:
     """The untrained search's shards at first. Every `train.redraw_every` steps, the current head's."""
     every = searches.config.train.redraw_every
+    out = run_folder(searches.config, "tstar")
+    if step == 0 and module.trainer.is_global_zero:
+        for earlier_runs in out.glob(f"{_REDRAWN}*"):
+            shutil.rmtree(earlier_runs)
     if not every or step < every:
         return [folder / f"{name}.tar" for name in manifest.train]
-    redrawn = run_folder(searches.config, "tstar") / f"shards-from-step-{step - step % every}"
-    episodes = {name: read_episode(folder, name) for name in manifest.train}
+    redrawn = out / f"{_REDRAWN}{step - step % every}"
+    episodes = {name: read_episode(folder, name) for name in manifest.train + manifest.validation}
     quiz = searches.quiz([example for examples in episodes.values() for example in examples])
     scorer = module.current_scorer()
     log.info("Drawing the grids again, with the head of step %d", step)
