@@ -2,3 +2,4 @@
 data: {subset: labelled}
 palace: {view: first_person}
 qa: {method: palace, context_tokens: 6000}
+tracks: {speech: never, text: never, meaning_model: null}

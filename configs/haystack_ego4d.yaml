@@ -2,3 +2,4 @@
 search: {k: 8, subtitles: false}
 qa: {method: frames, least_odds: 0}
 eval: {ssim: released}
+tracks: {speech: never, text: never, meaning_model: null}

@@ -3,3 +3,4 @@ data: {subset: haystack}
 search: {k: 8, subtitles: false}
 qa: {method: frames, least_odds: 0}
 eval: {ssim: released}
+tracks: {speech: never, text: never, meaning_model: null}

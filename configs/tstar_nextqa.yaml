@@ -16,3 +16,4 @@ train:
   batch_size: 8
   steps: 4000
   validate_every: 2000
+tracks: {speech: never, text: never, meaning_model: null}

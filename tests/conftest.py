@@ -34,7 +34,13 @@ def colour_siglip(tmp_path_factory):
 def tiny(colour_siglip):
     """Settings for a search that knows colours."""
     encoder = [f"encoder.model={colour_siglip}", "encoder.backend=torch", "encoder.precision=float32"]
-    return [*encoder, "search.scorer=similarity", "device=cpu"]
+    return [
+        *encoder,
+        "search.scorer=similarity",
+        "device=cpu",
+        "tracks.text=never",
+        "tracks.meaning_model=null",
+    ]
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from vidloci.models import download_models
     from vidloci.palace import Palace
     from vidloci.qa import Answer, remember
-    from vidloci.report import report_answer, report_palace, report_run, save_evidence
+    from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
     from vidloci.search import Cells, Keyframe, SearchResult
     from vidloci.training import export_checkpoint, make_shards, make_zone_shards, train_tstar, train_zones
     from vidloci.video import Video
@@ -45,7 +45,7 @@ _HOMES = {
     "models": "download_models",
     "palace": "Palace",
     "qa": "Answer remember",
-    "report": "report_answer report_palace report_run save_evidence",
+    "report": "report_answer report_palace report_run save_clips save_evidence",
     "search": "Cells Keyframe SearchResult",
     "training": "export_checkpoint make_shards make_zone_shards train_tstar train_zones",
     "video": "Video",
@@ -55,8 +55,8 @@ __all__ = [
     "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors", "annotate_questions",
     "clear_cache", "compare", "convert", "download_models", "export_checkpoint", "generate_questions",
     "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards", "remember",
-    "report_answer", "report_palace", "report_run", "save_evidence", "score", "sweep", "train_tstar",
-    "train_zones",
+    "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score", "sweep",
+    "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

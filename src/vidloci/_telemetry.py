@@ -5,6 +5,7 @@ import os
 _OPT_OUTS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "OPENVINO_TELEMETRY_OPTOUT": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "WANDB_ERROR_REPORTING": "false",
     "YOLO_AUTOINSTALL": "0",
     "YOLO_OFFLINE": "1",

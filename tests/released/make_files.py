@@ -16,11 +16,11 @@ from support.datasets import colour_questions
 from support.server import Server, completion, pictures_of, see_colours, text_of
 from support.tiny_models import colour_siglip
 from support.videos import COLOURS, colour_of, coloured
+from vidloci.models._object_finder import Box
 
 import vidloci
 from vidloci.annotate._annotations import Annotations
 from vidloci.models._models import Models
-from vidloci.models._object_finder import Box
 
 CONFIG = """\
 device: cpu

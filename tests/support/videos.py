@@ -97,3 +97,29 @@ def add_streams(path, *sources, prepare=None):
                     packet.stream = stream
                     new.mux(packet)
     return path
+
+
+def with_sound(source, target, samples, rate=16_000, codec="aac"):
+    """The source's pictures, and mono sound from -1 to 1."""
+    with av.open(str(source)) as old, av.open(str(target), "w") as new:
+        pictures = new.add_stream_from_template(old.streams.video[0])
+        sound = new.add_stream(codec, rate, {"b": "32000"}, layout="mono")  # at its default, AAC hangs
+        frame = av.AudioFrame.from_ndarray(np.float32(samples)[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        new.mux([*sound.encode(frame), *sound.encode()])
+        for packet in old.demux(video=0):
+            if packet.size:
+                packet.stream = pictures
+                new.mux(packet)
+    return target
+
+
+def beep(length_s, start_s, end_s, rate=16_000):
+    times_s = np.arange(length_s * rate) / rate
+    return np.sin(2 * np.pi * 440 * times_s) * ((times_s >= start_s) & (times_s < end_s)) / 2
+
+
+def loud_span(video, span):
+    """The first and last loud instant, from the start of the video."""
+    loud = np.flatnonzero(np.abs(video.sound(span, 8000)[0]) > 0.15)
+    return (span[0] + loud[[0, -1]] / 8000).tolist()

@@ -25,6 +25,10 @@ PalaceFile = Annotated[
 Remember = Annotated[bool, Option("--remember", help="Write what the search finds to the --palace file.")]
 Report = Annotated[Path | None, Option(help="Write an HTML page of the evidence.")]
 Save = Annotated[Path | None, Option(help="Write the frames found, and clips of them, to this folder.")]
+Clips = Annotated[Path | None, Option(help="Write a clip of each good moment, with sound, to this folder.")]
+Since = Annotated[str | None, Option(help="Only what was recorded from this date, or date and time.")]
+Until = Annotated[str | None, Option(help="Only what was recorded up to and including this one.")]
+Like = Annotated[str | None, Option(metavar="PHOTO", help="Search by a picture, or a frame: [VIDEO@]1:23.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

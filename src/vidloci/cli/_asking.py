@@ -1,4 +1,4 @@
-"""The commands that use a video: index, search, ask and map."""
+"""The commands that use a video: index, transcript, search, ask and map."""
 
 import io
 import sys
@@ -13,21 +13,33 @@ from typer import Argument, Option, Typer
 import vidloci
 from vidloci.cli._arguments import (
     AsJson,
+    Clips,
     ConfigFile,
     Count,
+    Like,
     Overrides,
     PalaceFile,
     Poses,
     Remember,
     Report,
     Save,
+    Since,
     Subtitles,
+    Until,
     Video,
     Videos,
     check_output,
     settings,
 )
-from vidloci.cli._printing import log, print_answer, print_json, print_palace, print_search, print_unreadable
+from vidloci.cli._printing import (
+    log,
+    print_answer,
+    print_json,
+    print_palace,
+    print_search,
+    print_summary,
+    print_unreadable,
+)
 
 app = Typer()
 
@@ -36,7 +48,7 @@ app = Typer()
 def index(
     video: Videos, overrides: Overrides = None, config: ConfigFile = None, as_json: AsJson = False
 ) -> None:
-    """Index a video, or a folder of them, now, so that questions are quick."""
+    """Look at, hear and read a video, or a folder of them, now, so that questions are quick."""
     engine = vidloci.Engine(settings(overrides, config))
     batch = engine.index_folder(video) if video.is_dir() else vidloci.Batch({video: engine.index(video)}, {})
     if as_json:
@@ -45,15 +57,35 @@ def index(
         print_json({"videos": summaries, "unreadable": unreadable} if video.is_dir() else summaries[0])
     else:
         for each in batch.done.values():
-            shots = len(each.shot_starts_s)
-            print(f"{each.video}: {each.frames} frames, {shots} shots, {each.cost.seconds:.1f} s")
+            print_summary(each)
     print_unreadable(batch.unreadable.values())
+
+
+@app.command()
+def transcript(
+    video: Video,
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="An .srt or .vtt file to write.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Print what is said in a video, or write it as subtitles."""
+    from vidloci.core import clock
+
+    cues = vidloci.Engine(settings(overrides, config)).transcript(video, out)
+    if not cues:
+        log.warning("%s: no speech was heard", video)
+    for line in (
+        [f"{out}: {len(cues)} cues"] if out else [f"{clock(cue.start_s)}  {cue.text}" for cue in cues]
+    ):
+        print(line)
 
 
 @app.command()
 def search(
     video: Videos,
-    query: Annotated[str, Argument(metavar="QUERY")],
+    query: Annotated[
+        str | None, Argument(metavar="QUERY", help="It may be left out with --like.", show_default=False)
+    ] = None,
     overrides: Overrides = None,
     k: Count = None,
     subtitles: Subtitles = None,
@@ -61,25 +93,39 @@ def search(
     remember: Remember = False,
     report: Report = None,
     save: Save = None,
+    clips: Clips = None,
+    since: Since = None,
+    until: Until = None,
+    like: Like = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the moments that show something, best first, in a video or a folder of them."""
+    from vidloci.core import is_override
+
+    if like and query and is_override(query):
+        overrides = [query, *(overrides or ())]
+        query = ""
+    if query is None and not like:
+        raise vidloci.VidlociError("Missing argument 'QUERY'. Give one, or --like.")
+    query = query or ""
     check_output(report, video, palace, subtitles, config)
     remember_in = _file_to_remember_in(remember, palace)
     engine = vidloci.Engine(settings(overrides, config, k))
-    found = engine.search(video, query, subtitles=subtitles, palace=palace)
+    found = engine.search(
+        video, query, subtitles=subtitles, palace=palace, since=since, until=until, like=like
+    )
     if as_json:
         print_json(found.to_json())
     else:
         print_search(found, with_videos=video.is_dir())
     print_unreadable(found.unreadable)
-    _keep(found, video, query, report, save, remember_in)
+    _keep(found, video, query or f"Like {like}", report, save, clips, remember_in)
 
 
 @app.command()
 def ask(
-    video: Video,
+    video: Videos,
     question: Annotated[str | None, Argument(metavar="[QUESTION]", help="With none, it takes many.")] = None,
     overrides: Overrides = None,
     options: Annotated[list[str] | None, Option("--option", help="A possible answer. Repeat it.")] = None,
@@ -90,6 +136,10 @@ def ask(
     remember: Remember = False,
     report: Report = None,
     save: Save = None,
+    clips: Clips = None,
+    since: Since = None,
+    until: Until = None,
+    like: Like = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,17 +154,28 @@ def ask(
     engine = vidloci.Engine(settings(overrides, config, k))
 
     def answer(text: str, offered: list[str]) -> "vidloci.Answer":
-        given = engine.ask(video, text, offered, subtitles=subtitles, poses=poses, palace=palace)
+        given = engine.ask(
+            video,
+            text,
+            offered,
+            subtitles=subtitles,
+            poses=poses,
+            palace=palace,
+            since=since,
+            until=until,
+            like=like,
+        )
         if as_json:
             print_json(given.to_json())
         else:
-            print_answer(given)
+            print_answer(given, with_videos=video.is_dir())
+        print_unreadable(given.search.unreadable)
         return given
 
     if question is not None:
-        _keep(answer(question, options or []), video, question, report, save, remember_in)
+        _keep(answer(question, options or []), video, question, report, save, clips, remember_in)
         return
-    if video.exists() or not palace:
+    if not video.is_dir() and (video.exists() or not palace):
         vidloci.Video(video)  # a bad file is reported before the first question
     for number, line in enumerate(_typed_questions(), start=1):
         text, *offered = (part.strip() for part in line.split(" | "))
@@ -122,7 +183,15 @@ def ask(
         given = None
         try:
             given = answer(text, offered or options or [])
-            _keep(given, video, text, page, save and save / str(number), remember_in)
+            _keep(
+                given,
+                video,
+                text,
+                page,
+                save and save / str(number),
+                clips and clips / str(number),
+                remember_in,
+            )
         except vidloci.VidlociError as error:
             log.error("error: %s", error)
             if as_json and not given:  # so that the replies stay in step with the questions
@@ -186,6 +255,7 @@ def _keep(
     question: str,
     report: Path | None,
     save: Path | None,
+    clips: Path | None,
     palace: Path | None,
 ) -> None:
     if palace:
@@ -194,3 +264,5 @@ def _keep(
         vidloci.report_answer(result, report, video=video, question=question)
     if save:
         vidloci.save_evidence(result, save, video=video)
+    if clips:
+        log.info("Wrote %d clip(s) to %s", len(vidloci.save_clips(result, clips)), clips)

@@ -15,6 +15,15 @@ def print_json(content: Any) -> None:
     print(json.dumps(content))
 
 
+def print_summary(summary: "vidloci.IndexSummary") -> None:
+    units = {"speech": "sentences", "text": "lines of text"}
+    parts = [f"{summary.frames} frames", f"{len(summary.shot_starts_s)} shots"]
+    parts += [f"{count} {units[track]}" for track, count in summary.cues.items()]
+    if summary.recorded_at:
+        parts.append(f"recorded {summary.recorded_at} ({summary.clock_source})")
+    print(f"{summary.video}: {', '.join(parts)}, {summary.cost.seconds:.1f} s")
+
+
 def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:
     for moment in found.moments:
         times_s = [frame.time_s for frame in found.frames if frame.video == moment.video]
@@ -23,15 +32,16 @@ def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:
     _print_confidence(found)
 
 
-def print_answer(answer: "vidloci.Answer") -> None:
+def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
     if answer.status == "unparsed":
         print(f"No answer could be read from the reply: {answer.reply!r}")
     else:
         print(answer.answer)
     unplaced_s = list(answer.shown)
     for moment in answer.moments:
-        if times_s := list(filter(moment.holds, unplaced_s)):
-            print(f"Evidence: {_describe(moment, times_s)}")
+        is_of_the_best = moment.video == answer.moments[0].video  # in a folder, the reader sees only that
+        if is_of_the_best and (times_s := list(filter(moment.holds, unplaced_s))):
+            print(f"Evidence: {f'{moment.video}  ' * with_videos}{_describe(moment, times_s)}")
             unplaced_s = [time_s for time_s in unplaced_s if time_s not in times_s]
     if unplaced_s:
         print(f"Evidence: {_frames(unplaced_s)}")
@@ -90,6 +100,10 @@ def _describe(moment: "vidloci.Moment", times_s: list[float]) -> str:
     if moment.score is not None:
         parts.append(f"score {moment.score:.3f}")
     parts.append(_frames(times_s))
+    if moment.recorded_at:
+        parts.append(f"recorded {moment.recorded_at.replace('T', ' ')}")
+    if moment.found_by not in (("picture",), ("palace",)):
+        parts.append(f"by {' and '.join(moment.found_by)}")
     if moment.text:
         parts.append(f'"{" ".join(moment.text.split())}"')
     return "  ".join(parts)

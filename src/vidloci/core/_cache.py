@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,6 +71,16 @@ class Store:
             if not self._discard_if_damaged(error):
                 cause = getattr(error, "strerror", error)
                 warn_once(f"The cache cannot be written ({cause}), so work is not kept; see VIDLOCI_CACHE")
+
+    def keep_only(self, keys: Collection[str]) -> None:
+        """Delete every other entry, if the file allows it."""
+        if not self.path.exists():
+            return
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self.path, timeout=120)) as database, database:
+            held = database.execute("SELECT key FROM checked WHERE key != ?", [_LABEL]).fetchall()
+            database.executemany(
+                "DELETE FROM checked WHERE key = ?", [row for row in held if row[0] not in keys]
+            )
 
     def _checksum(self, key: str, value: bytes) -> bytes:
         """It covers the names too, so a value that is whole but in the wrong place is noticed."""

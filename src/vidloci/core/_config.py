@@ -56,6 +56,26 @@ class IndexConfig:
 
 
 @dataclass(frozen=True)
+class TracksConfig:
+    speech: Literal["auto", "always", "never"] = "auto"
+    text: Literal["auto", "always", "never"] = "auto"
+    speech_model: str = "openai/whisper-base"
+    language: str | None = None
+    meaning_model: str | None = "sentence-transformers/all-MiniLM-L6-v2"
+    text_step_s: float = _within(2.0, 0.1, 60)
+    auto_speech_s: float = _within(900.0, 0)
+
+
+NO_NEW_TRACKS = TracksConfig(speech="never", text="never", meaning_model=None)
+"""Pictures and the exact words of subtitles alone, as in training and in runs from before version 0.2."""
+
+
+@dataclass(frozen=True)
+class ClockConfig:
+    corrections: str | None = None
+
+
+@dataclass(frozen=True)
 class DetectorConfig:
     backend: Literal["owl", "yolo_world"] = "owl"
     model: str = "google/owlvit-base-patch32"
@@ -232,6 +252,8 @@ class Config:
     train: TrainConfig = field(default_factory=TrainConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     cluster: ClusterConfig = field(default_factory=ClusterConfig)
+    tracks: TracksConfig = field(default_factory=TracksConfig)
+    clock: ClockConfig = field(default_factory=ClockConfig)
     _followed: InitVar[Any] = None  # `replace` passes the reader of the config that it copies
 
     def __post_init__(self, _followed: ReaderConfig | None) -> None:

@@ -2,16 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from rich.console import Console
+    from rich.progress import Progress
 
 Item = TypeVar("Item")
 log = logging.getLogger("vidloci")
 _LOG_EVERY_S = 30
+_shared_bar: ContextVar[Callable[[str, float], None] | None] = ContextVar("shared_bar", default=None)
 
 
 class VidlociError(Exception):
@@ -57,14 +61,53 @@ def warn_once(message: str) -> None:
     log.warning("%s", message)
 
 
+@contextmanager
+def one_bar(steps: int) -> Iterator[Callable[[], None]]:
+    """Each `track` inside fills the present step of one bar. Call what it gives when a step ends."""
+    if not console().is_terminal:
+        yield lambda: None
+        return
+    outer = _shared_bar.get()
+    done = 0
+
+    def end_step() -> None:
+        nonlocal done
+        done += 1
+
+    def show(description: str, share: float) -> None:
+        if outer:
+            outer(description, (done + share) / steps)
+        else:
+            progress.update(task, description=description, completed=done + share, visible=True)
+
+    progress = _progress(disable=bool(outer))
+    task = progress.add_task("", total=steps, visible=False)
+    token = _shared_bar.set(show)
+    try:
+        with progress:
+            yield end_step
+    finally:
+        _shared_bar.reset(token)
+
+
+def _progress(disable: bool = False) -> "Progress":
+    from rich.progress import Progress, TextColumn
+
+    # Rich's own first column would read a file's name as markup and emoji.
+    columns = [TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]]
+    return Progress(*columns, console=console(), transient=True, disable=disable)
+
+
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield the items under a bar, or with an occasional log line when there is no terminal."""
+    if show := _shared_bar.get():
+        show(description, 0)
+        for done, item in enumerate(items, start=1):
+            yield item
+            show(description, done / total)
+        return
     if console().is_terminal:
-        from rich.progress import Progress, TextColumn
-
-        # Rich's own first column would read a file's name as markup and emoji.
-        columns = [TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:]]
-        with Progress(*columns, console=console(), transient=True) as progress:
+        with _progress() as progress:
             yield from progress.track(items, total, description=description)
         return
     started = reported = time.monotonic()

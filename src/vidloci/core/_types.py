@@ -1,6 +1,7 @@
 """The values that pass between packages. Times are seconds from a video's first frame."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -13,6 +14,8 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Floats: TypeAlias = NDArray[np.floating]
 Indices: TypeAlias = NDArray[np.integer]
 Span: TypeAlias = tuple[float, float]
+Track: TypeAlias = Literal["speech", "text"]
+"""The tracks of words: what is said, and what is written on screen."""
 AnyPath: TypeAlias = str | PathLike[str]
 
 
@@ -85,6 +88,25 @@ class Pictures:
 
 
 @dataclass(frozen=True)
+class Period:
+    """A stretch of clock time. Both ends count, to the second, and either may be open."""
+
+    since: datetime | None
+    until: datetime | None
+
+    def __str__(self) -> str:
+        ends = {"from": self.since, "to" if self.since else "until": self.until}
+        return " ".join(f"{word} {end.isoformat(' ', 'seconds')}" for word, end in ends.items() if end)
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """A picture to search by."""
+
+    pixels: Pixels = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Request:
     """Everything that the system is told about one question."""
 
@@ -98,6 +120,10 @@ class Request:
     targets: tuple[str, ...] = ()
     cues: tuple[str, ...] = ()
     """With the targets, the objects to look for when `grounding=given`."""
+    period: Period | None = None
+    photo: Photo | None = None
+    tracks: tuple[Track, ...] | None = None
+    """The tracks to make first. With None, the question's words decide."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +148,11 @@ class Grounding:
     """For before and after: the event that sets the time."""
     ordinal: int = 0
     """1 is the first time and -1 the last. With an anchor, it counts the anchor's appearances."""
+    tracks: tuple[Track, ...] = ()
+    """Those that the question speaks of, as in "what does she say about it?"."""
+    photo: Photo | None = None
+    within: Span | None = None
+    """The only part of the video to look in."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +166,7 @@ class Moment:
     """From 0 to 1: its best frame's score, or the graph's confidence. None where the graph gives none."""
     found_by: tuple[Literal["picture", "speech", "text", "palace"], ...]
     text: str | None = None
-    """The words that found it: what was said, or what the graph calls it."""
+    """The words that found it: what was said or shown, or what the graph calls it."""
     recorded_at: str | None = None
     """The clock time of its start, in ISO 8601, if that is known."""
 

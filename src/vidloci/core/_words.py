@@ -13,7 +13,7 @@ MOST_OBJECTS = 4
 AUXILIARIES = "is are was were am be been being do does did has have had can could will would should"
 DETERMINER = r"(?:the|an?|my|our|your|his|her|their)"
 QUESTION_WORDS = "what which who whom whose where when why how"
-_FUNCTION_WORDS = frozenset(
+FUNCTION_WORDS = frozenset(
     f"""{AUXILIARIES} {QUESTION_WORDS} a an the this that these those some any each other another i me
     my we our you your he him his she her it its they them their there here of in on at to from with
     without by for as into onto out off up down over under above below behind beside between near next
@@ -47,13 +47,13 @@ def check_question(text: str, options: Sequence[str]) -> None:
 
 def terms(text: str) -> set[str]:
     """The content words, in a form for matching."""
-    found: set[str] = set()
-    for word in content_words(text):
-        if "\u3040" <= max(word) <= "\u9fff":  # Chinese and Japanese put no spaces between words
-            found.update(word[start : start + 2] for start in range(max(1, len(word) - 1)))
-        else:
-            found.add(singular(word))
-    return found
+    return {term for word in content_words(text) for term in pairs_in(word) or [singular(word)]}
+
+
+def pairs_in(word: str) -> list[str]:
+    """Chinese and Japanese put no spaces between words, so pairs of characters stand for them."""
+    is_unspaced = "\u3040" <= max(word) <= "\u9fff"
+    return [word[start : start + 2] for start in range(max(1, len(word) - 1))] if is_unspaced else []
 
 
 def singular(word: str) -> str:
@@ -97,4 +97,4 @@ def _folded(text: str) -> str:
 
 
 def _is_content(word: str) -> bool:
-    return word[0].isalnum() and word not in _FUNCTION_WORDS and word not in _ABSTRACT_WORDS
+    return word[0].isalnum() and word not in FUNCTION_WORDS and word not in _ABSTRACT_WORDS

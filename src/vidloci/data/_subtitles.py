@@ -9,7 +9,16 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from vidloci.core import Config, Subtitle, VidlociError, first_line, read_json, read_text, warn_once
+from vidloci.core import (
+    Config,
+    Subtitle,
+    VidlociError,
+    first_line,
+    read_json,
+    read_text,
+    warn_once,
+    write_text,
+)
 from vidloci.data._rows import Row, as_number, as_rows, is_gap, parse_each
 from vidloci.video import TextTrack, Video, subtitles_beside
 
@@ -227,3 +236,18 @@ def _read_json_cues(path: Path, last_s: float) -> list[Subtitle]:
 def _clock_s(clock: str) -> float:
     parts = clock.replace(",", ".").split(":")
     return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
+
+
+def write_subtitles(path: Path, cues: list[Subtitle]) -> None:
+    """As VTT if the name ends so, and otherwise as SRT."""
+    is_vtt = path.suffix.lower() == ".vtt"
+
+    def stamp(time_s: float) -> str:
+        seconds, thousandths = divmod(round(max(0, time_s) * 1000), 1000)
+        return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{',.'[is_vtt]}{thousandths:03}"
+
+    blocks = ["WEBVTT\n\n"] if is_vtt else []
+    for number, cue in enumerate(cues, start=1):
+        text = html.escape(cue.text, quote=False) if is_vtt else cue.text
+        blocks.append(f"{number}\n{stamp(cue.start_s)} --> {stamp(cue.end_s)}\n{text}\n\n")
+    write_text(path, "".join(blocks))

@@ -1,27 +1,38 @@
 """The engine: a file becomes a recording, a question becomes a plan, and a method carries the plan out."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from vidloci.core import AnyPath, Config, Cost, Request, VidlociError, check_question, log, pick_device
-from vidloci.engine._folders import (
-    Batch,
-    best_first,
-    for_each_video,
-    merged,
-    palace_files,
-    share_out,
-    some_succeeded,
+from vidloci.core import (
+    AnyPath,
+    Config,
+    Cost,
+    Period,
+    Request,
+    Subtitle,
+    Track,
+    TracksConfig,
+    VidlociError,
+    check_output,
+    check_question,
+    log,
+    one_bar,
+    pick_device,
 )
-from vidloci.library import Library, Recording
+from vidloci.data import read_photo, write_subtitles
+from vidloci.engine._across import Folders
+from vidloci.engine._folders import Batch, palace_files, share_out, some_succeeded
+from vidloci.engine._narrowing import Clocks, Narrowed, narrow
+from vidloci.library import TRACKS, Entry, Library, Recording, clock_of, parse_corrections
 from vidloci.models import Models
 from vidloci.palace import Palace, check_replaceable
-from vidloci.planning import Grounder, Plan, plan_question
+from vidloci.planning import Grounder, Plan, period_between, plan_question
 from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
 from vidloci.video import poses_beside, scan_folder
@@ -38,6 +49,12 @@ class IndexSummary:
     frames: int
     shot_starts_s: tuple[float, ...]
     cost: Cost
+    cues: dict[Track, int] = field(default_factory=dict)
+    """How many sentences of `speech` and lines of `text` it has, where it has any."""
+    recorded_at: str | None = None
+    """When it starts, in ISO 8601, if that is known."""
+    clock_source: str | None = None
+    """`name`, or the tag that `recorded_at` was read from."""
 
 
 class Engine:
@@ -45,13 +62,16 @@ class Engine:
 
     def __init__(self, config: Config, baseline: type[Method] | None = None, head: Any = None) -> None:
         pick_device(config.device)
+        parse_corrections(config.clock.corrections)
         config = with_the_heads_encoder(config)
         self.config = config
+        self._parts = (baseline, head)
         self.models = Models(config)
         self.library = Library(config, self.models)
         self.searcher = Searcher(config, self.models, head)
         recipe = self.searcher.recipe
         self._grounder = Grounder(recipe.grounding, recipe.reasons, config, self.models)
+        self._folders = Folders(self)
         kinds = METHODS | ({config.qa.method: baseline} if baseline else {})
         self._methods = {name: kind(config, self.models, self.searcher) for name, kind in kinds.items()}
         self.method = self._methods["both" if config.qa.method == "auto" else config.qa.method]
@@ -66,16 +86,22 @@ class Engine:
         subtitles: AnyPath | None = None,
         poses: AnyPath | None = None,
         palace: Palace | AnyPath | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        like: AnyPath | None = None,
     ) -> Answer:
         """Answer a question about a video, with the moments that the answer rests on.
 
         Args:
-            video: A video file. It may be absent if a palace is given.
+            video: A video file, or a folder of them. It may be absent if a palace is given.
             question: In English.
             options: Answers to choose among. With none, the answer is in the reader's words.
             subtitles: A subtitle file, in place of the video's own.
             poses: The camera's trajectory, for questions about where things lie.
             palace: The video's palace or its file, which saves mapping.
+            since: A date, or a date and time, in ISO 8601. Only what was recorded from then on counts.
+            until: The same for the end. Without either, words such as "yesterday" set the range.
+            like: A photograph to search by, or a frame, as `other.mp4@1:23` or just `1:23`.
 
         Raises:
             VidlociError: If a file cannot be read, the question is empty or too long, or a model fails.
@@ -85,28 +111,45 @@ class Engine:
             >>> answer.status, answer.answer in ("A cup", "A cat")
             ('ok', True)
         """
-        request = _request(video, question, options, subtitles, poses)
+        check_question(question, options)
+        request = _request(video, question, options, subtitles, poses, period_between(since, until), like)
+        if request.video.is_dir():
+            if subtitles or poses or palace:
+                raise VidlociError(
+                    f"{video}: subtitles, poses and a palace are of one video, not of a folder"
+                )
+            return self._ask_folder(request)
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):
             if file and not file.exists():
                 raise VidlociError(f"{file}: no such file")
-        return self.answer(request, Given(_loaded(palace, request.video)), Cost())
+        narrowed = self._narrowed(request)
+        if narrowed.request.period and not narrowed.spans:
+            return _nothing_recorded(narrowed.stated(SearchResult((), Cost())))
+        answer = self.answer(narrowed.request, Given(_loaded(palace, request.video)), Cost())
+        return replace(answer, search=narrowed.stated(answer.search))
 
     def search(
         self,
         video: AnyPath,
-        query: str,
+        query: str = "",
         *,
         subtitles: AnyPath | None = None,
         palace: Palace | AnyPath | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        like: AnyPath | None = None,
     ) -> SearchResult:
         """Find the `search.k` frames that best show something, and the moments that they belong to.
 
         Args:
             video: A video file, or a folder to search at any depth.
-            query: A description or a question.
+            query: A description or a question. It may be empty if `like` is given.
             subtitles: A subtitle file, in place of the video's own.
             palace: The video's palace or its file, which steers the search.
+            since: A date, or a date and time, in ISO 8601. Only what was recorded from then on counts.
+            until: The same for the end. Without either, words such as "yesterday" set the range.
+            like: A photograph to search by, or a frame, as `other.mp4@1:23` or just `1:23`.
 
         Raises:
             VidlociError: If a file cannot be read, or the query is empty or too long. In a folder, a video
@@ -117,15 +160,18 @@ class Engine:
             >>> len(found.frames), found.moments[0].holds(found.frames[0].time_s)
             (8, True)
         """
-        request = _request(video, query, (), subtitles)
-        if not request.video.is_dir():
-            return self.find(request, _loaded(palace, request.video))
-        if subtitles or palace:
-            raise VidlociError(f"{video}: subtitles and a palace are of one video, not of a folder")
-        return self._search_folder(request)
+        request = _request(video, query, (), subtitles, None, period_between(since, until), like)
+        if request.video.is_dir():
+            if subtitles or palace:
+                raise VidlociError(f"{video}: subtitles and a palace are of one video, not of a folder")
+            return self._folders.search(request)
+        narrowed = self._narrowed(request)
+        if narrowed.request.period and not narrowed.spans:
+            return narrowed.stated(SearchResult((), Cost()))
+        return narrowed.stated(self.find(narrowed.request, _loaded(palace, request.video)))
 
     def index(self, video: AnyPath) -> IndexSummary:
-        """Do now the work that all questions about a video share. It is cached, and resumes if stopped.
+        """Make a video's tracks now: pictures, speech and text. They are cached, and resume if stopped.
 
         Raises:
             VidlociError: If the video cannot be read.
@@ -134,12 +180,7 @@ class Engine:
             >>> vidloci.Engine(config).index("video.mp4").duration_s
             60.0
         """
-        started = time.perf_counter()
-        cost = Cost()
-        index = self.library.open(Path(video)).index(self.searcher.recipe.index, cost)
-        cost.seconds = time.perf_counter() - started
-        shot_starts_s = tuple(index.times_s[index.shot_starts].tolist())
-        return IndexSummary(str(video), index.duration_s, len(index.times_s), shot_starts_s, cost)
+        return self._summary(video, self.entry(Path(video), TRACKS))
 
     def index_folder(self, folder: AnyPath) -> Batch[IndexSummary]:
         """Index every video in a folder, at any depth.
@@ -151,8 +192,38 @@ class Engine:
             >>> [video.name for video in vidloci.Engine(config).index_folder(".").done]
             ['video.mp4']
         """
-        open_engine = partial(type(self), self.config)
-        return share_out(self.index, lambda: open_engine().index, scan_folder(Path(folder)), self.config)
+        batch = self._folders.index(Path(folder))
+        return Batch(
+            {video: self._summary(video, entry) for video, entry in batch.done.items()}, batch.unreadable
+        )
+
+    def transcript(self, video: AnyPath, out: AnyPath | None = None) -> list[Subtitle]:
+        """What is said, as cues with `start_s`, `end_s` and `text`. Subtitles are used where there are any.
+
+        Args:
+            video: A video file. Silence, music and a missing sound track give no cues.
+            out: An `.srt` or `.vtt` file to write them to.
+
+        Raises:
+            VidlociError: If the video cannot be read, or `out` has another ending or cannot be written.
+
+        Example:
+            >>> vidloci.Engine(config).transcript("video.mp4")
+            []
+        """
+        if out and Path(out).suffix.lower() not in (".srt", ".vtt"):
+            raise VidlociError(f"{out}: a transcript's name must end in .srt or .vtt")
+        if out:
+            check_output(Path(out), Path(video))
+        recording = self.library.open(Path(video))
+        if self.library.tracks.speech == "never" and not recording.subtitles:
+            raise VidlociError(
+                f"{video} has no subtitles, and tracks.speech or search.method keeps speech off"
+            )
+        recording.make(["speech"], Cost())
+        if out:
+            write_subtitles(Path(out), recording.cues("speech"))
+        return list(recording.cues("speech"))
 
     def map(self, video: AnyPath, *, poses: AnyPath | None = None, out: AnyPath | None = None) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
@@ -200,9 +271,33 @@ class Engine:
             engine.map(video, poses=poses_beside(video), out=files[video])
             return files[video]
 
-        return share_out(partial(write, self), lambda: partial(write, open_engine()), listing, self.config)
+        batch = share_out(partial(write, self), lambda: partial(write, open_engine()), listing, self.config)
+        return some_succeeded(batch)
 
-    # What evaluation and training call.
+    # What folders, evaluation and training call.
+
+    def entry(self, video: Path, tracks: Collection[Track]) -> Entry:
+        """Make the picture track and those given."""
+        started = time.perf_counter()
+        cost = Cost()
+        recording = self.library.open(video)
+        with one_bar(2) as end_step:
+            index = recording.index(self.searcher.recipe.index, cost)
+            end_step()
+            recording.make(tracks, cost)
+        entry = Entry.of(recording, index, cost)
+        cost.seconds = time.perf_counter() - started
+        return entry
+
+    def with_tracks(self, tracks: TracksConfig) -> "Engine":
+        return Engine(replace(self.config, tracks=tracks), *self._parts)
+
+    def tracks_for(self, plan: Plan, duration_s: float) -> set[Track]:
+        """Those that the question names, and speech if it may help and will not take long."""
+        is_short = duration_s <= self.config.tracks.auto_speech_s
+        return (
+            {*plan.grounding.tracks, "speech"} if plan.may_be_said and is_short else {*plan.grounding.tracks}
+        )
 
     def answer(self, request: Request, given: Given, cost: Cost) -> Answer:
         started = time.perf_counter()
@@ -212,7 +307,11 @@ class Engine:
         method = self._methods[name]
         if given.palace and not method.reads_graph:
             raise VidlociError(f"--palace: qa.method={name} does not read a graph")
-        if method.searches and not given.frames:
+        if method.searches:
+            self._make_tracks(plan, request, recording, cost)
+        if given.frames:
+            plan = replace(plan, grounding=replace(plan.grounding, photo=request.photo))
+        elif method.searches:
             plan = self._grounder.ground(plan, request, recording, cost)
         answer = method.answer(plan, recording, given, cost)
         cost.seconds = time.perf_counter() - started
@@ -223,7 +322,9 @@ class Engine:
         cost = Cost()
         plan = self.plan(request, cost)
         prior = steer(palace, plan.steering) if palace else None
-        found = self.searcher.search(plan.grounding, self.recording(request), prior, rough=rough)
+        recording = self.recording(request)
+        self._make_tracks(plan, request, recording, cost)
+        found = self.searcher.search(plan.grounding, recording, prior, rough=rough)
         found.cost.add(cost)
         found.cost.seconds = time.perf_counter() - started
         return found
@@ -250,43 +351,64 @@ class Engine:
             return "frames"
         return "both"
 
-    def _search_folder(self, request: Request) -> SearchResult:
-        """The indexes rank the videos, and only the best are searched in rounds."""
-        started = time.perf_counter()
-        cost = Cost()
-        unreadable: dict[Path, str] = {}
-        recipe = self.searcher.recipe
+    def _narrowed(self, request: Request) -> Narrowed:
+        def clocks() -> Clocks:
+            recording = self.recording(request)
+            return {request.video: (recording.clock, recording.video.duration_s)}
 
-        def tally(batch: Batch) -> dict:
-            unreadable.update(batch.unreadable)
-            for outcome in batch.done.values():
-                cost.add(outcome.cost)
-            return batch.done
+        return narrow(request, clocks) if request.period or request.video.exists() else Narrowed(request)
 
-        def search(videos: Sequence[Path], rough: bool) -> Batch[SearchResult]:
-            return for_each_video(lambda video: self.find(replace(request, video=video), rough=rough), videos)
+    def _make_tracks(self, plan: Plan, request: Request, recording: Recording, cost: Cost) -> None:
+        if recording.unread:
+            needed = self.tracks_for(plan, recording.video.duration_s)
+            recording.make(needed if request.tracks is None else request.tracks, cost)
 
-        self.searcher.load()
-        if recipe.uses_index:
-            videos = list(tally(self.index_folder(request.video)))
-        else:
-            listing = scan_folder(request.video)
-            videos = listing.videos
-            unreadable.update(listing.unreadable)
-        results = tally(some_succeeded(search(videos, rough=True)))
-        if recipe.uses_index and recipe.rounds:
-            results = tally(search(best_first(results)[: self.config.search.k], rough=False)) or results
-        cost.seconds = time.perf_counter() - started
-        return merged(results, self.config.search.k, cost, unreadable)
+    def _ask_folder(self, request: Request) -> Answer:
+        """The reader sees the frames of the best video. The evidence lists the others' moments too."""
+        found = self._folders.search(request)
+        if not found.frames:
+            return _nothing_recorded(found)
+        best = found.frames[0].video
+        frames = tuple(frame for frame in found.frames if frame.video == best)
+        moments = tuple(moment for moment in found.moments if moment.video == best)
+        given = Given(frames=replace(found, frames=frames, moments=moments))
+        answer = self.answer(replace(request, video=Path(best)), given, Cost())
+        found.cost.add(answer.cost)
+        return replace(answer, search=replace(found, notes=answer.search.notes or found.notes))
+
+    def _summary(self, video: AnyPath, entry: Entry) -> IndexSummary:
+        clock = clock_of(Path(video), entry.tags, self.config.clock.corrections)
+        return IndexSummary(
+            str(video),
+            entry.duration_s,
+            len(entry.times_s),
+            tuple(entry.shot_starts_s),
+            entry.cost,
+            cues={name: len(words.spans_s) for name, words in entry.words.items()},
+            recorded_at=clock.at(0) if clock else None,
+            clock_source=clock.source if clock else None,
+        )
+
+
+def _nothing_recorded(found: SearchResult) -> Answer:
+    words = "Nothing is known to have been recorded then."
+    return Answer(words, None, "unknown", (), found, words, None, None)
 
 
 def _request(
-    video: AnyPath, text: str, options: Sequence[str], subtitles: AnyPath | None, poses: AnyPath | None = None
+    video: AnyPath,
+    text: str,
+    options: Sequence[str],
+    subtitles: AnyPath | None,
+    poses: AnyPath | None,
+    period: Period | None,
+    like: AnyPath | None,
 ) -> Request:
-    check_question(text, options)
-    return Request(
-        Path(video), text.strip(), tuple(options), _optional_path(subtitles), poses=_optional_path(poses)
-    )
+    if text.strip() or not like:
+        check_question(text, options)
+    request = Request(Path(video), text.strip(), tuple(options), _optional_path(subtitles))
+    photo = read_photo(str(like), request.video) if like else None
+    return replace(request, poses=_optional_path(poses), period=period, photo=photo)
 
 
 def _loaded(palace: Palace | AnyPath | None, video: Path) -> Palace | None:

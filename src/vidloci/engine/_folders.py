@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from vidloci.core import Config, Cost, VidlociError, first_line, log, map_on_cluster
+from vidloci.core import Config, Cost, VidlociError, first_line, log, map_on_cluster, one_bar
 from vidloci.search import SearchResult
 from vidloci.video import Listing
 
@@ -30,7 +30,11 @@ def for_each_video(work: Work[Result], videos: Iterable[Path]) -> Batch[Result]:
 
 
 def share_out(
-    work: Work[Result], in_worker: Callable[[], Work[Result]], listing: Listing, config: Config
+    work: Work[Result],
+    in_worker: Callable[[], Work[Result]],
+    listing: Listing,
+    config: Config,
+    keep: Callable[[Path, Result], None] = lambda video, result: None,
 ) -> Batch[Result]:
     """Do the work here, or on the cluster if there is one, where each worker calls `in_worker` once."""
     videos = listing.videos
@@ -40,10 +44,14 @@ def share_out(
         else ((video, _attempt(work, video)) for video in videos)
     )
     outcomes = {}
-    for video, outcome in finished:
-        outcomes[video] = outcome
-        log.info("Video %d of %d: %s", len(outcomes), len(videos), video)
-    batch = some_succeeded(_batch({video: outcomes[video] for video in videos}))
+    with one_bar(len(videos)) as end_step:
+        for video, outcome in finished:
+            outcomes[video] = outcome
+            if not isinstance(outcome, VidlociError):
+                keep(video, outcome)
+            log.info("Video %d of %d: %s", len(outcomes), len(videos), video)
+            end_step()
+    batch = _batch({video: outcomes[video] for video in videos})
     return replace(batch, unreadable=batch.unreadable | listing.unreadable)
 
 

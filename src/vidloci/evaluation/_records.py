@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from vidloci.core import (
+    NO_NEW_TRACKS,
     ROLES,
     Config,
     VidlociError,
@@ -37,7 +38,7 @@ MISSING: Record = {"status": "missing", "frames": [], "moments": [], "choice": N
 
 # Settings that say where and how fast to run, or how to score, and leave the records as they are.
 _HARMLESS = re.compile(
-    r"device|(?:cluster|data|train|judge)\..*|eval\.(?:judge|tolerance_s|ssim|semantic)"
+    r"device|(?:cluster|clock|data|train|judge)\..*|eval\.(?:judge|tolerance_s|ssim|semantic)"
     r"|\w+\.(?:base_url|api_key_env|concurrency|timeout_s|retries)"
 )
 
@@ -91,7 +92,8 @@ class Run:
 
 
 def run_settings(folder: Path) -> dict[str, Any]:
-    return read_versioned_json(folder / RUN, FORMAT_VERSION)["settings"]
+    """A run from before there were tracks of words had them off."""
+    return {"tracks": asdict(NO_NEW_TRACKS)} | read_versioned_json(folder / RUN, FORMAT_VERSION)["settings"]
 
 
 def result_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from vidloci.core import (
+    NO_NEW_TRACKS,
     Config,
     Cost,
     ModelRefused,
@@ -41,13 +42,16 @@ from vidloci.evaluation._records import (
     METRICS,
     MISSING,
     RECORDS,
+    RUN,
     SUBMISSION,
     Record,
     append_record,
     open_run,
+    run_settings,
     write_grades,
 )
 from vidloci.evaluation.baselines import BASELINES, in_words
+from vidloci.library import TRACKS
 from vidloci.qa import Given, question_text
 from vidloci.search import SearchResult
 from vidloci.video import Video
@@ -102,7 +106,7 @@ class System:
         return min((self.engine.models.open(role).concurrency for role in roles), default=1)
 
     def __call__(self, task: Task) -> Record | VidlociError:
-        request = task.request
+        request = replace(task.request, tracks=TRACKS)  # so that no result depends on what was cached
         cost = Cost()
         try:
             if self.search_only:
@@ -128,6 +132,10 @@ def run_benchmark(
     """Returns the metrics."""
     if limit is not None and limit < 1:
         raise VidlociError(f"--limit {limit}: must be at least 1")
+    started_without = (folder / RUN).exists() and run_settings(folder)["tracks"] == asdict(NO_NEW_TRACKS)
+    if started_without and engine.config.tracks == Config().tracks:
+        log.info("%s was started without speech and text on screen, so they stay off", folder)
+        engine = engine.with_tracks(NO_NEW_TRACKS)
     config = engine.config
     examples = read_questions(path, config.data)
     chosen = examples[:limit]

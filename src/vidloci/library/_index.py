@@ -61,8 +61,10 @@ def build_index(
 ) -> Index:
     if encoder.inputs.can_merge and encoder.model not in _LITTLE_HURT_BY_MERGING:
         config = _whole_frames_if_short(config, video.duration_s)
+    # Long videos are indexed more sparsely.
+    step_s = min(max(video.duration_s / config.frames, config.min_step_s), config.max_step_s) / effort
     planned_s = (
-        _keyframe_times(video, config) if config.keyframes_only else _even_times(video, config, effort)
+        _keyframe_times(video, config) if config.keyframes_only else times_near_keyframes(video, step_s)
     )
     parts = np.split(planned_s, range(_CHUNK, len(planned_s), _CHUNK))
     chunks = {digest(part.tolist(), (config.merge_tokens, config.skip_duplicates)): part for part in parts}
@@ -92,9 +94,8 @@ def _whole_frames_if_short(config: IndexConfig, duration_s: float) -> IndexConfi
     return config
 
 
-def _even_times(video: Video, config: IndexConfig, effort: float) -> Floats:
-    """Keyframes where the file has them, since they decode alone. Long videos are indexed more sparsely."""
-    step_s = min(max(video.duration_s / config.frames, config.min_step_s), config.max_step_s) / effort
+def times_near_keyframes(video: Video, step_s: float) -> Floats:
+    """About `step_s` apart, and at keyframes where the file has them, since they decode alone."""
     keyframes_s = video.keyframe_times_s
     chosen_s = [0.0]
     while len(later_s := keyframes_s[np.searchsorted(keyframes_s, chosen_s[-1] + step_s / 2, "right") :]):

@@ -1,9 +1,11 @@
 """A recording: one video and its tracks. A new track is a method here."""
 
+import json
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from vidloci.core import (
+    NO_NEW_TRACKS,
     Config,
     Cost,
     Crop,
@@ -19,21 +22,28 @@ from vidloci.core import (
     Pixels,
     Store,
     Subtitle,
+    Track,
     digest,
+    one_bar,
     track,
 )
 from vidloci.data import ShardFrames, read_subtitles, subtitles_of
 from vidloci.library._captions import CaptionPrompt
+from vidloci.library._clock import Clock, clock_of
 from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
-from vidloci.models import Models, model_identity
+from vidloci.library._reading import ScreenReader, hear, lines_in, make_words, saved_words
+from vidloci.library._words import Words
+from vidloci.models import TEXT_READER, Models, model_identity
 from vidloci.video import Video, subtitles_beside
 
-Track = TypeVar("Track")
+Made = TypeVar("Made")
 Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
 """A model's output for each picture, in order. An empty output is not kept."""
 
+TRACKS: tuple[Track, ...] = ("speech", "text")
 _BATCH = 8  # outputs saved at a time
-_OPEN_VIDEOS = 4
+_OPEN_VIDEOS = 24  # as many as a search of a folder opens
+_CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
 
 
 class _Tracks:
@@ -48,7 +58,9 @@ class Library:
     """Opens recordings, and keeps the tracks of the latest few in memory."""
 
     def __init__(self, config: Config, models: Models) -> None:
-        self._config = config
+        self.tracks = config.tracks if config.search.method == "auto" else NO_NEW_TRACKS
+        """The settings in force. The papers' methods neither hear nor read."""
+        self._config = replace(config, tracks=self.tracks)
         self._models = models
         self._tracks_of = lru_cache(_OPEN_VIDEOS)(lambda path, stamp: _Tracks())
         self._opening = threading.Lock()
@@ -62,7 +74,7 @@ class Library:
     ) -> "Recording":
         """Nothing is read until a track is asked for."""
         with self._opening:
-            tracks = self._tracks_of(path, _stamp(path))
+            tracks = self._tracks_of(path, stamp(path))
         return Recording(
             path, self._config, self._models, tracks, subtitles, subtitles_offset_s or 0.0, poses
         )
@@ -91,9 +103,9 @@ class Recording:
         self._subtitles_offset_s = subtitles_offset_s
         self._shard = shard
 
-    def track(self, name: Hashable, make: Callable[[], Track], *files: Path | None) -> Track:
+    def track(self, name: Hashable, make: Callable[[], Made], *files: Path | None) -> Made:
         """What `make` gives, made again only if the video or one of the `files` has changed."""
-        key = (name, *((file, _stamp(file)) for file in files if file))
+        key = (name, *((file, stamp(file)) for file in files if file))
         with self._tracks.locks[key]:
             if key not in self._tracks.made:
                 self._tracks.made[key] = make()
@@ -125,9 +137,9 @@ class Recording:
 
         return self.track(("index", config), build)
 
-    @property
+    @cached_property
     def subtitles(self) -> list[Subtitle]:
-        """The speech track: from the file that was given, or else from the video's own."""
+        """From the file that was given, or else from the video's own."""
         search = self._config.search
         file = self._subtitles_file
         if not search.subtitles:
@@ -139,6 +151,46 @@ class Recording:
         return self.track(
             ("subtitles", offset_s), lambda: read_subtitles(file, self.video.duration_s, offset_s), file
         )
+
+    @property
+    def clock(self) -> Clock | None:
+        return clock_of(self.path, self.video.tags, self._config.clock.corrections)
+
+    @property
+    def unread(self) -> list[Track]:
+        """The tracks of words that are switched on, and have not been made."""
+        return [name for name in TRACKS if self._saved(name) is None]
+
+    def make(self, tracks: Collection[Track], cost: Cost) -> None:
+        """Make these tracks of words, and those that the settings always want."""
+        settings = self._config.tracks
+        with one_bar(len(TRACKS)) as end_step:
+            for name in TRACKS:
+                with self._tracks.locks[name]:
+                    if (name in tracks or getattr(settings, name) == "always") and self._saved(name) is None:
+                        self._tracks.made[name] = self._read(name, cost)
+                end_step()
+
+    def cues(self, name: Track) -> list[Subtitle]:
+        """What is said or shown, in order. A track that has not been made is empty."""
+        return self._saved(name) or []
+
+    def words(self, name: Track) -> Words:
+        """The cues, ready for matching."""
+        cues = self.cues(name)
+        embed = self._meanings if self._config.tracks.meaning_model else None
+        key = ("words", name, hash(tuple(cues)))
+        return self.track(key, lambda: Words.of(cues, _CONTEXT_S[name], embed))
+
+    def text_at(self, time_s: float, cost: Cost) -> list[str]:
+        """The lines of one frame, read at its full size."""
+        store = self._store_of("text")
+        saved = store.get(frame_key(time_s))
+        if saved is None:
+            (frame,) = self.video.frames_at([time_s], cost=cost)
+            saved = json.dumps(lines_in(frame.pixels, self._models.text_reader)).encode()
+            store.put({frame_key(time_s): saved})
+        return json.loads(saved)
 
     def embed(self, crops: Sequence[Crop], cost: Cost) -> Floats:
         """Exact embeddings of any frames or parts of them, from the one store that every caller shares.
@@ -185,6 +237,41 @@ class Recording:
             "index", digest(self.frames.fingerprint, self._models.encoder.identity), label=str(self.path)
         )
 
+    def _saved(self, name: Track) -> list[Subtitle] | None:
+        """None if it is still to be made. Subtitles take the place of speech."""
+        if name == "speech" and (subtitles := self.subtitles):
+            return subtitles
+        if getattr(self._config.tracks, name) == "never" or (name == "speech" and not self.video.has_sound):
+            return []
+        if self._tracks.made.get(name) is None:
+            self._tracks.made[name] = saved_words(self._store_of(name))
+        return self._tracks.made[name]
+
+    def _read(self, name: Track, cost: Cost) -> list[Subtitle]:
+        if name == "speech":
+            return make_words(
+                self._store_of(name), self.video, "Hearing", partial(hear, self.video, self._models)
+            )
+        screen = ScreenReader(self.video, self._models, self._config.tracks.text_step_s, cost)
+        return make_words(self._store_of(name), self.video, "Reading", screen)
+
+    def _store_of(self, name: Track) -> Store:
+        tracks = self._config.tracks
+        shaping = {
+            "speech": (model_identity(tracks.speech_model), tracks.language),
+            "text": (TEXT_READER, tracks.text_step_s),
+        }
+        return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")
+
+    def _meanings(self, texts: Sequence[str]) -> Floats:
+        key = digest(model_identity(str(self._config.tracks.meaning_model)), texts)
+        store = Store("index", digest(self.video.fingerprint, "meanings"), f"{self.path}, meanings")
+        saved = store.get(key)
+        if saved is None:
+            saved = self._models.sentence_encoder.embed(texts).astype(np.float16).tobytes()
+            store.put({key: saved})
+        return np.frombuffer(saved, np.float16).reshape(len(texts), -1).astype(np.float32)
+
     def _fill(
         self, store: Store, task: str, keys: dict[Crop, str], compute: Compute, cost: Cost
     ) -> dict[Crop, bytes]:
@@ -206,7 +293,7 @@ class Recording:
             yield from (crop.cut(frame.pixels) for crop in group)
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def stamp(path: Path) -> tuple[int, int, int] | None:
     """Changes when the file does. If it cannot be reached, whoever reads it says why."""
     try:
         status = path.stat()

@@ -10,6 +10,8 @@ from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
 from vidloci.models._reader import Reader
+from vidloci.models._speech import SentenceEncoder, Transcriber
+from vidloci.models._text_reader import TextReader
 
 Model = TypeVar("Model")
 
@@ -28,6 +30,18 @@ class Models:
 
     def object_finder(self, vocabulary: Sequence[str]) -> ObjectFinder:
         return self._once(open_object_finder, self._config.palace.detector, tuple(vocabulary))
+
+    @property
+    def transcriber(self) -> Transcriber:
+        return self._once(Transcriber, self._config.tracks.speech_model, self._config.tracks.language)
+
+    @property
+    def sentence_encoder(self) -> SentenceEncoder:
+        return self._once(SentenceEncoder, self._config.tracks.meaning_model)
+
+    @property
+    def text_reader(self) -> TextReader:
+        return self._once(TextReader)
 
     @property
     def reader(self) -> Reader:
@@ -105,6 +119,10 @@ def download_models(config: Config | None = None) -> dict[str, Path]:
     names = [config.encoder.model, config.detector.model, config.palace.place_model, config.palace.detector]
     if config.detector.backend == "yolo_world":
         names.append(config.detector.text_model)
+    if config.tracks.speech != "never":
+        names.append(config.tracks.speech_model)
+    if config.tracks.meaning_model:
+        names.append(config.tracks.meaning_model)
     roles = (getattr(config, role) for role in ("reader", *ROLES))
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:

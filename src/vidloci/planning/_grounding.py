@@ -61,7 +61,7 @@ _CUES_PROMPT = "Name up to three things usually found near: {targets}. Use comma
 def ground(question: str) -> Grounding:
     if _WHOLE_VIDEO.search(question):
         return Grounding(query_for(question), "whole")
-    first_word = question.split()[0].lower()
+    first_word = question.partition(" ")[0].lower()
     asks = question.endswith("?") or first_word in QUESTION_WORDS.split()
     may_be_timed = (asks or first_word in ("before", "after", "just", "right")) and not _IDIOMS.search(
         question
@@ -122,7 +122,11 @@ class Grounder:
         request = replace(request, question=" ".join(request.question.split()))
         grounding = plan.grounding if self._reads_time else Grounding(query_for(request.question))
         query = self._objects(grounding.query, request, recording, cost)
-        return replace(plan, grounding=replace(grounding, query=query))
+        clock = request.period and recording.clock
+        within = (
+            clock.span_of(request.period, recording.video.duration_s) if clock and request.period else None
+        )
+        return replace(plan, grounding=replace(grounding, query=query, photo=request.photo, within=within))
 
     def _whole_question(self, query: Query, request: Request, recording: Recording, cost: Cost) -> Query:
         return replace(query, text=request.question)

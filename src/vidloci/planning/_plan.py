@@ -67,6 +67,8 @@ class Plan:
     options_can_move: bool = True
     """False if one of them, such as "None of the above", means something else in another place."""
     pictures: Pictures | None = None
+    may_be_said: bool = True
+    """False if it is plainly about what can be seen."""
 
     @property
     def keywords(self) -> set[str]:

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from vidloci.core import DETERMINER, Grounding, Request, bare, content_words, words_of
+from vidloci.core import DETERMINER, Grounding, Request, Track, bare, content_words, words_of
 from vidloci.planning._grounding import ground
 from vidloci.planning._plan import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
 
 
 def plan_question(request: Request) -> Plan:
     text = " ".join(request.question.split())
-    grounding = ground(text)
+    grounding = replace(
+        ground(text), tracks=tuple(name for name, sign in _NAMES_A_TRACK.items() if sign.search(text))
+    )
     graph_query = _graph_query(text, request.options)
     compares = _compares_things(text, request.options)
     place_comparison = _place_comparison(text) if compares else None
@@ -26,7 +29,31 @@ def plan_question(request: Request) -> Plan:
         thing=_thing_shown(text, grounding),
         options_can_move=not any(map(_TIED_TO_ITS_PLACE.search, request.options)),
         pictures=request.pictures,
+        may_be_said=not (request.photo or _ABOUT_LOOKS.search(text)),
     )
+
+
+# Which tracks hold the answer
+
+_NAMES_A_TRACK: dict[Track, re.Pattern[str]] = {
+    "speech": re.compile(
+        r"\b(?:(?<!sign )(?<!label )(?<!slide )(?<!screen )(?<!text )(?<!message )(?<!that )(?:says?|said)"
+        r"|tells?|told|(?:talk|speak|spoke|ask)\w* about|mention\w*|explain\w*|explanation|discuss\w*"
+        r'|recommend\w*|suggest\w*|advi[cs]e\w*|according to|speaker|narrator|spoken|heard?)\b|"',
+        re.I,
+    ),
+    "text": re.compile(
+        r"(?i:\b(?:written|text|slides?|signs?|labels?|captions?|titles?|headings?|on(?: the |[ -])screen"
+        r"|menu|whiteboard|tooltip|error|message|code|url|(?:number|licen[cs]e) plate"
+        r'|(?:that|screen) (?:says?|reads?))\b)|"'
+        r"|\b[a-z]{2,}[A-Z]|[a-z]_[a-z]|[a-z]{2}\.[a-z]{2}|\w\("  # names from a program
+    ),
+}
+_ABOUT_LOOKS = re.compile(
+    r"\b(?:(?:what|which) (?:colou?r|animal|room)|wear\w*|holding|looks? like|where (?:is|are) my"
+    r"|where did I (?:last )?(?:leave|put|see))\b|^an? ",
+    re.I,
+)
 
 
 # Names and options

@@ -39,7 +39,7 @@ class Answer:
     choice: int | None
     """An index from 0. None for an open question, and for a reply that names no single option."""
     status: str
-    """ok, or unparsed."""
+    """ok; unparsed; or unknown, if nothing was recorded at the time that was asked about."""
     shown: tuple[float, ...]
     """The times of the frames that the reader saw, in order."""
     search: SearchResult

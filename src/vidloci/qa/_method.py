@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vidloci.core import Config, Cost, Frame, Grounding, Pixels, ReaderConfig, Subtitle, VidlociError, clock
+from vidloci.core import (
+    Config,
+    Cost,
+    Frame,
+    Grounding,
+    Pixels,
+    ReaderConfig,
+    Span,
+    Subtitle,
+    VidlociError,
+    clock,
+)
 from vidloci.library import Recording
 from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
@@ -116,8 +127,10 @@ def decided(plan: Plan, choice: int | None, reason: str, cost: Cost) -> Answer:
     return Answer(text, choice, status, (), SearchResult((), cost), reason, None, None)
 
 
-def timeline(frames: Sequence[Frame], subtitles: Sequence[Subtitle] = ()) -> Prompt:
-    """The frames, and the subtitles near them, in time order."""
+def timeline(
+    frames: Sequence[Frame], subtitles: Sequence[Subtitle] = (), heard: Sequence[Span] = ()
+) -> Prompt:
+    """The frames, and the subtitles near them or inside the `heard` spans, in time order."""
     entries: list[tuple[float, list[str | Pixels]]] = [
         (frame.time_s, [f"At {clock(frame.time_s)}:", frame.pixels] if len(frames) > 1 else [frame.pixels])
         for frame in frames
@@ -125,7 +138,8 @@ def timeline(frames: Sequence[Frame], subtitles: Sequence[Subtitle] = ()) -> Pro
     for cue in subtitles:
         start_s = cue.start_s - _SUBTITLES_WITHIN_S
         end_s = cue.end_s + _SUBTITLES_WITHIN_S
-        if any(start_s <= frame.time_s <= end_s for frame in frames):
+        is_heard = any(cue.start_s < last_s and cue.end_s > first_s for first_s, last_s in heard)
+        if is_heard or any(start_s <= frame.time_s <= end_s for frame in frames):
             entries.append((cue.start_s, [f"Subtitle at {clock(cue.start_s)}: {cue.text}\n"]))
     return [part for _, parts in sorted(entries, key=lambda entry: entry[0]) for part in parts]
 

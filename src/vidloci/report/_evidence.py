@@ -1,26 +1,26 @@
-"""Write the frames that were found, and a short clip around each, as files."""
+"""Write the frames that were found, and clips of them or of whole moments, as files."""
 
 import io
 from functools import cache
-from itertools import chain
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from vidloci.core import AnyPath, atomic_path, track
+from vidloci.core import AnyPath, Span, atomic_path, logit, track
 from vidloci.qa import Answer
 from vidloci.search import SearchResult
-from vidloci.video import Video, resample, write_video
+from vidloci.video import Video, write_clip
 
 _CLIP_REACH_S = 3.0
-_CLIP_SIDE = 1280
-_MOST_FPS = 30
+_LEAD_S = 0.5  # on each side of a moment, so that no word is cut
+_LEAST_ODDS = 0.2
 _LONGEST_STEM = 50  # characters, of up to four bytes each, in a name of at most 255
 
 
 def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyPath) -> list[Path]:
-    """Save each frame that was found as a JPEG at full size, and the 6 s around it as a silent MP4.
+    """Save each frame that was found as a JPEG at full size, and the 6 s around it as an MP4 with its sound.
 
     Args:
         result: What `Engine.ask` or `Engine.search` returned. An answer from the graph alone has no frames,
@@ -50,7 +50,8 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
         source = open_video(path)
         inside_s = min(time_s, source.duration_s)
         files.append(_write_still(source, inside_s, Path(folder, f"{name}.jpg")))
-        files.append(_write_clip(source, inside_s, Path(folder, f"{name}.mp4")))
+        files.append(Path(folder, f"{name}.mp4"))
+        write_clip(source, _around(source, time_s, _CLIP_REACH_S), files[-1])
     return files
 
 
@@ -62,13 +63,41 @@ def _write_still(video: Video, time_s: float, path: Path) -> Path:
     return path
 
 
-def _write_clip(video: Video, time_s: float, path: Path) -> Path:
-    fps = min(_MOST_FPS, max(1, round(video.fps)))
-    times_s = np.arange(
-        max(0, time_s - _CLIP_REACH_S), min(video.duration_s, time_s + _CLIP_REACH_S), 1 / fps
-    )
-    pictures = resample(video, times_s, _CLIP_SIDE)
-    first = next(pictures)
-    height, width = first.shape[:2]
-    write_video(path, chain([first], pictures), fps, (width + width % 2, height + height % 2))
-    return path
+def save_clips(result: Answer | SearchResult, folder: AnyPath) -> list[Path]:
+    """Save each good moment as an MP4 with its sound, which phones and browsers play.
+
+    The best moment is good, and so is any other that has at least a fifth of its odds.
+
+    Args:
+        result: What `Engine.ask` or `Engine.search` returned.
+        folder: Where to write. It is made if need be.
+
+    Returns:
+        The files, best first. Each is named by its rank, its video, and its start and end in seconds.
+
+    Raises:
+        VidlociError: If a video cannot be read, or a file cannot be written. No file is left half written.
+
+    Example:
+        >>> found = vidloci.Engine(config).search("video.mp4", "a cat")
+        >>> vidloci.save_clips(found, "clips")[0].name.startswith("01-video-")
+        True
+    """
+    logits = logit(np.array([1.0 if each.score is None else each.score for each in result.moments]))
+    good = list(compress(result.moments, logits >= logits[:1] + np.log(_LEAST_ODDS)))
+    open_video = cache(Video)
+    files = []
+    for rank, moment in enumerate(track(good, "Saving clips", len(good)), start=1):
+        source = open_video(Path(moment.video))
+        reach_s = max(_CLIP_REACH_S, (moment.end_s - moment.start_s) / 2 + _LEAD_S)
+        start_s, end_s = _around(source, (moment.start_s + moment.end_s) / 2, reach_s)
+        files.append(
+            Path(folder, f"{rank:02}-{source.path.stem[:_LONGEST_STEM]}-{start_s:.0f}-{end_s:.0f}s.mp4")
+        )
+        write_clip(source, (start_s, end_s), files[-1])
+    return files
+
+
+def _around(video: Video, time_s: float, reach_s: float) -> Span:
+    inside_s = min(time_s, video.duration_s)
+    return max(0, inside_s - reach_s), min(video.duration_s, inside_s + reach_s)

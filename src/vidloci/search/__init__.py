@@ -1,5 +1,6 @@
 """T*: find the few frames that matter, and the moments that they belong to."""
 
+from vidloci.search._background import background_queries
 from vidloci.search._cell_head import CellFeatures, cell_logits, with_fresh_detections
 from vidloci.search._cells import Cells, grid_side, tile
 from vidloci.search._head import (
@@ -25,11 +26,12 @@ from vidloci.search._priors import Prior
 from vidloci.search._result import Keyframe, SearchResult, unranked
 from vidloci.search._scorers import CellScorer, MomentScorer, Scorer
 from vidloci.search._searcher import Searcher
+from vidloci.search._words import WordQuery, unread_notes
 
 __all__ = [
     "ADAPTER_PREFIX", "CELL_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES", "CellFeatures",
     "CellScorer", "Cells", "Head", "HeadInputs", "Keyframe", "MomentScorer", "Prior", "Scorer",
-    "SearchResult", "Searcher", "Timeline", "Timelines", "cell_logits", "feature_settings", "grid_side",
-    "moment_network", "through_torch", "tile", "unranked", "untrained_network", "with_encoder_of",
-    "with_fresh_detections", "with_the_heads_encoder",
+    "SearchResult", "Searcher", "Timeline", "Timelines", "WordQuery", "background_queries", "cell_logits",
+    "feature_settings", "grid_side", "moment_network", "through_torch", "tile", "unranked", "unread_notes",
+    "untrained_network", "with_encoder_of", "with_fresh_detections", "with_the_heads_encoder",
 ]  # fmt: skip

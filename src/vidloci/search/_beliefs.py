@@ -110,7 +110,7 @@ class Candidates:
     times_s: Floats
     index: Index
     hints: Floats
-    """Log-odds from speech."""
+    """Log-odds from speech and text on screen."""
     apart_s: float
     """How far apart selected frames should lie, or 0 to select on score alone."""
     is_sequence: bool = False

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
@@ -16,14 +17,16 @@ from vidloci.core import (
     Query,
     Span,
     content_words,
+    logit,
     track,
 )
 from vidloci.library import Index, Recording
 from vidloci.search._beliefs import Belief, Candidates, FlatBelief, IndexBelief, ScanBelief
 from vidloci.search._cells import Cells
-from vidloci.search._priors import Favoured, Prior, Speech, appearances, beside, during, log_odds_at
+from vidloci.search._priors import Favoured, Prior, appearances, beside, during, log_odds_at
 from vidloci.search._result import Keyframe, Round, SearchResult, unranked
 from vidloci.search._scorers import Scorer
+from vidloci.search._words import WORTH_QUOTING, Matches, Quote
 
 _MOMENT_S = 10.0
 _SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
@@ -41,7 +44,7 @@ class Recipe:
     grid: int
     grounding: str = "text"
     reasons: bool = False
-    """Whether time relations, subtitles and the distance between moments shape the result."""
+    """Whether time relations, words and the distance between moments shape the result."""
     index: IndexConfig = field(default_factory=IndexConfig)
 
     @property
@@ -53,14 +56,23 @@ class Search:
     """One search of one recording."""
 
     def __init__(
-        self, recording: Recording, recipe: Recipe, scorer: Scorer, prior: Prior, config: Config, cost: Cost
+        self,
+        recording: Recording,
+        recipe: Recipe,
+        scorer: Scorer,
+        prior: Prior,
+        config: Config,
+        matches: Callable[[Query], Matches],
+        within: Span | None,
     ) -> None:
         self.recording = recording
         self.recipe = recipe
         self.scorer = scorer
         self.prior = prior
         self.config = config
-        self.cost = cost
+        self.matches = matches
+        self.within = within
+        self.cost = Cost()
         self.rounds: list[Round] = []
         self.notes: list[str] = []
 
@@ -70,8 +82,9 @@ class Search:
     def cells(self, times_s: Floats) -> Cells:
         return Cells(self.recording, times_s, self.index, self.cost)
 
-    def speech(self, query: Query) -> Speech:
-        return Speech(query.text, self.recording.subtitles if self.recipe.reasons else [])
+    def allowed(self, times_s: Floats) -> Floats:
+        """Log-odds that rule out what lies outside the clock times that were asked for."""
+        return during(times_s, self.within) if self.within else np.zeros(len(times_s))
 
     def zoom(self, belief: Belief, query: Query, exhaustive: bool = False) -> None:
         """Refine the belief until the rounds or the budget run out, or the targets are found."""
@@ -90,12 +103,26 @@ class Search:
     def result(self, belief: Belief, query: Query, times_s: Floats, scores: Floats) -> SearchResult:
         video = str(self.recording.path)
         frames = tuple(Keyframe(video, *each) for each in zip(times_s.tolist(), scores.tolist(), strict=True))
-        speech = self.speech(query)
+        allowed = self.allowed(times_s) == 0
+        frames = tuple(compress(frames, allowed)) if allowed.any() else frames[:1]
+        matches = self.matches(query)
+        pictures = logit(belief.scores) - matches.log_odds(belief.times_s)
+        leads = pictures - np.median(pictures)
         moments: list[Moment] = []
         for frame in frames:
             if not any(each.holds(frame.time_s) for each in moments):
-                span = _between(moments, belief.bounds(frame.time_s), frame.time_s)
-                moments.append(self._moment(frame, span, speech))
+                is_seen = bool(np.interp(frame.time_s, belief.times_s, leads) >= WORTH_QUOTING)
+                moment = self._moment(frame, belief, matches.quotes(frame.time_s), is_seen)
+                start_s, end_s = _between(moments, (moment.start_s, moment.end_s), frame.time_s)
+                if moment.text and end_s - start_s < (moment.end_s - moment.start_s) / 2:
+                    # Most of its words are in a better moment, which takes the frame instead.
+                    away_s = [max(each.start_s - frame.time_s, frame.time_s - each.end_s) for each in moments]
+                    place = int(np.argmin(away_s))
+                    moments[place] = _stretched(moments[place], frame.time_s)
+                    continue
+                first_s, last_s = self.within or (0, self.recording.video.duration_s)
+                start_s = min(max(start_s, first_s), frame.time_s)
+                moments.append(replace(moment, start_s=start_s, end_s=min(end_s, last_s)))
         return SearchResult(frames, self.cost, moments=tuple(moments), belief=_outline(belief))
 
     def _round(self, belief: Belief, places: np.ndarray, query: Query, found: set[str] | None) -> None:
@@ -112,10 +139,13 @@ class Search:
         scores[list(verified)] = list(verified.values())
         belief.update(places, scores)
 
-    def _moment(self, frame: Keyframe, span: Span, speech: Speech) -> Moment:
-        moment = Moment(frame.video, *span, frame.score, ("picture",))
-        if cue := speech.cue_behind(frame.time_s):
-            moment = replace(moment, found_by=(*moment.found_by, "speech"), text=cue.text)
+    def _moment(self, frame: Keyframe, belief: Belief, quotes: list[Quote], is_seen: bool) -> Moment:
+        """Words set its bounds, unless its picture stands out from the others too."""
+        moment = Moment(frame.video, *belief.bounds(frame.time_s), frame.score, ("picture",))
+        if quotes:
+            start_s, end_s = (moment.start_s, moment.end_s) if is_seen else quotes[0].span
+            found_by = (*moment.found_by[:is_seen], *(quote.track for quote in quotes))
+            moment = Moment(frame.video, start_s, end_s, frame.score, found_by, quotes[0].text)
         if self.recipe.uses_index and any(
             start <= frame.time_s < end for (start, end), _ in self.prior.subject
         ):
@@ -124,7 +154,10 @@ class Search:
 
 
 def evenly(search: Search, grounding: Grounding) -> SearchResult:
-    times_s = search.recording.video.spread(search.config.search.k)
+    video = search.recording.video
+    count = search.config.search.k
+    within = search.within and np.linspace(*search.within, 2 * count + 1)[1::2]
+    times_s = video.spread(count) if within is None else np.unique(video.snap(within))
     return unranked(search.recording.path, times_s.tolist(), search.cost)
 
 
@@ -163,7 +196,8 @@ def _locate(search: Search, query: Query, ordinal: int, favoured: Favoured) -> t
     index = search.index()
     belief = _seed(search, query, min(_MOMENT_S, index.duration_s / search.config.search.k / 4))
     belief.favour(log_odds_at(favoured, belief.times_s))
-    spans = appearances(index.times_s, belief.seeded_logits + log_odds_at(favoured, index.times_s))
+    favours = log_odds_at(favoured, index.times_s) + search.allowed(index.times_s)
+    spans = appearances(index.times_s, belief.seeded_logits + favours)
     if abs(ordinal) > len(spans):
         search.notes.append(f"'{query.text}' was found only {len(spans)} time(s); these are its best frames")
     elif ordinal:
@@ -198,9 +232,13 @@ def _seed(search: Search, query: Query, apart_s: float, is_sequence: bool = Fals
     times_s = index.zoom_times_s(video)
     if len(times_s) < search.config.search.k:
         times_s = np.union1d(times_s, video.spread(search.config.search.k))
-    hints = search.speech(query).log_odds(times_s)
+    if search.within:
+        times_s = np.union1d(times_s, video.snap([sum(search.within) / 2]))
+    hints = search.matches(query).log_odds(times_s)
     candidates = Candidates(times_s, index, hints, apart_s * search.recipe.reasons, is_sequence)
-    return search.scorer.seed(query, candidates, search.cells)
+    belief = search.scorer.seed(query, candidates, search.cells)
+    belief.favour(search.allowed(times_s))
+    return belief
 
 
 def _between(moments: list[Moment], span: Span, time_s: float) -> Span:
@@ -208,6 +246,10 @@ def _between(moments: list[Moment], span: Span, time_s: float) -> Span:
     start_s = max([span[0], *(each.end_s for each in moments if each.end_s < time_s)])
     end_s = min([span[1], *(each.start_s for each in moments if each.start_s > time_s)])
     return start_s, end_s
+
+
+def _stretched(moment: Moment, time_s: float) -> Moment:
+    return replace(moment, start_s=min(moment.start_s, time_s), end_s=max(moment.end_s, time_s))
 
 
 def _outline(belief: Belief) -> tuple[tuple[float, float], ...]:

@@ -1,11 +1,10 @@
 """What is known about when to look, apart from the pictures: as log-odds to add to a belief."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vidloci.core import Floats, Span, Subtitle, terms
+from vidloci.core import Floats, Span
 
 Favoured = tuple[tuple[Span, float], ...]
 """Spans, each with its log-odds."""
@@ -59,43 +58,3 @@ def beside(times_s: Floats, span: Span, after: bool, gap_s: float) -> Floats:
     away_s = times_s - span[1] if after else span[0] - times_s
     nearness = np.maximum(-np.abs(away_s - gap_s) / _NEARNESS_S, RULED_OUT / 2 - np.log1p(np.abs(away_s)))
     return np.where(away_s > 0, nearness, RULED_OUT - np.log1p(np.abs(away_s)))
-
-
-# Speech
-
-_MOST_LOG_ODDS = 12.0
-_FADE_S = 3.0  # what is spoken of is often on show a little earlier or later
-_BEST_CUES = 64
-_WORTH_QUOTING = 1.0  # log-odds
-
-
-class Speech:
-    """The cues that share words with a text. Rare words count more, as does matching much of the text."""
-
-    def __init__(self, text: str, subtitles: Sequence[Subtitle]) -> None:
-        self._matches: list[tuple[Subtitle, float]] = []
-        asked = sorted(terms(text))
-        if asked and subtitles:
-            spoken = [terms(cue.text) for cue in subtitles]
-            said = np.array([[term in words for term in asked] for words in spoken])
-            # A few cues say little about which words are rare, so count them as a larger sample.
-            rarity = np.log((len(subtitles) + 20) / (said.sum(0) + 0.5))
-            matched = said @ rarity
-            strengths = np.minimum(matched * np.sqrt(matched / rarity.sum()), _MOST_LOG_ODDS)
-            best = np.argsort(-strengths, kind="stable")[:_BEST_CUES]
-            self._matches = [(subtitles[place], strengths[place]) for place in best]
-
-    def log_odds(self, times_s: Floats) -> Floats:
-        return self._by_cue(times_s).max(0, initial=0)
-
-    def cue_behind(self, time_s: float) -> Subtitle | None:
-        """The cue that made this time likelier, if one did."""
-        log_odds = self._by_cue(np.array([time_s]))
-        return self._matches[log_odds.argmax()][0] if (log_odds >= _WORTH_QUOTING).any() else None
-
-    def _by_cue(self, times_s: Floats) -> Floats:
-        log_odds = np.zeros((len(self._matches), len(times_s)))
-        for row, (cue, strength) in zip(log_odds, self._matches, strict=True):
-            away_s = np.maximum(0, np.maximum(cue.start_s - times_s, times_s - cue.end_s))
-            row[:] = strength * np.exp(-away_s / _FADE_S)
-        return log_odds

@@ -48,6 +48,9 @@ class SearchResult:
     """The stretches that the frames belong to, best first. The first frame lies in the first."""
     belief: tuple[tuple[float, float], ...] = field(default=(), repr=False)
     """An outline of the score over the whole video, as (time_s, score). It is left out of the JSON."""
+    since: str | None = None
+    until: str | None = None
+    """With `since`, the clock times that the search was narrowed to, in ISO 8601. Both count."""
 
     @property
     def is_doubtful(self) -> bool:

@@ -2,21 +2,29 @@
 
 import math
 import time
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
-from vidloci.core import Config, Cost, Grounding, log
-from vidloci.library import Recording
+import numpy as np
+
+from vidloci.core import Config, Grounding, Span, VidlociError, log
+from vidloci.library import Entry, Recording
 from vidloci.models import Models
 from vidloci.search._head import SHIPPED_HEADS
 from vidloci.search._loop import Recipe, Search, evenly, from_flat, from_index, scan
+from vidloci.search._photo import PhotoQuery, PhotoScorer
 from vidloci.search._priors import Prior
 from vidloci.search._result import SearchResult
 from vidloci.search._scorers import Scorer, open_head, open_scorer
+from vidloci.search._words import WORTH_QUOTING, Matches, WordQuery, unread_notes
 
 _ROUNDS_PER_EFFORT = 2
 _ROUNDS_WITHOUT_THRESHOLD = 3  # the paper's, for its attention and trained scorers
+_BY_PICTURES = 12  # the videos of a folder that their pictures put forward, at the least
+_BY_WORDS = 6
 
 
 class Searcher:
@@ -24,6 +32,8 @@ class Searcher:
         self._own_head = own_head
         self._config = config
         self._models = models
+        self._words = lru_cache(8)(partial(WordQuery, models=models))
+        self._photo = lru_cache(1)(partial(PhotoQuery, models=models))
         self.recipe = _recipe(config)
 
     @cached_property
@@ -50,13 +60,27 @@ class Searcher:
         started = time.perf_counter()
         _ = recording.subtitles  # a bad file is reported before the long work
         recipe = replace(self.recipe, rounds=0) if rough and self.recipe.uses_index else self.recipe
-        search = Search(recording, recipe, scorer or self.scorer, prior or Prior(), self._config, Cost())
+        scorer = scorer or self.scorer
+        if (grounding.photo or grounding.within) and recipe.strategy in (from_flat, scan):
+            raise VidlociError(
+                f"search.method={self._config.search.method} takes no photograph or clock time"
+            )
+        if grounding.photo:
+            scorer = PhotoScorer(self._config, self._models, self._photo(grounding.photo), scorer)
+        worded = recording if recipe.reasons else None
+        matches = cache(lambda query: Matches(self._words(query.text), worded, grounding.tracks))
+        search = Search(recording, recipe, scorer, prior or Prior(), self._config, matches, grounding.within)
         if grounding.relation == "whole":
             recipe = replace(recipe, strategy=evenly)
             search.notes.append("the question is about the whole video, so frames are evenly spread")
         if search.prior != Prior() and not self.recipe.uses_index:
             search.notes.append(f"search.method={self._config.search.method} takes no prior")
         found = recipe.strategy(search, grounding)
+        if grounding.query.text:
+            search.notes += unread_notes(dict.fromkeys(recording.unread, 1))
+        if clock := recording.clock:
+            moments = (replace(each, recorded_at=clock.at(each.start_s)) for each in found.moments)
+            found = replace(found, moments=tuple(moments))
         search.cost.seconds = time.perf_counter() - started
         return replace(
             found,
@@ -66,6 +90,33 @@ class Searcher:
             notes=tuple(search.notes),
             rounds=tuple(search.rounds),
         )
+
+    def shortlist(
+        self, grounding: Grounding, entries: Mapping[Path, tuple[Entry, Span | None]]
+    ) -> list[Path]:
+        """The videos worth opening: the best by pictures, and by words, within each one's span."""
+        count = max(_BY_PICTURES, self._config.search.k)
+        if len(entries) <= count:
+            return list(entries)
+        text = (grounding.anchor or grounding.query).text
+        photo = grounding.photo
+        vectors = self._photo(photo).embeddings if photo else self._models.encoder.embed_query(text)[None]
+        pictures = {}
+        words: dict[Path, float] = {}
+        for video, (entry, span) in entries.items():
+            cosines = entry.cosines(vectors)
+            if span:
+                first, last = entry.times_s.searchsorted(span)
+                cosines = cosines[max(0, first - 1) : last + 1]
+            pictures[video] = cosines.max()
+            for track, each in entry.words.items() if self.recipe.reasons else ():
+                start_s, end_s = span or (0, np.inf)
+                inside = (each.spans_s[:, 1] >= start_s) & (each.spans_s[:, 0] <= end_s)
+                best = self._words(text).log_odds(track, each, grounding.tracks).max(where=inside, initial=0)
+                if best >= WORTH_QUOTING:
+                    words[video] = words.get(video, 0) + float(best)
+        by_pictures = sorted(pictures, key=pictures.__getitem__, reverse=True)[:count]
+        return sorted({*by_pictures, *sorted(words, key=words.__getitem__, reverse=True)[:_BY_WORDS]})
 
 
 def _recipe(config: Config) -> Recipe:

@@ -21,6 +21,7 @@ CHECKPOINT_VERSION = 1
 LAST = "last.ckpt"
 # Where things were, and who was let in, say nothing about the model and may be private.
 _LEFT_OUT = (
+    "tracks.",
     "base_url",
     "api_key_env",
     "extra_body",
@@ -132,7 +133,7 @@ def _changed_from_defaults(config: dict[str, Any]) -> dict[str, Any]:
     for key in changed_settings({}, config):
         if not (key.startswith(ROLES) or any(part in key for part in _LEFT_OUT)):
             value = setting_in(config, key)
-            is_path = key in _PATHS or (key.endswith("model") and Path(value).is_absolute())
+            is_path = key in _PATHS or (key.endswith("model") and Path(value or "").is_absolute())
             settings[key] = Path(value).name if is_path else value
     return settings
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vidloci.core import (
+    NO_NEW_TRACKS,
     Config,
     Cost,
     Floats,
@@ -107,7 +108,7 @@ class HeadSearches:
         before = read_manifest(folder) if any(folder.glob("*.jsonl")) else None
         config = with_encoder_of(before.trained_on if before else {}, config)
         self.config = replace(config, search=replace(config.search, scorer="trained", checkpoint=None))
-        self.engine = Engine(self.config)
+        self.engine = Engine(replace(self.config, tracks=NO_NEW_TRACKS))
         kind = config.data.features
         keeps_cell_head = kind != "index" or (before and before.recipe == CELL_RECIPE)
         recipe = CELL_RECIPE if keeps_cell_head else MOMENT_RECIPE

@@ -28,6 +28,7 @@ class Listing:
     videos: list[Path] = field(default_factory=list)
     unreadable: dict[Path, str] = field(default_factory=dict)
     """For each subfolder that cannot be listed, a line that names it and the cause."""
+    subtitles: list[Path] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     """How many other entries there are, by their ending or as "hidden or system"."""
 
@@ -51,14 +52,16 @@ def scan_folder(folder: Path) -> Listing:
         for path in (Path(parent, name) for name in sorted(set(files) - hidden)):
             if path.suffix.lower() in _VIDEO_ENDINGS:
                 listing.videos.append(path)
-            elif not path.name.lower().endswith(_SUBTITLE_ENDINGS + _POSE_ENDINGS):
+            elif path.suffix.lower() in _SUBTITLE_ENDINGS:
+                listing.subtitles.append(path)
+            elif not path.name.lower().endswith(_POSE_ENDINGS):
                 listing.skipped[path.suffix.lower() or "with no ending"] += 1
     if listing.skipped:
         counts = ", ".join(f"{count} {kind}" for kind, count in listing.skipped.most_common())
         warn_once(f"{folder}: skipped what is not a video ({counts})")
     if not listing.videos:
         raise VidlociError("; ".join([f"{folder}: no videos in this folder", *listing.unreadable.values()]))
-    listing.videos.sort()
+    listing.videos.sort(key=lambda path: path.parts)
     return listing
 
 

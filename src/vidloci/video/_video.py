@@ -14,6 +14,7 @@ from vidloci.core import (
     Cost,
     Floats,
     Frame,
+    Span,
     Store,
     VidlociError,
     digest,
@@ -30,6 +31,7 @@ from vidloci.video._container import (
     picture_streams,
     read_text_tracks,
 )
+from vidloci.video._sound import read_sound, sound_stream
 from vidloci.video._timeline import Timeline, scan
 
 _BACKENDS = {"pyav": _pyav.read_frames, "decord": _decord.read_frames}
@@ -73,6 +75,9 @@ class Video:
         self.fingerprint = digest(self._hash, backend, facts["stream"])
         self.fps = len(self._timeline.times_s) / self.duration_s
         self.text_tracks: list[TextTrack] = facts["text_tracks"]
+        self.has_sound: bool = facts["has_sound"]
+        self.tags: dict[str, str] = facts["tags"]
+        """The file's metadata, with its names in lower case."""
         others = [f"video.stream={n}" for n in range(1, facts["streams"] + 1) if n != facts["stream"]]
         self.stream_note = None
         """Names the file's other video streams, unless one was chosen."""
@@ -181,6 +186,23 @@ class Video:
         frames = list(self.stream(distinct_s, max_side, cost))
         return [frames[place] for place in places]
 
+    def sound(self, span: Span, rate: int, channels: int = 1) -> Floats:
+        """Channels x samples from -1 to 1, between two times in seconds. What the file lacks is silent.
+
+        Args:
+            span: The start and the end.
+            rate: Samples a second.
+            channels: 1 or 2.
+
+        Example:
+            >>> vidloci.Video("video.mp4").sound((10, 12), 16_000).shape
+            (1, 32000)
+        """
+        with _naming(self.path):
+            samples = read_sound(self.path, self._timeline.stream, span, rate, channels)
+        self.check_unchanged()
+        return samples
+
     @cached_property
     def keyframe_times_s(self) -> Floats:
         """The frames that decode without any other."""
@@ -214,7 +236,7 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
     """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
     store = Store("videos", digest(path.resolve(), stamp, stream_number), label=str(path))
     survey = store.get_many(["facts", "packets"])
-    if len(survey) == 2:
+    if len(survey) == 2 and "tags" in json.loads(survey["facts"]):  # an earlier version kept none
         return survey
     table, mended = scan(path, stream_number)
     with open_container(path) as container:
@@ -225,6 +247,8 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
             "mended": mended,
             "stream": streams.index(stream) + 1,
             "streams": len(streams),
+            "has_sound": sound_stream(container) is not None,
+            "tags": {name.lower(): value for name, value in (stream.metadata | container.metadata).items()},
             "text_tracks": read_text_tracks(container, stream),
         }
     if file_stamp(path) != stamp:

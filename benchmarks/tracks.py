@@ -1,0 +1,132 @@
+"""Speech, text on screen, photographs and large folders.
+
+python benchmarks/tracks.py wer VIDEO TRUE.vtt      word error rate, beside faster-whisper's defaults
+python benchmarks/tracks.py photos FOLDER COUNT     hit@1 for cropped or mirrored frames, within 3 s
+python benchmarks/tracks.py files                   a later search of 100 and of 1,000 files
+python benchmarks/tracks.py hours                   a search of 1,000 hours of generated embeddings
+"""
+
+import resource
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from measuring import cold_cache, print_row
+from PIL import Image
+
+import vidloci
+from vidloci.core import Subtitle, cache_folder, words_of
+from vidloci.data import read_subtitles
+from vidloci.library import Index, Recording
+from vidloci.models import SAMPLE_RATE, photograph
+from vidloci.video import videos_in, write_video
+
+QUERIES = ["a cat", "a cup of coffee", "a rocket on its pad", "an astronaut", "a snowy street"]
+
+
+def word_error_rate(heard: list[Subtitle], truth: list[Subtitle]) -> float:
+    ours, theirs = (words_of(" ".join(cue.text for cue in cues)) for cues in (heard, truth))
+    edits = list(range(len(ours) + 1))
+    for word in theirs:
+        above, edits = edits, [edits[0] + 1]
+        for place, other in enumerate(ours):
+            edits.append(min(above[place] + (word != other), above[place + 1] + 1, edits[-1] + 1))
+    return 100 * edits[-1] / len(theirs)
+
+
+def wer(path: str, captions: str) -> None:
+    from faster_whisper import WhisperModel
+
+    video = vidloci.Video(path)
+    truth = read_subtitles(Path(captions), video.duration_s)
+    print_row(["vidloci", word_error_rate(vidloci.Engine().transcript(path), truth)])
+    whisper = WhisperModel(str(next(cache_folder("models").glob("whisper-base-ct2-*/"))), cpu_threads=1)
+    segments, _ = whisper.transcribe(video.sound((0, video.duration_s), SAMPLE_RATE)[0])
+    print_row(["faster-whisper's defaults", word_error_rate(list(segments), truth)])
+
+
+def photos(folder: str, count: str) -> None:
+    """Frames from anywhere in the folder's time. Crops keep half to 80% of each side."""
+    engine = vidloci.Engine(vidloci.load_config("tracks.text=never"))
+    videos = [vidloci.Video(each) for each in videos_in(Path(folder))]
+    lengths_s = np.array([each.duration_s for each in videos])
+    rng = np.random.default_rng(0)
+    hits = {"cropped": [], "mirrored": [], "both": []}
+    with tempfile.TemporaryDirectory() as scratch:
+        for number in range(int(count)):
+            kind = list(hits)[number % len(hits)]
+            video = videos[rng.choice(len(videos), p=lengths_s / lengths_s.sum())]
+            (frame,) = video.frames_at([rng.uniform(0, video.duration_s)])
+            pixels = frame.pixels if kind == "cropped" else frame.pixels[:, ::-1]
+            if kind != "mirrored":
+                size = (np.array(pixels.shape[:2]) * rng.uniform(0.5, 0.8)).astype(int)
+                top, left = rng.integers(0, pixels.shape[:2] - size)
+                pixels = pixels[top : top + size[0], left : left + size[1]]
+            Image.fromarray(pixels).save(f"{scratch}/photo.jpg")
+            found = engine.search(folder, like=f"{scratch}/photo.jpg")
+            best = found.frames[0]
+            hits[kind].append(best.video == str(video.path) and abs(best.time_s - frame.time_s) <= 3)
+            print(kind, video.path.name, frame.time_s, best, f"{found.cost.seconds:.1f} s", file=sys.stderr)
+    for kind, each in hits.items():
+        print_row([kind, f"{sum(each)} of {len(each)}"])
+
+
+def later_search_s(engine: vidloci.Engine, folder: Path, repeats: int = 1) -> float:
+    """The median over queries. With no repeats, each is new to the engine."""
+    for query in ["warm up", *QUERIES * repeats]:
+        engine.search(folder, query)
+    seconds = []
+    for query in QUERIES:
+        started = time.perf_counter()
+        engine.search(folder, f"{query}, seen from afar")
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
+
+
+def files() -> None:
+    """Copies of twenty short videos. The catalogue treats each copy as a file of its own."""
+    rng = np.random.default_rng(0)
+    stills = [np.asarray(photograph(name)) for name in ("cat", "coffee", "rocket", "astronaut")]
+    with cold_cache() as scratch:
+        for number in range(20):
+            cuts = [stills[rng.integers(4)][rng.integers(150) :, rng.integers(150) :] for _ in range(10)]
+            write_video(scratch / f"{number}.mp4", cuts, 1, (320, 240))
+        for count in (100, 1000):
+            (folder := scratch / str(count)).mkdir()
+            for number in range(count):
+                shutil.copy(scratch / f"{number % 20}.mp4", folder / f"{number}.mp4")
+        for count in (100, 1000, 100, 1000):
+            engine = vidloci.Engine(vidloci.load_config("tracks.text=never"))
+            print_row([f"{count} files", f"{later_search_s(engine, scratch / str(count)):.3f} s"])
+
+
+def hours() -> None:
+    """Each file is a blank hour whose index is replaced. There is nothing to zoom into, so no rounds."""
+
+    def generated(recording: Recording, *_: object) -> Index:
+        def make() -> Index:
+            vectors = np.random.default_rng(int(recording.path.stem)).standard_normal((720, 768), np.float32)
+            return Index(np.arange(720) * 5.0, vectors / np.linalg.norm(vectors, axis=1, keepdims=True), 3600)
+
+        return recording.track("generated", make)
+
+    Recording.index = generated
+    config = vidloci.load_config("tracks.text=never")
+    engine = vidloci.Engine(replace(config, search=replace(config.search, rounds=0)))
+    with cold_cache() as scratch:
+        write_video(scratch / "hour.mp4", [np.zeros((16, 16, 3), np.uint8)] * 3600, 1, (16, 16))
+        (folder := scratch / "hours").mkdir()
+        for number in range(1000):
+            shutil.copy(scratch / "hour.mp4", folder / f"{number}.mp4")
+        seconds = later_search_s(engine, folder, repeats=0)
+    peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print_row(["1,000 hours", f"{seconds:.2f} s", f"{peak_gb:.2f} GB"])
+
+
+if __name__ == "__main__":
+    {"wer": wer, "photos": photos, "files": files, "hours": hours}[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,80 @@
+"""Fit checkpoints/words, which puts matches of speech and of text on screen on the pictures' scale.
+
+python benchmarks/words.py FOLDER_WITH_THE_SCREENCAST
+
+A cue makes its time 1 + exp(score) times likelier, where the score is linear in its features. The weights are
+those under which the queries' spans are likeliest, while queries for absent things make no time likelier.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import vidloci
+from vidloci.core import write_json
+from vidloci.library import FEATURES, TRACKS
+from vidloci.search import WordQuery, background_queries
+
+QUERIES = Path(__file__).with_suffix(".jsonl")
+OUT = Path(__file__).parents[1] / "checkpoints/words/config.json"
+CANDIDATES = 30  # the cues that are kept for each query, track and feature
+PENALTY = 0.001
+
+
+def fit(tracks: list[tuple[torch.Tensor, torch.Tensor]], inside: torch.Tensor, shares: torch.Tensor) -> list:
+    """Each track is queries x cues x features, and queries x times x cues of which cue covers which time."""
+    roots = torch.ones(len(tracks), len(FEATURES), requires_grad=True)  # so that no weight is negative
+    offsets = torch.full((len(tracks),), -5.0, requires_grad=True)
+    optimiser = torch.optim.Adam([roots, offsets], 0.1)
+    for _ in range(250):
+        log_odds = 0
+        for (features, covers), root, offset in zip(tracks, roots, offsets, strict=True):
+            by_cue = torch.nn.functional.softplus(features @ root**2 + offset)
+            log_odds += by_cue.gather(1, (covers * by_cue.detach()[:, None]).argmax(2)) * covers.any(2)
+        found = torch.where(inside, log_odds, -1e4).logsumexp(1)
+        found = torch.where(inside.any(1), found, np.log(inside.shape[1]))
+        loss = (log_odds.logsumexp(1) - found) @ shares + PENALTY * (roots**4).sum()
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    return np.c_[roots.detach() ** 2, offsets.detach()].astype(float).round(3).tolist()
+
+
+def main(folder: Path) -> None:
+    labelled = [json.loads(line) for line in QUERIES.read_text().splitlines()]
+    queries = labelled + [{"question": text, "category": "unrelated"} for text in background_queries()[::8]]
+    engine = vidloci.Engine()
+    video = folder / labelled[0]["video"]
+    times_s = np.arange(0.5, engine.index(video).duration_s, 2)
+    inside = [[any(a <= t <= b for a, b in each.get("spans", [])) for t in times_s] for each in queries]
+    # Half of all queries are taken to be about nothing that is said or written.
+    kinds = [each["category"] for each in queries]
+    shares = [(1 / 4 if kind in ("absent", "unrelated") else 1 / 6) / kinds.count(kind) for kind in kinds]
+    tracks = []
+    for words in map(engine.library.open(video).words, TRACKS):
+        features = np.stack([WordQuery(each["question"], engine.models).features(words) for each in queries])
+        best = np.argsort(-features, axis=1)[:, :CANDIDATES].reshape(len(queries), -1)
+        starts_s, ends_s = np.moveaxis(words.spans_s[best][:, None], -1, 0)
+        covers = (starts_s <= times_s[:, None]) & (times_s[:, None] <= ends_s)
+        tracks.append(
+            (torch.tensor(np.take_along_axis(features, best[..., None], 1)).float(), torch.tensor(covers))
+        )
+    is_exact = torch.tensor(["meaning" not in name for name in FEATURES])
+    labels = torch.tensor(inside), torch.tensor(shares)
+    with_meaning = fit(tracks, *labels)
+    exact = fit([(features * is_exact, covers) for features, covers in tracks], *labels)
+    described = {
+        "fitted_on": f"{len(labelled)} model-labelled queries about one screencast: benchmarks/words.jsonl",
+        "features": [*FEATURES, "offset"],
+    }
+    for place, track in enumerate(TRACKS):
+        described[track] = {"with meaning": with_meaning[place], "exact": exact[place]}
+        print(track, described[track])
+    write_json(OUT, described)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,33 @@
+"""Pictures to search by: a file, or a frame of a video."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from vidloci.core import Photo, VidlociError, first_line
+from vidloci.video import Video
+
+_FRAME = re.compile(r"(?:(?P<video>.+)@)?(?P<time>(?:\d+:){0,2}\d+(?:\.\d+)?)")
+_SIDE = 1024
+
+
+def read_photo(name: str, searched: Path) -> Photo:
+    """`name` is a picture's file, `VIDEO@TIME`, or a time in the video that is searched."""
+    frame = _FRAME.fullmatch(name)
+    if frame and not Path(name).exists():
+        if not frame["video"] and searched.is_dir():
+            raise VidlociError(f"--like {name}: in a folder, name the video too, as VIDEO@{name}")
+        parts = reversed(frame["time"].split(":"))
+        time_s = sum(float(part) * 60**power for power, part in enumerate(parts))
+        return Photo(Video(frame["video"] or searched).frames_at([time_s], _SIDE)[0].pixels)
+    try:
+        with Image.open(name, formats=["JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF"]) as opened:
+            picture = ImageOps.exif_transpose(opened).convert("RGBA")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise VidlociError(f"--like {name}: not a picture that can be read ({cause})") from error
+    picture.thumbnail((_SIDE, _SIDE))
+    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    return Photo(np.asarray(on_white.convert("RGB")))

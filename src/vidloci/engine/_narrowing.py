@@ -1,0 +1,56 @@
+"""Narrow a request to a stretch of clock time, and say what was understood."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from vidloci.core import Period, Request, Span, content_words
+from vidloci.library import Clock
+from vidloci.planning import periods_in
+from vidloci.search import SearchResult
+
+Clocks = Mapping[Path, tuple[Clock | None, float]]
+"""Each video's clock and duration."""
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    request: Request
+    """With its period, and without the words that named it."""
+    spans: dict[Path, Span] = field(default_factory=dict)
+    """The part of each video that lies in the period."""
+    notes: tuple[str, ...] = ()
+
+    def stated(self, found: SearchResult) -> SearchResult:
+        period = self.request.period or Period(None, None)
+        since, until = (each.isoformat() if each else None for each in (period.since, period.until))
+        return replace(found, since=since, until=until, notes=(*self.notes, *found.notes))
+
+
+def narrow(request: Request, read_clocks: Callable[[], Clocks]) -> Narrowed:
+    """A period that was given wins over one in words. A video whose time is unknown lies in none."""
+    question, periods = periods_in(request.question, date.today())
+    if request.period:
+        question, periods = request.question, [request.period]
+    if not periods:
+        return Narrowed(request)
+    clocks = read_clocks()
+    known = {video: (clock, duration_s) for video, (clock, duration_s) in clocks.items() if clock}
+
+    def spans_in(period: Period) -> dict[Path, Span]:
+        spans = {video: clock.span_of(period, duration_s) for video, (clock, duration_s) in known.items()}
+        return {video: span for video, span in spans.items() if span}
+
+    period = next(filter(spans_in, periods), periods[0])
+    spans = spans_in(period)
+    if not request.period and not (spans or (known and request.video.is_dir())):
+        # In one lecture, "yesterday" is likelier something that was said.
+        return Narrowed(request, notes=(f"nothing is known to be recorded {period}, so all was searched",))
+    notes = [f"searched what was recorded {period}" if spans else f"nothing was recorded {period}"]
+    if unknown := len(clocks) - len(known):
+        notes.append(f"left out {unknown} video(s) whose clock time is unknown")
+    if not content_words(question) and not request.photo:
+        notes.append("the question names only a time, so the frames are not chosen for what they show")
+    narrowed = replace(request, question=question or request.question, period=period)
+    return Narrowed(narrowed, spans, tuple(notes))

@@ -1,0 +1,126 @@
+"""Speech and its meaning: Whisper and a sentence encoder, converted once to run on a CPU without torch."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vidloci.core import (
+    Floats,
+    Span,
+    Subtitle,
+    VidlociError,
+    cache_folder,
+    digest,
+    first_line,
+    log,
+    usable_cores,
+)
+from vidloci.models._loading import load_pretrained, model_identity
+
+SAMPLE_RATE = 16_000
+_MOST_COMPRESSIBLE = 2.4  # text that compresses further is Whisper repeating itself
+_STRAY_S = 1.0
+_MOST_TOKENS = 128
+_BATCH = 16
+
+
+def has_voice(samples: Floats) -> bool:
+    """Asked first, so that Whisper is not loaded for silence or music."""
+    return bool(samples.any() and _voiced(samples))
+
+
+def _voiced(samples: Floats) -> list[Span]:
+    from faster_whisper.vad import VadOptions, get_speech_timestamps
+
+    found = get_speech_timestamps(samples, VadOptions(min_speech_duration_ms=250))
+    return [(each["start"] / SAMPLE_RATE, each["end"] / SAMPLE_RATE) for each in found]
+
+
+def _trimmed(span: Span, voiced: list[Span]) -> Span:
+    """Whisper hears no pauses, so a sentence may begin just before a long one and seem to span it."""
+    parts = [(max(span[0], start_s), min(span[1], end_s)) for start_s, end_s in voiced]
+    parts = [(start_s, end_s) for start_s, end_s in parts if end_s - start_s > _STRAY_S]
+    return (parts[0][0], parts[-1][1]) if parts else span
+
+
+class Transcriber:
+    def __init__(self, name: str, language: str | None, device: str) -> None:
+        from faster_whisper import WhisperModel
+
+        def load(folder: Path) -> Any:
+            return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=usable_cores())
+
+        self._whisper = _open_converted(name, ["tokenizer.json", "preprocessor_config.json"], load)
+        self._language = language
+        if language and language not in self._whisper.supported_languages:
+            known = ", ".join(sorted(self._whisper.supported_languages))
+            raise VidlociError(f"tracks.language={language}: choose from {known}")
+
+    def transcribe(self, samples: Floats) -> list[Subtitle]:
+        """Mono sound at `SAMPLE_RATE`. Times are from its start."""
+        segments, _ = self._whisper.transcribe(
+            samples, self._language, beam_size=1, best_of=1, temperature=(0, 0.4), vad_filter=True
+        )
+        voiced = _voiced(samples)
+        return [
+            Subtitle(*_trimmed((each.start, each.end), voiced), each.text.strip())
+            for each in segments
+            if each.text.strip() and each.compression_ratio <= _MOST_COMPRESSIBLE
+        ]
+
+
+class SentenceEncoder:
+    """A sentence-transformers model of the BERT kind, pooled by the mean."""
+
+    def __init__(self, name: str, device: str) -> None:
+        import ctranslate2
+        from tokenizers import Tokenizer
+
+        def load(folder: Path) -> Any:
+            network = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=usable_cores())
+            return network, Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+        self._network, self._tokenizer = _open_converted(name, ["tokenizer.json"], load)
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MOST_TOKENS)
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Unit vectors."""
+        rows = [self._tokenizer.encode(text.encode(errors="replace").decode()).ids for text in texts]
+        means = []
+        for start in range(0, len(rows), _BATCH):
+            batch = rows[start : start + _BATCH]
+            states = np.array(self._network.forward_batch(batch).last_hidden_state)
+            means += [each[: len(ids)].mean(0) for each, ids in zip(states, batch, strict=True)]
+        return np.array(means) / np.linalg.norm(means, axis=1, keepdims=True)
+
+
+def _open_converted(name: str, extra_files: list[str], load: Any) -> Any:
+    """`load` is given the folder of the model in CTranslate2's format. A damaged one is made again."""
+    from filelock import FileLock
+
+    folder = cache_folder("models") / f"{Path(name).name}-ct2-{digest(model_identity(name))[:12]}"
+    partial = folder.with_name(f".{folder.name}")
+
+    def convert(source: str, **_: Any) -> None:
+        from ctranslate2.converters import TransformersConverter
+
+        log.info("Converting %s, once", name)
+        TransformersConverter(source, copy_files=extra_files).convert(str(partial), None, "int8", force=True)
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            # Without its tokenizer, faster-whisper would fetch another.
+            if all((folder / each).exists() for each in extra_files):
+                with suppress(Exception):
+                    return load(folder)
+            load_pretrained(convert, name)
+            shutil.rmtree(folder, ignore_errors=True)
+            return load(partial.rename(folder))
+    except (OSError, RuntimeError) as error:
+        raise VidlociError(f"cannot load the model '{name}': {first_line(error)}") from error

@@ -1,0 +1,125 @@
+"""What speech and text on screen say about when: as log-odds to add to those of the pictures."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from vidloci.core import Floats, Indices, Span, Track, read_json, shipped
+from vidloci.library import TRACKS, Recording, Words, stems
+from vidloci.models import Models
+
+WORTH_QUOTING = 1.5  # log-odds
+_BEST_CUES = 128
+_FADE_S = {"speech": 2.0, "text": 0.5}  # what is spoken of is often on show a little earlier or later
+_OTHER_TRACK = 0.5  # the weight of one track, when the question names the other
+_MOMENT_DEPTH = 2.0  # the log-odds below its best cue at which a moment of speech ends
+_MOST_PAUSE_S = 5.0
+_MOST_QUOTED = 3  # cues on each side of the best
+# These say where to look, and are not themselves said or written.
+_FRAMING = re.compile(
+    r"\b(?:(?:the )?(?:speaker|presenter|narrator|lecturer|teacher) )?"
+    r"\b(?:says?|said|tells?|told|talk(?:s|ed|ing)? about|mention(?:s|ed)?|explain(?:s|ed)?|discuss(?:es|ed)?"
+    r"|written|shown|visible|displayed|appears?|on (?:the )?screen|(?:in )?th(?:e|is) video"
+    r"|(?:the|an?) (?:slide|sign|label|words?|text)(?: that| which)?)\b",
+    re.I,
+)
+
+
+class WordQuery:
+    """A query's words and meaning. The sentence encoder is loaded only if there is something to compare."""
+
+    def __init__(self, text: str, models: Models) -> None:
+        self._text = " ".join(_FRAMING.sub("", text).split()) or text
+        self._stems = stems(self._text)
+        self._models = models
+
+    def features(self, words: Words) -> Floats:
+        return words.features(self._stems, lambda: self._meaning)
+
+    def log_odds(self, track: Track, words: Words, named: tuple[Track, ...]) -> Floats:
+        """How much likelier each cue makes its time. Words that do not match are no evidence against it."""
+        if not self._stems:
+            return np.zeros(len(words.spans_s))
+        *weights, offset = _calibration()[track]["with meaning" if words.meanings.size else "exact"]
+        share = _OTHER_TRACK if named and track not in named else 1
+        return share * np.logaddexp(0, self.features(words) @ weights + offset)
+
+    @cached_property
+    def _meaning(self) -> Floats:
+        return self._models.sentence_encoder.embed([self._text])[0]
+
+
+@cache
+def _calibration() -> dict:
+    """Logistic models of the likelihood ratio, which benchmarks/words.py fits."""
+    return read_json(shipped("checkpoints") / "words" / "config.json")
+
+
+@dataclass(frozen=True)
+class Quote:
+    track: Track
+    log_odds: float
+    span: Span
+    text: str
+
+
+class Matches:
+    """A query against the words of one recording. `named` are the tracks that the question speaks of."""
+
+    def __init__(self, query: WordQuery, recording: Recording | None, named: tuple[Track, ...]) -> None:
+        self._cues = {track: recording.cues(track) if recording else [] for track in TRACKS}
+        self._words = {track: recording.words(track) for track in TRACKS if recording and self._cues[track]}
+        self._log_odds = {track: query.log_odds(track, words, named) for track, words in self._words.items()}
+
+    def log_odds(self, times_s: Floats) -> Floats:
+        total = np.zeros(len(times_s))
+        for track in self._log_odds:
+            total += self._by_cue(track, times_s)[1].max(0)
+        return total
+
+    def quotes(self, time_s: float) -> list[Quote]:
+        """From each track that made this time likelier, the strongest first."""
+        quotes = []
+        for track in self._log_odds:
+            places, log_odds = self._by_cue(track, np.array([time_s]))
+            if log_odds.max() >= WORTH_QUOTING:
+                first, last = (
+                    self._furthest(track, int(places[log_odds.argmax()]), side) for side in (-1, 1)
+                )
+                cues = self._cues[track][first : last + 1]
+                span = (max(0, min(time_s, cues[0].start_s)), max(time_s, cues[-1].end_s))
+                quotes.append(Quote(track, float(log_odds.max()), span, " ".join(cue.text for cue in cues)))
+        return sorted(quotes, key=lambda quote: -quote.log_odds)
+
+    def _by_cue(self, track: Track, times_s: Floats) -> tuple[Indices, Floats]:
+        """The places of the best cues, and cues x times of log-odds."""
+        places = np.argsort(-self._log_odds[track], kind="stable")[:_BEST_CUES]
+        starts_s, ends_s = self._words[track].spans_s[places].T[..., None]
+        away_s = np.maximum(0, np.maximum(starts_s - times_s, times_s - ends_s))
+        return places, self._log_odds[track][places, None] * np.exp(-away_s / _FADE_S[track])
+
+    def _furthest(self, track: Track, best: int, direction: int) -> int:
+        """The last of the sentences on that side that match nearly as well. A line of text stands alone."""
+        cues = self._cues[track]
+        least = max(self._log_odds[track][best] - _MOMENT_DEPTH, WORTH_QUOTING)
+        place = best
+        while track == "speech" and abs(place - best) < _MOST_QUOTED and 0 <= place + direction < len(cues):
+            earlier, later = sorted([place, place + direction])
+            pause_s = cues[later].start_s - cues[earlier].end_s
+            if pause_s > _MOST_PAUSE_S or self._log_odds[track][place + direction] < least:
+                break
+            place += direction
+        return place
+
+
+def unread_notes(counts: Mapping[Track, int], videos: int = 1) -> list[str]:
+    """For each track, given how many of the videos lack it."""
+    lacking = {"speech": "speech has not been heard yet", "text": "text on screen has not been read yet"}
+    return [
+        lacking[track] + f" in {count} of {videos} videos" * (videos > 1) + "; `vidloci index` does that"
+        for track, count in counts.items()
+        if count
+    ]

@@ -1,0 +1,128 @@
+import json
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support.videos import coloured, encode
+
+import vidloci
+from vidloci.library import Library
+
+
+@pytest.fixture
+def folder(tmp_path, empty_cache):
+    """More videos than a search opens."""
+    (folder := tmp_path / "videos").mkdir()
+    for number in range(20):
+        shutil.copy(coloured(tmp_path / "grey.mp4", 8, []), folder / f"grey{number}.mp4")
+    coloured(folder / "20240303_090000.mp4", 20, [("red", 4, 8)])
+    coloured(folder / "20240303_150000.mp4", 60, [("red", 4, 8), ("red", 44, 48)])
+    coloured(folder / "z.mp4", 20, [("blue", 10, 14)])
+    return folder
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    names, open_it = set(), Library.open
+    monkeypatch.setattr(
+        Library, "open", lambda self, path, *rest: names.add(path.name) or open_it(self, path, *rest)
+    )
+    return names
+
+
+def best(found):
+    return Path(found.frames[0].video).name
+
+
+def catalogue():
+    return next(each.path for each in vidloci.list_cache() if each.label.startswith("the catalogue"))
+
+
+def test_only_what_changed_is_opened(engine, folder, opened):
+    before = sorted(folder.iterdir())
+    engine().index_folder(folder)
+    assert sorted(folder.iterdir()) == before
+    (folder / "z.mp4").rename(folder / "moved.mp4")
+    (folder / "grey0.mp4").unlink()
+    coloured(folder / "grey1.mp4", 8, [("green", 2, 6)])
+    coloured(folder / "new.mp4", 8, [("yellow", 2, 6)])
+    (folder / "grey9.en.srt").write_text("1\n00:00:02,000 --> 00:00:05,000\nThe zebra escaped\n")
+    opened.clear()
+    later = engine()
+    done = later.index_folder(folder).done
+    assert opened == {"moved.mp4", "grey1.mp4", "new.mp4", "grey9.mp4"}
+    assert (len(done), done[folder / "moved.mp4"].cost.frames_embedded) == (23, 0)
+    with closing(sqlite3.connect(catalogue())) as database:
+        assert database.execute("SELECT count(*) FROM checked WHERE key != 'label'").fetchone() == (23,)
+    wanted = {"blue": "moved.mp4", "green": "grey1.mp4", "yellow": "new.mp4", "zebra escapes": "grey9.mp4"}
+    for query, name in wanted.items():
+        opened.clear()
+        assert (best(later.search(folder, query)), len(opened) <= 13) == (name, True)
+
+
+def test_it_survives_a_kill_two_writers_and_damage(engine, folder, monkeypatch, opened):
+    killed, entry = engine(), vidloci.Engine.entry
+
+    def until_killed(video, tracks):
+        if video.name == "z.mp4":
+            raise KeyboardInterrupt
+        return entry(killed, video, tracks)
+
+    monkeypatch.setattr(killed, "entry", until_killed)
+    with pytest.raises(KeyboardInterrupt):
+        killed.index_folder(folder)
+    opened.clear()
+    engine().index_folder(folder)
+    assert opened == {"z.mp4"}
+    catalogue().write_bytes(b"rubbish" * 1000)
+    with ThreadPoolExecutor(2) as pool:
+        assert (
+            list(pool.map(lambda each: best(each.search(folder, "blue")), [engine(), engine()]))
+            == ["z.mp4"] * 2
+        )
+
+
+def test_asking_a_folder_names_the_file(command, tiny, server, folder):
+    status, output, _ = command("ask", folder, "blue", "-k", 1, *tiny, *server.settings)
+    assert (status, output.splitlines()[0]) == (0, "blue")
+    assert output.splitlines()[1].startswith(f"Evidence: {folder / 'z.mp4'}  0:")
+
+
+def test_clock_time_narrows_a_search_and_is_stated(engine, command, tiny, server, folder):
+    found = engine().search(folder, "red on 3 March in the morning")
+    assert {Path(each.video).name for each in found.frames} == {"20240303_090000.mp4"}
+    assert (found.since, found.until) == ("2024-03-03T05:00:00", "2024-03-03T11:59:59")
+    assert "left out 21 video(s) whose clock time is unknown" in found.notes
+    found = json.loads(command("search", folder, "red", "--since", "2024-03-03T15:00:30", "--json", *tiny)[1])
+    assert min(each["start_s"] for each in found["moments"]) >= 30
+    assert found["moments"][0]["recorded_at"][:-1] == "2024-03-03T15:00:4"
+    assert len({each.video for each in engine().search(folder, "red", until="2024-03-03").frames}) == 2
+    answer = engine(*server.settings).ask(folder, "What was red yesterday?")
+    assert (answer.status, answer.moments, server.requests) == ("unknown", (), [])
+    assert engine().search(folder / "z.mp4", "blue", since="2020-01-01").frames == ()
+    assert 10 <= engine().search(folder / "z.mp4", "blue yesterday").frames[0].time_s < 14
+
+
+@pytest.mark.parametrize("change", [lambda pixels: pixels[30:190, 60:260], lambda pixels: pixels[:, ::-1]])
+def test_a_photograph_finds_its_frame_among_frames_of_the_same_colour(engine, tmp_path, change):
+    rng = np.random.default_rng(0)
+    scenes = rng.integers(0, 256, (6, 24, 32, 1), np.uint8).repeat(10, 1).repeat(10, 2).repeat(3, 3)
+    video = encode(tmp_path / "scenes.mp4", list(scenes.repeat(4, 0)), fps=1)
+    Image.fromarray(change(scenes[4])).save(tmp_path / "photo.jpg")
+    assert 16 <= engine().search(video, like=tmp_path / "photo.jpg").frames[0].time_s < 20
+
+
+def test_a_frame_is_a_photograph_alone_or_with_words(command, tiny, folder):
+    def search(*words):
+        return json.loads(command("search", *words, "--json", *tiny)[1])["frames"][0]
+
+    assert search(folder, "--like", f"{folder / 'z.mp4'}@0:12")["video"].endswith("z.mp4")
+    video = folder / "20240303_150000.mp4"
+    assert 44 <= search(video, "the last time it is red", "--like", "5")["time_s"] < 48
+    assert "not a picture that can be read" in command("search", video, "--like", video, *tiny)[2]
+    assert "the question is empty" in command("search", video, " ")[2]
