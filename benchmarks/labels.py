@@ -1,21 +1,26 @@
 """Score a palace against a video's labels: NAME.labels.json beside NAME.mp4.
 
-The file has `visits` (zone, start, end) and may have `interactions` (object, verb, hand, start, end).
+The file has `visits` (zone, start, end). If it is `complete`, its `interactions` (names, start, end) list
+everything that was handled. It may have `actions` (verb, start, end).
 """
 
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import vidloci
+from vidloci.core import singular
 
-LONGEST_S, MOST_WORDS = 60, 3
+Label = dict[str, Any]
+SLACK_S = 2
+MOVE_SLACK_S = 3
 
 
-def labelled_videos(folder: Path) -> dict[Path, dict[str, Any]]:
+def labelled_videos(folder: Path) -> dict[Path, Label]:
     labels = (json.loads(path.read_text()) for path in sorted(folder.glob("*.labels.json")))
     return {folder / each["video"]: each for each in labels}
 
@@ -24,13 +29,7 @@ def poses_of(video: Path) -> Path | None:
     return path if (path := video.with_suffix(".tum.txt")).exists() else None
 
 
-def zone_ari(visits: Sequence[dict[str, Any]], zone_at: Callable[[int], Hashable]) -> float:
-    """The adjusted Rand index over the labelled whole seconds."""
-    truth = {
-        s: each["zone"] for each in visits for s in range(math.ceil(each["start"]), int(each["end"]) + 1)
-    }
-    pairs = [(zone, zone_at(second)) for second, zone in truth.items()]
-
+def adjusted_rand(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:
     def together(items: Sequence[Hashable]) -> int:
         return sum(math.comb(count, 2) for count in Counter(items).values())
 
@@ -39,16 +38,83 @@ def zone_ari(visits: Sequence[dict[str, Any]], zone_at: Callable[[int], Hashable
     return (together(pairs) - chance) / ((labelled + predicted) / 2 - chance)
 
 
-def naming(label: dict[str, Any], palace: vidloci.Palace, shift_s: float = 0.0) -> Any:
-    """The predicted interaction that names the label and overlaps it most, if any. A shift wraps round."""
-    noun, overlaps = label["object"].lower().split()[-1].removesuffix("s"), {}
-    for each in palace.interactions:
-        words, length_s = (
-            [word.removesuffix("s") for word in each.object.lower().split()],
-            each.end_s - each.start_s,
+def labelled_seconds(labels: Label) -> list[tuple[int, str]]:
+    return [
+        (second, each["zone"])
+        for each in labels["visits"]
+        for second in range(math.ceil(each["start"]), math.ceil(each["end"]))
+    ]
+
+
+def score(labels: Label, palace: vidloci.Palace) -> dict[str, float]:
+    """docs/results.md defines the measures."""
+
+    def zone_at(second: int) -> Hashable:
+        return next((z.id for z in palace.zones for start, end in z.visits if start <= second <= end), None)
+
+    pairs = [(zone, zone_at(second)) for second, zone in labelled_seconds(labels)]
+    if len({zone for zone, _ in pairs}) > 1:
+        figures = {"ARI": adjusted_rand(pairs)}
+    else:
+        figures = {"Whole": 100 * max(Counter(pairs).values()) / len(pairs)}
+    if labels.get("complete"):
+        figures |= _things(labels["interactions"], palace)
+    if labels.get("actions"):
+        figures["Verb"] = 100 * fmean(_has_verb(each, palace) for each in labels["actions"])
+    return figures
+
+
+def _things(labels: Sequence[Label], palace: vidloci.Palace) -> dict[str, float]:
+    claims = {
+        (_noun(each.object), second): any(
+            _names(each.object, label) and label["start"] - SLACK_S <= second <= label["end"] + SLACK_S
+            for label in labels
         )
-        if noun in words and len(words) <= MOST_WORDS and length_s <= LONGEST_S:
-            moved_s = (each.start_s + shift_s) % palace.duration_s
-            starts_s = (moved_s, moved_s - palace.duration_s)
-            overlaps[each] = max(min(s + length_s, label["end"]) - max(s, label["start"]) for s in starts_s)
-    return max((each for each in overlaps if overlaps[each] > 0), key=overlaps.get, default=None)
+        for each in palace.interactions
+        for second in range(int(each.start_s), int(each.end_s) + 1)
+    }
+    found = [
+        sum(_shared_s(each, label) for each in palace.interactions if _names(each.object, label))
+        >= min(SLACK_S, (label["end"] - label["start"]) / 2)
+        for label in labels
+    ]
+    precision = 100 * fmean(claims.values() or [0])
+    recall = 100 * fmean(found)
+    figures = {
+        "Precision": precision,
+        "Recall": recall,
+        "F1": 2 * precision * recall / (precision + recall or 1),
+    }
+    moves = [
+        any(
+            _names(thing.name, label)
+            and abs((move.start_s + move.end_s) / 2 - label["start" if move.kind == "picked up" else "end"])
+            <= MOVE_SLACK_S
+            for label in labels
+        )
+        for thing in palace.objects
+        for move in thing.moves
+    ]
+    return figures | {"Moves": len(moves), "Moves right": sum(moves)}
+
+
+def _has_verb(label: Label, palace: vidloci.Palace) -> bool:
+    """The known verb that covers most of it. The labels' "wipe" and "use device" are "wiping" and "using"."""
+    seconds: Counter[str] = Counter()
+    for each in palace.interactions:
+        if each.verb != "handling" and _shared_s(each, label):
+            seconds[each.verb] += _shared_s(each, label)
+    stem = label["verb"].split()[0].removesuffix("e")
+    return bool(seconds) and seconds.most_common(1)[0][0].startswith(stem)
+
+
+def _names(name: str, label: Label) -> bool:
+    return len(name.split()) <= 3 and _noun(name) in map(_noun, label["names"])
+
+
+def _noun(name: str) -> str:
+    return singular(name.lower().split()[-1])
+
+
+def _shared_s(claim: Any, label: Label) -> float:
+    return max(0, min(claim.end_s, label["end"]) - max(claim.start_s, label["start"]))

@@ -32,7 +32,14 @@ if TYPE_CHECKING:
     from vidloci.qa import Answer, remember
     from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
     from vidloci.search import Cells, Keyframe, SearchResult
-    from vidloci.training import export_checkpoint, make_shards, make_zone_shards, train_tstar, train_zones
+    from vidloci.training import (
+        export_checkpoint,
+        make_shards,
+        make_zone_shards,
+        train_actions,
+        train_tstar,
+        train_zones,
+    )
     from vidloci.video import Video
 
 # Imported on first use, so that `import vidloci` is instant.
@@ -47,7 +54,7 @@ _HOMES = {
     "qa": "Answer remember",
     "report": "report_answer report_palace report_run save_clips save_evidence",
     "search": "Cells Keyframe SearchResult",
-    "training": "export_checkpoint make_shards make_zone_shards train_tstar train_zones",
+    "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
     "video": "Video",
 }
 __all__ = [
@@ -56,7 +63,7 @@ __all__ = [
     "clear_cache", "compare", "convert", "download_models", "export_checkpoint", "generate_questions",
     "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards", "remember",
     "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score", "sweep",
-    "train_tstar", "train_zones",
+    "train_actions", "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

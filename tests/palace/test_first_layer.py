@@ -3,18 +3,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from vidloci.core import PalaceConfig
 from vidloci.models import Box
-from vidloci.palace.build import Sampling
-from vidloci.palace.build._hands import (
-    Contact,
-    find_tracklets,
-    is_first_person,
-    people_contacts,
-    wearer_contacts,
-    word_chances,
-)
-from vidloci.palace.build._interactions import verb_in
-from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, relation
+from vidloci.palace.build import Glances, Sampling
+from vidloci.palace.build._action_head import Chances
+from vidloci.palace.build._hands import is_first_person, side_holding
+from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, follow_looks, relation
+from vidloci.palace.build._spells import Spells
 
 LEFT, RIGHT = Box("hand", 0.1, (0.1, 0.7, 0.3, 1)), Box("hand", 0.2, (0.7, 0.7, 0.9, 1))
 STANDING = [Box("person", 0.9, (0.3, 0.1, 0.6, 0.9)), Box("hand", 0.1, (0.5, 0.5, 0.58, 0.58))]
@@ -60,56 +55,51 @@ def test_a_carried_thing_is_seen_in_each_zone_beside_what_is_there():
     ]
 
 
-def test_a_wearers_hands_have_sides_and_other_peoples_are_not_theirs():
-    frames = [[RIGHT, LEFT], [LEFT], [*STANDING, RIGHT], STANDING]
-    assert [(c.frame, c.side) for c in wearer_contacts(frames, 4 / 3)] == [
-        (0, "left"),
-        (0, "right"),
-        (1, "left"),
-        (2, "right"),
+def test_no_track_crosses_the_time_between_two_looks():
+    cup = [Box("cup", 0.9, (0.5, 0.5, 0.6, 0.6))]
+    assert [list(each.boxes) for each in follow_looks(dict.fromkeys([3, 4, 20, 40, 42], cup))] == [
+        [3, 4],
+        [40, 42],
     ]
-    assert is_first_person(frames)
 
 
-def test_in_third_person_video_people_are_the_subjects():
-    frames = [STANDING] * 3
-    contact, *_ = people_contacts(frames, {follow(frames)[0]: "person 1"}, 1)
-    assert not is_first_person(frames)
-    assert (contact.subject, contact.side, contact.crop) == ("person 1", None, (0.3, 0.3, 0.78, 0.78))
-
-
-def test_tracklets_follow_each_hand_through_a_slip_and_the_detector_breaks_ties():
-    words, times_s = ["knife", "apple", "pear", "cup", "table"], np.arange(20.0)
-    contacts = [
-        Contact(frame, "hands", side, (0, 0, 1, 1), frozenset(["apple"] * (side == "left" and frame < 10)))
-        for frame in range(20)
-        for side in ("left", "right")
-    ]
-    logits = np.zeros((20, 2, 5))
-    logits[:10, 1, 0] = logits[:10, 0, 1:3] = logits[10:, :, 3] = logits[:, :, 4] = 20
-    logits[4, 1, 0] = 0
-    chances = word_chances(contacts, times_s, logits.reshape(40, 5), words)
-    tracklets = find_tracklets(contacts, times_s, chances, np.zeros((40, 1)), words)
-    assert len(tracklets) <= 14 * 20 / 60
-    tracklets = [each for each in tracklets if each.confidence > 0.5]
-    assert {(each.name, each.side, each.frames[0], each.frames[-1]) for each in tracklets} == {
-        ("knife", "right", 0, 9),
-        ("apple", "left", 0, 9),
-        ("cup", "both", 10, 19),
-    }
+def test_a_wearers_hands_are_nobody_elses():
+    assert is_first_person([[RIGHT, LEFT], [LEFT], [*STANDING, RIGHT], STANDING])
+    assert not is_first_person([STANDING] * 3)
 
 
 @pytest.mark.parametrize(
-    ("caption", "thing", "verb"),
+    ("frames", "side"),
     [
-        ("holding a jar and stirring the soup", "soup", "stirring"),
-        ("holding a jar and stirring the soup", "jar", "holding"),
-        ("slicing on a cutting board with a knife", "knife", "slicing"),
-        ("using their hands to cut an apple", "apple", "cutting"),
-        ("using his hands to wipe a plate", "plate", "wiping"),
-        ("near something", "cup", "handling"),
-        (None, "cup", "handling"),
+        ([[LEFT]], "left"),
+        ([[*STANDING, RIGHT]], "right"),
+        ([[RIGHT, LEFT, Box("cup", 0.5, (0.2, 0.6, 0.4, 0.8))]], "left"),
+        ([[RIGHT, LEFT, Box("cup", 0.5, (0.2, 0.6, 0.8, 0.8))]], "both"),
+        ([[RIGHT, LEFT, Box("book", 0.5, (0.2, 0.6, 0.4, 0.8))]], None),
+        ([[LEFT], [RIGHT]], None),
     ],
 )
-def test_the_verb_comes_from_the_caption(caption, thing, verb):
-    assert verb_in(caption, thing) == verb
+def test_a_side_is_given_only_where_the_detector_shows_it(frames, side):
+    assert side_holding("cup", frames) == side
+
+
+def test_only_what_is_likely_is_claimed():
+    words = ["knife", "pan", "frying pan", "umbrella", "table"]
+    things = np.zeros((12, 5))
+    things[:6, 0] = [0.8, 0.8, 0.35, 0.8, 0.8, 0.8]
+    things[4:6, 1:3] = 0.6, 0.7
+    things[:, 3:] = 0.3, 0.9
+    verbs = np.repeat(
+        [[0.9, 0.05, 0.05], [0.34, 0.35, 0.31], [0.05, 0.05, 0.9], [0.35, 0.3, 0.35]], [4, 2, 3, 3], 0
+    )
+    glances = Glances(np.arange(12) * 2, np.arange(12) * 2 + 1.0, np.zeros((12, 2, 1)))
+    spells = Spells(
+        "hands", glances, Chances(things, verbs), ["cutting", "stirring", "washing"], PalaceConfig()
+    )
+    found = spells.find(words, np.repeat([0, 1, 2, 3], [8, 4, 6, 6]))
+    assert [(each.thing, each.verb, each.first, each.last, each.confidence) for each in found] == [
+        ("knife", "cutting", 0, 7, 0.69),
+        ("knife", "handling", 8, 11, 0.8),
+        ("frying pan", "handling", 8, 11, 0.7),
+        (None, "washing", 12, 17, 0.9),
+    ]

@@ -36,13 +36,12 @@ def video(tmp_path):
 @pytest.fixture
 def settings(tiny, server, tmp_path, monkeypatch, empty_cache):
     monkeypatch.setattr(Models, "object_finder", lambda *_: HandAtRed())
-    server.reply = lambda request: completion(
-        f"The person is painting {colour_of(pictures_of(request)[0])}. Yes."
-    )
     (tmp_path / "words.txt").write_text("\n".join(COLOURS))
     own = [
         f"palace.place_model={random_dino(tmp_path / 'dino')}",
         f"palace.vocabulary={tmp_path / 'words.txt'}",
+        "palace.describe=false",
+        "palace.detect_every_s=10",
     ]
     return [*tiny, *server.settings, *own]
 
@@ -55,17 +54,108 @@ def visits(palace):
     return [zone.visits for zone in palace.zones]
 
 
+def claims(palace):
+    return [(i.zone, i.object_id, i.side, i.start_s, i.end_s) for i in palace.interactions]
+
+
 def test_zones_and_interactions_point_back_to_their_times(video, settings, server):
     palace = build(video, settings)
     assert visits(palace) == VISITS
     assert len({zone.name for zone in palace.zones}) == 3
-    assert [(i.zone, i.object_id, i.verb, i.side, i.start_s, i.end_s) for i in palace.interactions] == [
-        ("z1", "red 1", "painting", "right", 0, 10),
-        ("z1", "red 1", "painting", "right", 40, 50),
+    assert claims(palace) == [("z1", "red 1", "right", 0, 10), ("z1", "red 1", "right", 40, 50)]
+    assert [(each.kind, each.zone, each.start_s, each.end_s) for each in palace.objects[0].moves] == [
+        ("put down", "z1", 9, 11),
+        ("picked up", "z1", 39, 41),
     ]
-    calls = len(server.requests)
-    assert build(video, settings) == palace
-    assert len(server.requests) == calls
+    assert (build(video, settings), server.requests) == (palace, [])
+
+
+def test_a_long_video_has_exact_visits_from_every_other_frame(video, settings):
+    long = coloured(video, 70, [("red", 0, 20.5), ("green", 20.5, 41), ("blue", 41, 70)], fps=FPS)
+    found = visits(build(long, settings, "palace.step_s=0.5"))
+    assert np.array(found) == pytest.approx(np.array([[(0, 20.5)], [(20.5, 41)], [(41, 70)]]), abs=0.2)
+
+
+def test_people_are_the_subjects_of_third_person_video(video, settings, monkeypatch):
+    person = [Box("person", 0.9, (0.3, 0.1, 0.6, 0.9))]
+    monkeypatch.setattr(HandAtRed, "find", lambda _, picture: person * (colour_of(picture) != "green"))
+    found = build(coloured(video, 20, [("red", 0, 10), ("green", 10, 20)], fps=FPS), settings).interactions
+    assert [(i.subject, i.object, i.side, i.start_s, i.end_s) for i in found] == [
+        ("person 1", "red", None, 0, 10)
+    ]
+
+
+def test_a_capable_captioner_tells_episodes_in_its_own_words(video, settings, server, caplog):
+    def tell(request):
+        colour = colour_of(pictures_of(request)[0])
+        things = [{"name": "Palette Knife", "frames": [2, 3]}] * (colour == "green")
+        said = {"verb": "daubing", "things": things, "place": f"{colour} easel", "room": "studio"}
+        return completion("I cannot say." if colour == "red" else f"```json\n{json.dumps(said)}\n```")
+
+    server.reply = tell
+    palace = build(video, settings, "palace.describe=null")
+    assert [(i.object, i.start_s, i.end_s) for i in palace.interactions] == [
+        ("red", 0, 10),
+        ("palette knife", 14, 20),
+        ("palette knife", 34, 40),
+        ("red", 40, 50),
+    ]
+    assert [(each.verb, each.zone) for each in palace.actions] == [("daubing", "z3")]
+    assert [zone.name for zone in palace.zones[1:]] == ["green easel", "blue easel"]
+    assert "studio" in [room.name for room in palace.rooms]
+    assert "2 of the captioner's 5 replies" in caplog.text
+    assert build(video, settings, "palace.describe=null") == palace
+    assert len(server.requests) == 7  # only what failed is asked again
+
+
+def test_recordings_mapped_together_share_their_places_and_things(video, settings, command, tmp_path):
+    coloured(video.with_name("later.mp4"), 20, [("red", 0, 10), ("blue", 10, 20)], fps=FPS)
+    video.with_name("broken.mp4").write_text("no video")
+    file = tmp_path / "all.json"
+    status, _, errors = command("map", video.parent, "--together", "-o", file, *settings)
+    assert (status, "broken.mp4" in errors) == (0, True)
+    palace = vidloci.Palace.load(file)
+    assert [(part.video, part.start_s) for part in palace.recordings] == [("later.mp4", 0), ("walk.mp4", 20)]
+    assert palace.zones[0].visits == ((0, 10), (20, 30), (60, 70))
+    assert palace.zones[0].visit_recordings == ("later.mp4", "walk.mp4", "walk.mp4")
+    assert [(i.recording, i.object_id) for i in palace.interactions] == [
+        ("later.mp4", "red 1"),
+        *[("walk.mp4", "red 1")] * 2,
+    ]
+    assert sorted(visits(palace.of_recording("walk.mp4"))) == VISITS
+    engine = vidloci.Engine(vidloci.load_config(*settings))
+    assert engine.ask(video.parent, "Where is my red?", palace=file).answer.endswith("at 0:50 in walk.mp4.")
+    assert engine.ask(video.with_name("later.mp4"), "Where is my red?", palace=file).answer.endswith(
+        "at 0:10."
+    )
+
+
+def test_an_action_head_learns_what_the_narrations_say(video, settings, tmp_path):
+    """Nothing in the encoder links a red picture with the word "blue"."""
+    told = {"red": "stirred the blue", "green": "I am washing yellow", "blue": "cut the red"}
+    rows = [
+        f"{name},{start},{end},{told[colour]}" for name in ("walk", "b.mp4") for colour, start, end in PLACES
+    ]
+    shutil.copyfile(video, video.with_name("b.mp4"))
+    (source := video.with_name("told.csv")).write_text("\n".join(["video,start,end,sentence", *rows]))
+    training = [
+        f"data.source={source}",
+        f"train.out={tmp_path / 'run'}",
+        "train.steps=60",
+        "train.wandb=disabled",
+    ]
+    folder = vidloci.export_checkpoint(
+        vidloci.train_actions(vidloci.load_config(*settings, *training)), tmp_path / "out"
+    )
+    found = build(video, settings, f"palace.actions={folder}").interactions
+    assert [(i.object, i.start_s, i.end_s) for i in found] == [("blue", 0, 10), ("blue", 40, 50)]
+    config = json.loads((folder / "config.json").read_text())
+    assert config["training"]["validation"]["verb_specialist_loss"] < 0.1
+
+    config["actions"]["trained_on"]["encoder.model"] = "another"
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(vidloci.VidlociError, match="trained on other features"):
+        build(video, settings, f"palace.actions={folder}")
 
 
 def test_three_pose_formats_in_three_worlds_give_one_graph(video, settings, tmp_path):
@@ -108,7 +198,7 @@ def test_shards_stand_in_for_the_video(video, settings, tmp_path):
     video.unlink()
     from_shards = build(video, settings, shards)
     assert visits(from_shards) == visits(direct)
-    assert from_shards.interactions == direct.interactions
+    assert claims(from_shards) == claims(direct)
 
 
 def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_path, colour_siglip):
@@ -141,8 +231,7 @@ def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_
 
 
 def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
-    captioning = server.reply
-    server.reply = lambda request: captioning(request) if pictures_of(request) else completion("B")
+    server.reply = lambda _: completion("B")
     question = {
         "id": 1,
         "video": "videos/walk.mp4",
@@ -152,7 +241,7 @@ def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
     }
     engine = vidloci.Engine(vidloci.load_config(*settings, "qa.method=palace"))
     assert engine.evaluate(write_lines(tmp_path / "q.jsonl", [question]), tmp_path / "run")["accuracy"] == 100
-    assert json.loads((tmp_path / "run/records.jsonl").read_text())["support"][0]["name"] == "painting red"
+    assert json.loads((tmp_path / "run/records.jsonl").read_text())["support"][0]["name"] == "handling red"
 
 
 def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
@@ -162,15 +251,15 @@ def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
     assert np.diff(footage.spread(8)).min() > 0.5
 
 
-def rename_a_zone(file):
-    content = json.loads(file.read_text())
+def rename_a_zone(file, **more):
+    content = json.loads(file.read_text()) | more
     content["zones"][0]["name"] = "my easel"
     file.write_text(json.dumps(content))
 
 
 CORRECTIONS = {
-    "renamed": rename_a_zone,
-    "remembered": lambda file: vidloci.Palace.load(file).with_sighting("keys", 15).save(file),
+    "of another video": lambda file: file.write_text(file.read_text().replace("walk.mp4", "run.mp4")),
+    "without its copy": lambda file: rename_a_zone(file, as_mapped="AAAA"),
     "mistyped": lambda file: file.write_text(file.read_text().replace(",", "", 1)),
     "released": lambda file: shutil.copyfile(Path(__file__).parents[1] / "released/files/palace.json", file),
     "no palace": lambda file: file.write_text("Buy milk"),
@@ -179,7 +268,9 @@ CORRECTIONS = {
 
 
 @pytest.mark.parametrize("correct", CORRECTIONS.values(), ids=CORRECTIONS)
-def test_a_corrected_palace_is_refused_before_any_work(video, settings, command, monkeypatch, correct):
+def test_corrections_that_cannot_be_kept_are_refused_before_any_work(
+    video, settings, command, monkeypatch, correct
+):
     file = video.with_name("palace.json")
     build(video, settings).save(file)
     correct(file)
@@ -206,8 +297,7 @@ def test_a_correction_made_during_mapping_is_kept(video, settings, monkeypatch):
     build(video, settings).save(file)
     real = _mapping._map
     monkeypatch.setattr(_mapping, "_map", lambda *arguments: rename_a_zone(file) or real(*arguments))
-    with pytest.raises(vidloci.VidlociError, match="may hold corrections"):
-        vidloci.Engine(vidloci.load_config(*settings)).map(video, out=file)
+    vidloci.Engine(vidloci.load_config(*settings)).map(video, out=file)
     assert vidloci.Palace.load(file).zones[0].name == "my easel"
 
 
@@ -215,7 +305,7 @@ def test_a_folder_goes_on_past_a_corrected_palace(video, settings, tmp_path):
     other = shutil.copyfile(video, video.with_name("other.mp4"))
     engine = vidloci.Engine(vidloci.load_config(*settings))
     files = engine.map_folder(video.parent, tmp_path / "maps").done
-    rename_a_zone(files[other])
+    rename_a_zone(files[other], as_mapped=None)
     again = engine.map_folder(video.parent, tmp_path / "maps")
     assert list(again.done) == [video]
     assert f"{files[other]}: it may hold corrections" in again.unreadable[other]

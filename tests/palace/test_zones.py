@@ -26,9 +26,13 @@ def zones(vectors, trajectory=None, **settings):
     return label_zones(vectors, np.arange(len(vectors)) / FPS, trajectory, PalaceConfig(**settings)).tolist()
 
 
-@pytest.mark.parametrize("likeness", [0, 1, 2.5])
-def test_the_default_needs_no_threshold_however_alike_the_places(likeness):
+@pytest.mark.parametrize("likeness", [0, 1, 2])
+def test_places_are_told_apart_though_they_are_alike(likeness):
     assert zones(features(VISITS, likeness)) == VISITS.tolist()
+
+
+def test_views_that_are_alike_enough_are_one_place():
+    assert set(zones(features(VISITS, likeness=2.5), same_place=0.7)) == {0}
 
 
 def test_a_long_video_with_many_places_is_labelled_whole():
@@ -87,4 +91,9 @@ def test_without_poses_geometry_is_unknown():
 def test_rooms_join_alike_neighbours_only():
     kitchen, nearly_kitchen, hall = [9, 0, 5], [7, 0, 8], [0, 9, 0]
     logits = np.array([kitchen, nearly_kitchen, hall, kitchen], float)
-    assert group_rooms(logits, np.arange(4).repeat(5)) == ([0, 0, 1, 2], [0, 1, 0])
+    assert group_rooms(logits, np.arange(4).repeat(5), np.full(4, 20)) == ([0, 0, 1, 2], [0, 1, 0])
+
+
+def test_a_glance_through_a_door_is_no_room():
+    logits = np.array([[9, 0], [0, 9]], float)
+    assert group_rooms(logits, np.array([0, 1, 0]), np.array([60, 2])) == ([0, 0], [0])

@@ -209,16 +209,23 @@ def map_video(
     poses: Poses = None,
     report: Report = None,
     config: ConfigFile = None,
+    together: Annotated[bool, Option("--together", help="One palace for all of a folder's videos.")] = False,
 ) -> None:
     """Turn a video, or each in a folder, into a graph of rooms, zones and interactions."""
     engine = vidloci.Engine(settings(overrides, config))
     if video.is_dir():
         if poses or report:
             raise vidloci.VidlociError(f"{video}: --poses and --report are for one video, not a folder")
+        if together:
+            check_output(out, config)
+            print_palace(engine.map_together(video, out=out))
+            return
         batch = engine.map_folder(video, out)
         print(*batch.done.values(), sep="\n")
         print_unreadable(batch.unreadable.values())
         return
+    if together:
+        raise vidloci.VidlociError(f"{video}: --together is for a folder of videos")
     check_output(out, video, poses, config)
     check_output(report, video, poses, config, out)
     palace = engine.map(video, poses=poses, out=out)

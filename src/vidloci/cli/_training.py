@@ -53,6 +53,12 @@ def zones(overrides: Overrides = None, config: ConfigFile = None) -> None:
     print(vidloci.train_zones(settings(overrides, config)))
 
 
+@train.command()
+def actions(overrides: Overrides = None, config: ConfigFile = None) -> None:
+    """Train the head that tells a palace's verbs and things, on a CSV of narrations."""
+    print(vidloci.train_actions(settings(overrides, config)))
+
+
 @app.command()
 def export(
     checkpoint: Annotated[

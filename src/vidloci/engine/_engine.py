@@ -27,11 +27,11 @@ from vidloci.core import (
 )
 from vidloci.data import read_photo, write_subtitles
 from vidloci.engine._across import Folders
-from vidloci.engine._folders import Batch, palace_files, share_out, some_succeeded
+from vidloci.engine._folders import Batch, for_each_video, palace_files, share_out, some_succeeded
 from vidloci.engine._narrowing import Clocks, Narrowed, narrow
 from vidloci.library import TRACKS, Entry, Library, Recording, clock_of, parse_corrections
 from vidloci.models import Models
-from vidloci.palace import Palace, check_replaceable
+from vidloci.palace import Palace, check_replaceable, save_over
 from vidloci.planning import Grounder, Plan, period_between, plan_question
 from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
@@ -231,10 +231,10 @@ class Engine:
         Args:
             video: A video file.
             poses: The camera's trajectory, which gives the zones positions and directions.
-            out: A JSON file to write it to. An earlier palace there is replaced only if it was never changed.
+            out: A JSON file to write it to. The corrections in an earlier palace there are kept.
 
         Raises:
-            VidlociError: If a file cannot be read, or `out` may hold corrections.
+            VidlociError: If a file cannot be read, or `out` may hold corrections that cannot be kept.
 
         Example:
             >>> vidloci.Engine(config).map("video.mp4").duration_s
@@ -243,18 +243,39 @@ class Engine:
         from vidloci.palace.build import map_recording
 
         if out:
-            check_replaceable(Path(out))
+            check_replaceable(Path(out), [Path(video).name])
         recording = self.library.open(Path(video), poses=_optional_path(poses))
         palace = map_recording(recording, self.config, self.models).palace
+        return save_over(palace, Path(out)) if out else palace
+
+    def map_together(self, folder: AnyPath, *, out: AnyPath | None = None) -> Palace:
+        """Map a folder's videos as one palace, in which a place or a thing is the same in each.
+
+        They follow each other on the palace's clock, in the order of their paths. `out` is as for `map`.
+
+        Raises:
+            VidlociError: If no video can be read. One that cannot be opened is left out, with a warning.
+
+        Example:
+            >>> [part.video for part in vidloci.Engine(config).map_together(".").recordings]
+            ['video.mp4']
+        """
+        from vidloci.palace.build import map_together
+
+        listing = scan_folder(Path(folder))
+        opened = some_succeeded(for_each_video(lambda video: self.library.open(video).video, listing.videos))
+        for reason in (listing.unreadable | opened.unreadable).values():
+            log.warning("Left out %s", reason)
+        recordings = {video.relative_to(folder).as_posix(): self.library.open(video) for video in opened.done}
         if out:
-            check_replaceable(Path(out))  # it may have been corrected in the meantime
-            palace.save(out)
-        return palace
+            check_replaceable(Path(out), list(recordings))
+        palace = map_together(recordings, self.config, self.models).palace
+        return save_over(palace, Path(out)) if out else palace
 
     def map_folder(self, folder: AnyPath, out: AnyPath) -> Batch[Path]:
         """Write each video's palace under `out`, as it finishes. Poses are read from beside each video.
 
-        A video whose palace may hold corrections is not mapped, and is listed in `unreadable`.
+        A video whose palace has corrections that cannot be kept is not mapped, and is listed in `unreadable`.
 
         Raises:
             VidlociError: If the folder holds no video that can be mapped.
@@ -340,7 +361,7 @@ class Engine:
         if self.config.qa.method != "auto":
             return self.config.qa.method
         if given.palace:
-            return "both" if recording.path.exists() else "palace"
+            return "both" if recording.path.is_file() else "palace"
         if given.frames or not plan.needs_graph:
             return "frames"
         if recording.video.duration_s > self.config.qa.auto_map_s:
@@ -414,6 +435,9 @@ def _request(
 def _loaded(palace: Palace | AnyPath | None, video: Path) -> Palace | None:
     if isinstance(palace, str | PathLike):
         palace = Palace.load(palace)
+    if palace and palace.recordings and not video.is_dir():
+        listed = (part.video for part in palace.recordings if video.absolute().match(part.video))
+        return palace.of_recording(max(listed, key=len, default=video.name))
     if palace and palace.video not in (None, video.name):
         log.warning("The palace was made from %s, not %s", palace.video, video.name)
     return palace

@@ -24,9 +24,6 @@ class CaptionPrompt:
         return _DANGLING.sub("", sentence.strip(" ,")) or None
 
 
-ACTION = CaptionPrompt(
-    "Describing actions", "What is the person doing with their hands? Name the objects.", "The person is", 14
-)
 SCENE = CaptionPrompt("Describing frames", "What is happening here, and where?", "The picture shows", 18)
 NAME = CaptionPrompt(
     "Naming pictures", "What object or place is this? Give its colour and kind.", "This is", 10

@@ -2,9 +2,9 @@
 
 from vidloci.palace._graph import Id, Interaction, Zone
 from vidloci.palace._lookup import NotInGraph, find_zone, first_time_s, knows, mentioned, zone_called
-from vidloci.palace._palace import Palace, check_replaceable
+from vidloci.palace._palace import Palace, check_replaceable, save_over
 
 __all__ = [
     "Id", "Interaction", "NotInGraph", "Palace", "Zone", "check_replaceable", "find_zone", "first_time_s",
-    "knows", "mentioned", "zone_called",
+    "knows", "mentioned", "save_over", "zone_called",
 ]  # fmt: skip

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 Id: TypeAlias = str | int
 Direction = Literal["left", "right", "in front", "behind"]
@@ -13,7 +13,14 @@ Side = Literal["left", "right", "both"]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(min_length=1)]
 
-LIKELY = 0.1  # the confidence below which an interaction is only a guess
+_SameAs = Annotated[
+    Id | None, Field(exclude=True, description="Set it to another's id to merge this into that.")
+]
+_Chance = Annotated[float, Field(ge=0, le=1)]
+
+LIKELY = 0.1  # the confidence below which an interaction is only a guess. Version 0.1.0 wrote those
+UNKNOWN_VERB = "handling"
+UNSETTLED = {"unsettled": True}  # a context for validation, in which ids need not lead anywhere yet
 
 
 def _ordered(span: tuple[float, float]) -> tuple[float, float]:
@@ -29,12 +36,21 @@ class _Frozen(BaseModel):
 class _Timed(_Frozen):
     start_s: _Seconds
     end_s: _Seconds
+    recording: str | None = Field(None, description="Which of `recordings` it is in, if there are any.")
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.start_s > self.end_s:
             raise ValueError("end_s is before start_s")
         return self
+
+
+class Part(_Frozen):
+    """One of several recordings that were mapped together, and where it lies on the palace's clock."""
+
+    video: _Name
+    start_s: _Seconds
+    end_s: _Seconds
 
 
 class Room(_Frozen):
@@ -53,6 +69,8 @@ class Zone(_Frozen):
         None,
         description="To the right of and ahead of the first zone, as a share of the whole layout's width.",
     )
+    visit_recordings: tuple[str, ...] = Field((), description="Which of `recordings` each visit is in.")
+    same_as: _SameAs = None
 
 
 class Relation(_Frozen):
@@ -66,12 +84,22 @@ class Sighting(_Timed):
     found_by: Literal["map", "search"] = "map"
 
 
+class Move(_Timed):
+    """It happened between the two times."""
+
+    kind: Literal["picked up", "put down"]
+    zone: Id
+    frame_s: _Seconds = Field(description="The frame near then that best shows the thing in hand.")
+
+
 class Thing(_Frozen):
     """An object or a person, which keeps its id when it comes back."""
 
     id: Id
     name: _Name
     sightings: tuple[Sighting, ...] = ()
+    moves: tuple[Move, ...] = ()
+    same_as: _SameAs = None
 
 
 class Interaction(_Timed):
@@ -88,10 +116,20 @@ class Interaction(_Timed):
         le=1,
         description="The mean chance, over its time, that this was in hand. Null is certain.",
     )
+    verb_confidence: _Chance | None = Field(None, description='Null if the verb is only "handling".')
 
     @property
     def is_likely(self) -> bool:
         return self.confidence is None or self.confidence >= LIKELY
+
+
+class Action(_Timed):
+    """A stretch in which the verb is likely, and no thing is."""
+
+    zone: Id
+    subject: _Name
+    verb: _Name
+    confidence: _Chance | None = None
 
 
 class Edge(_Frozen):
@@ -111,16 +149,21 @@ class Graph(_Frozen):
     format_version: Literal[1] = 1
     video: str | None = None
     duration_s: _Seconds | None = None
+    recordings: tuple[Part, ...] = ()
     rooms: tuple[Room, ...]
     zones: tuple[Zone, ...]
     objects: tuple[Thing, ...] = ()
     interactions: tuple[Interaction, ...]
+    actions: tuple[Action, ...] = ()
     zone_edges: tuple[Edge, ...]
     room_edges: tuple[Edge, ...]
     checksum: str | None = Field(default=None, description="Of all the other fields, as they were mapped.")
+    as_mapped: str | None = Field(
+        default=None, repr=False, description="The graph before any correction: JSON, in zlib and Base64."
+    )
 
     @model_validator(mode="after")
-    def _check_ids(self) -> Self:
+    def _check_ids(self, info: ValidationInfo) -> Self:
         ids: dict[str, set[Id]] = {"rooms": set(), "zones": set(), "objects": set()}
         for name, taken in ids.items():
             for n, node in enumerate(getattr(self, name)):
@@ -128,9 +171,13 @@ class Graph(_Frozen):
                     raise ValueError(f"{name}[{n}].id: {node.id!r} is used twice")
                 taken.add(node.id)
         for field, value, among in self._references():
-            if value not in ids[among]:
+            if value not in ids[among] and info.context != UNSETTLED:
                 raise ValueError(f"{field}: {value!r} is not an id in {among}")
         return self
+
+    def recording_at(self, time_s: float) -> Part | None:
+        """Which of the `recordings` holds that time. None in the palace of one video."""
+        return next((part for part in reversed(self.recordings) if part.start_s <= time_s), None)
 
     def _references(self) -> Iterator[tuple[str, Id, str]]:
         """Each field that holds another node's id, that id, and the list that must have it."""
@@ -139,11 +186,15 @@ class Graph(_Frozen):
         # An interaction's object_id only groups interactions, so it need not be in `objects`.
         for n, interaction in enumerate(self.interactions):
             yield f"interactions[{n}].zone", interaction.zone, "zones"
+        for n, action in enumerate(self.actions):
+            yield f"actions[{n}].zone", action.zone, "zones"
         for kind, edges in (("zone", self.zone_edges), ("room", self.room_edges)):
             for n, edge in enumerate(edges):
                 yield f"{kind}_edges[{n}].from", edge.origin, f"{kind}s"
                 yield f"{kind}_edges[{n}].to", edge.to, f"{kind}s"
         for n, thing in enumerate(self.objects):
+            for m, move in enumerate(thing.moves):
+                yield f"objects[{n}].moves[{m}].zone", move.zone, "zones"
             for m, seen in enumerate(thing.sightings):
                 field = f"objects[{n}].sightings[{m}]"
                 yield f"{field}.zone", seen.zone, "zones"

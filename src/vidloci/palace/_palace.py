@@ -4,12 +4,22 @@ import math
 from collections.abc import Sequence
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from vidloci.core import AnyPath, VidlociError, bare, check_writable, digest, read_versioned_json, write_json
-from vidloci.palace._graph import Edge, Graph, Sighting, Thing, Zone
+from vidloci.core import (
+    AnyPath,
+    VidlociError,
+    bare,
+    check_writable,
+    digest,
+    log,
+    read_versioned_json,
+    write_json,
+)
+from vidloci.palace._corrections import as_mapped, carried, is_corrected, packed, settled, with_each_claim
+from vidloci.palace._graph import UNSETTLED, Edge, Graph, Sighting, Thing, Zone
 from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 
 if TYPE_CHECKING:
@@ -32,7 +42,7 @@ class Palace(Graph):
 
     @classmethod
     def load(cls, path: AnyPath) -> "Palace":
-        """Read a palace's JSON file.
+        """Read a palace's JSON file. A thing that was renamed, merged or deleted in it is so throughout.
 
         Raises:
             VidlociError: If it cannot be read, or holds a mistake, whose field is named.
@@ -42,13 +52,16 @@ class Palace(Graph):
             'cup'
         """
         try:
-            return cls.model_validate(read_versioned_json(Path(path), 1))
+            written = cls.model_validate(read_versioned_json(Path(path), 1), context=UNSETTLED)
+            return cls.model_validate(settled(written).model_dump())
         except ValidationError as error:
             first = error.errors()[0]
             steps = [step for step in first["loc"] if step not in ("str", "int")]  # the arms of an id's type
             field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
             cause = first["msg"].removeprefix("Value error, ")
             raise VidlociError(": ".join(filter(None, [str(path), field.lstrip("."), cause]))) from error
+        except ValueError as error:
+            raise VidlociError(f"{path}: {error}") from error
 
     def save(self, path: AnyPath) -> None:
         """Write it as JSON, in place of whatever the file held.
@@ -145,6 +158,8 @@ class Palace(Graph):
         name = bare(name)
         time_s = round(time_s, 2)
         seen = Sighting(zone=self._zone_at(time_s).id, start_s=time_s, end_s=time_s, found_by="search")
+        if part := self.recording_at(time_s):
+            seen = seen.model_copy(update={"recording": part.video})
         taken = {thing.id for thing in self.objects} | {each.object_id for each in self.interactions}
         unused = next(f"{name} {number}" for number in count(1) if f"{name} {number}" not in taken)
         thing = next((each for each in self.objects if each.name == name), Thing(id=unused, name=name))
@@ -154,6 +169,50 @@ class Palace(Graph):
         things = {each.id: each for each in self.objects}
         things[thing.id] = thing.model_copy(update={"sightings": sightings})
         return self.model_copy(update={"objects": tuple(things.values())})
+
+    def of_recording(self, video: str) -> "Palace":
+        """The part of a palace of several `recordings` that lies in one, on that video's own clock.
+
+        Args:
+            video: Its path in the folder that was mapped.
+
+        Raises:
+            VidlociError: If it is not among the recordings.
+
+        Example:
+            >>> vidloci.Engine(config).map_together(".").of_recording("video.mp4").duration_s
+            60.0
+        """
+        part = next((each for each in self.recordings if each.video == video), None)
+        if part is None:
+            raise VidlociError(f"{video} is not among the palace's recordings")
+
+        def own(time_s: float) -> float:
+            return round(time_s - part.start_s, 2)
+
+        def shifted(claim: Any) -> Any:
+            times = {name: own(time_s) for name, time_s in claim if name.endswith("_s")}
+            return (
+                claim.model_copy(update=times | {"recording": None})
+                if self.recording_at(claim.start_s) == part
+                else None
+            )
+
+        zones = []
+        for zone in self.zones:
+            visits = tuple(
+                (own(start_s), own(end_s))
+                for start_s, end_s in zone.visits
+                if self.recording_at(start_s) == part
+            )
+            zones.append(zone.model_copy(update={"visits": visits, "visit_recordings": ()}))
+        alone = {
+            "video": Path(video).name,
+            "duration_s": own(part.end_s),
+            "recordings": (),
+            "as_mapped": None,
+        }
+        return with_each_claim(self, shifted).model_copy(update=alone | {"zones": tuple(zones)})
 
     def to_networkx(self) -> "networkx.MultiDiGraph":
         """Nodes are keyed (kind, id). Each edge's `kind` is in, path, seen, relation or interaction.
@@ -197,23 +256,51 @@ class Palace(Graph):
         return min(visits, key=remoteness)[0]
 
 
-def checksum_of(palace: Palace) -> str:
-    """Defaults are left out, so that a field added in a later version does not change it."""
-    return digest(palace.model_dump(exclude={"checksum"}, exclude_defaults=True))
+def sealed(palace: Palace) -> Palace:
+    """With the checksum and the copy by which corrections are told from what was mapped."""
+    palace = palace.model_copy(update={"checksum": _checksum(palace)})
+    return palace.model_copy(update={"as_mapped": packed(palace)})
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse a file unless it is empty, or is a palace just as it was mapped."""
+def check_replaceable(path: Path, videos: Sequence[str]) -> Palace | None:
+    """Refuse a file whose corrections a palace of these videos could not keep. Returns it if it has any."""
     check_writable(path)
     if not path.exists() or not path.stat().st_size:
-        return
+        return None
     advice = "map to another path, or move or delete this file"
     try:
         palace = Palace.load(path)
     except VidlociError as error:  # a correction with a slip in it is still someone's work
         raise VidlociError(f"{error}. It would be overwritten; {advice}") from error
-    if palace.checksum != checksum_of(palace):
+    mapped = as_mapped(palace)
+    if palace.checksum == _checksum(palace) or (mapped and not is_corrected(palace, mapped)):
+        return None
+    if mapped is None:
         raise VidlociError(f"{path}: it may hold corrections, which mapping would overwrite; {advice}")
+    if ([part.video for part in palace.recordings] or [palace.video]) != list(videos):
+        raise VidlociError(f"{path}: it holds corrections to a palace of other videos; {advice}")
+    return palace
+
+
+def save_over(fresh: Palace, path: Path) -> Palace:
+    """Write a palace that was just mapped, with any corrections of the file that it replaces."""
+    corrected = check_replaceable(path, [part.video for part in fresh.recordings] or [str(fresh.video)])
+    if corrected and (mapped := as_mapped(corrected)):
+        if (mapped.duration_s, mapped.recordings) != (fresh.duration_s, fresh.recordings):
+            raise VidlociError(
+                f"{path}: its corrections are to a video of another length; map to another path"
+            )
+        result, uncorrected = carried(corrected, mapped, fresh)
+        seal = sealed(uncorrected)
+        fresh = result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
+        log.info("Kept the corrections of %s", path)
+    fresh.save(path)
+    return fresh
+
+
+def _checksum(palace: Palace) -> str:
+    """Defaults are left out, so that a field added in a later version does not change it."""
+    return digest(palace.model_dump(exclude={"checksum", "as_mapped"}, exclude_defaults=True))
 
 
 def _apart(one: Zone, other: Zone) -> float:

@@ -45,7 +45,10 @@ def _last_seen(palace: Palace, query: GraphQuery) -> Computed:
     where = ", ".join([*seen.relations, f"at the {seen.zone.name}"])
     node = seen.name if seen.object_id is None else seen.object_id
     support = Support("object", node, seen.name, ((seen.start_s, seen.end_s),)), *_zones(seen.zone)
-    return Computed(f"The {seen.name} was last seen {where}, at {clock(seen.end_s)}.", support)
+    when = clock(seen.end_s)
+    if part := palace.recording_at(seen.start_s):
+        when = f"{clock(seen.end_s - part.start_s)} in {part.video}"
+    return Computed(f"The {seen.name} was last seen {where}, at {when}.", support)
 
 
 def _between(palace: Palace, query: GraphQuery) -> Computed | None:

@@ -15,7 +15,13 @@ from vidloci.qa._answer import Support
 
 _MOST_VISITS = 8
 _MOST_SUPPORT = 4
-_BASE_RELEVANCE = {"zone": 0.4, "interaction": 0.3, "object": 0.0, "way": 0.2}  # in the JSON's order
+_BASE_RELEVANCE = {
+    "zone": 0.4,
+    "interaction": 0.3,
+    "action": 0.2,
+    "object": 0.0,
+    "way": 0.2,
+}  # in the JSON's order
 _TOPICS = {"zone": ABOUT_ZONES, "way": ABOUT_WAYS}
 _NEIGHBOUR_SHARE = 0.6
 _NEIGHBOUR_S = 15.0
@@ -93,7 +99,15 @@ def _entries(palace: Palace) -> Iterator[Entry]:
         who = f"{each.side} hand" if each.side in ("left", "right") else each.subject
         fields = {"s": _rounded(span), "who": who, "did": did, "at": zones[each.zone], "seen": each.caption}
         yield Entry(Support("interaction", number, did, (span,)), fields, is_guess=not each.is_likely)
+    for number, action in enumerate(palace.actions):
+        span = action.start_s, action.end_s
+        fields = {"s": _rounded(span), "who": action.subject, "did": action.verb, "at": zones[action.zone]}
+        yield Entry(Support("action", number, action.verb, (span,)), fields)
     for thing in palace.objects:
+        for move in thing.moves:
+            span = move.start_s, move.end_s
+            fields = {"object": thing.name, "s": _rounded(span), "was": move.kind, "at": zones[move.zone]}
+            yield Entry(Support("object", thing.id, thing.name, (span,)), fields)
         for seen in thing.sightings:
             span = seen.start_s, seen.end_s
             where = [f"{beside.relation} {things[beside.object_id]}" for beside in seen.relations]

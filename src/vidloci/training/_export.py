@@ -30,6 +30,7 @@ _LEFT_OUT = (
     "wandb",
     "device",
     "checkpoint",
+    "palace.actions",
 )
 _PATHS = ("data.source", "data.validation", "data.videos", "data.id_map")
 _REWARDED = {"single": "single frames", "set": "sets of frames"}
@@ -65,7 +66,7 @@ It has seen only the data above. vidloci refuses it if the features are computed
 @dataclass(frozen=True)
 class Trained:
     kind: str
-    """head or projection."""
+    """head, projection or actions."""
     described: dict[str, Any]
     weights: dict[str, Floats]
     config: dict[str, Any]
@@ -170,6 +171,14 @@ def _teachers(trained: Trained, settings: dict[str, Any]) -> dict[str, str]:
 
 
 def _wording(trained: Trained) -> dict[str, str]:
+    if trained.kind == "actions":
+        return {
+            "title": "An action head for vidloci",
+            "purpose": "It tells the verb, and the things in hand.",
+            "setting": "palace.actions",
+            "task": "actions",
+            "limits": "Its confidence was fitted on videos like those, and may be off elsewhere.",
+        }
     if trained.kind == "projection":
         return {
             "title": "A zone embedding for vidloci",

@@ -12,7 +12,7 @@ from vidloci.core import Config, DataConfig, Floats, Indices, Span, read_version
 from vidloci.data import Example, from_npy, read_questions, read_tar, write_tar
 from vidloci.search import HeadInputs, Timeline
 
-Task = Literal["tstar", "zones"]
+Task = Literal["tstar", "zones", "actions"]
 _MANIFEST = "manifest.json"
 _MANIFEST_VERSION = 1
 _CELLS_VERSION = 1  # of a sample for a cell head

@@ -1,11 +1,20 @@
 """Make a recording's palace. `_mapping` puts the layers together."""
 
-from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording
+from vidloci.palace.build._action_head import RECIPE as ACTION_RECIPE
+from vidloci.palace.build._action_head import (
+    ActionHead,
+    Context,
+    Lexicon,
+    general_features,
+    specialist_features,
+)
+from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording, map_together
 from vidloci.palace.build._objects import follow
-from vidloci.palace.build._sampling import Sampling, thing_words
-from vidloci.palace.build._zones import Projection, label_zones, place_features, project
+from vidloci.palace.build._sampling import Glances, Sampling, thing_words, verb_forms
+from vidloci.palace.build._zones import Projection, find_zones, label_zones, project
 
 __all__ = [
-    "Mapped", "Projection", "Sampling", "follow", "gaze_track", "label_zones", "map_recording",
-    "place_features", "project", "thing_words",
+    "ACTION_RECIPE", "ActionHead", "Context", "Glances", "Lexicon", "Mapped", "Projection", "Sampling",
+    "find_zones", "follow", "gaze_track", "general_features", "label_zones", "map_recording", "map_together",
+    "project", "specialist_features", "thing_words", "verb_forms",
 ]  # fmt: skip

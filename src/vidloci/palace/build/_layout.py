@@ -1,22 +1,23 @@
 """Layer 3: name the zones, group them into rooms, and find from the camera's poses how they lie."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import get_args
 
 import numpy as np
 from scipy.special import softmax
 
-from vidloci.core import WHOLE, Floats, Indices
+from vidloci.core import Floats, Indices, Span
 from vidloci.data import Trajectory
 from vidloci.models import Encoder
 from vidloci.palace._graph import Direction, Distance, Edge, Id, Room, Zone
-from vidloci.palace.build._sampling import Sampling, shipped_words, zero_shot_logits
+from vidloci.palace.build._sampling import shipped_words, zero_shot_logits
 
-_VIEWS = 5  # of each zone, to name it by
 _LEAST_TIE = 0.13  # the chance that two neighbours are of one kind, times the passes between them
-_NAMED_FROM = 0.3  # a close view of a wall or a screen says little about its room
+_LEAST_ROOM_S = 8.0  # less is a glance through a door
+_NAMED_FROM = 0.5  # a room's name must be likelier than all the others together
+_ZONE_NAMED_FROM = 0.6  # below this, counters in six kitchens were often named for a stove beside them
 _LEVELS = (0.1, 0.2, 0.4, 0.7)  # of distance: the paper's, as shares of the greatest
 _REACH = 0.5  # how far ahead of the camera its zone lies, in radii of the trajectory
 _UPRIGHT_TRUST = 0.02
@@ -48,8 +49,10 @@ def gaze_points(poses: Trajectory) -> tuple[Floats, Floats]:
 class Layout:
     """Where zones or rooms lie, whatever the poses' world frame. Without poses, every answer is None."""
 
-    def __init__(self, labels: Indices, poses: Trajectory | None) -> None:
+    def __init__(self, labels: Indices, poses: Trajectory | None, cuts: Sequence[int] = ()) -> None:
+        """`cuts` are the frames at which another recording starts."""
         self.labels = labels
+        self._cuts = cuts
         self._centres: dict[int, Floats] = {}
         self._facing: dict[int, Floats] = {}
         if poses is not None and poses.known.any():
@@ -70,7 +73,8 @@ class Layout:
 
     def edges(self, ids: Sequence[Id]) -> tuple[Edge, ...]:
         """Both ways, wherever the camera passed from one group to another."""
-        passes = {pair for a, b in pairwise(self.labels.tolist()) if a != b for pair in ((a, b), (b, a))}
+        steps = (step for part in np.split(self.labels, self._cuts) for step in pairwise(part.tolist()))
+        passes = {pair for a, b in steps if a != b for pair in ((a, b), (b, a))}
         return tuple(
             Edge(origin=ids[a], to=ids[b], direction=self._direction(a, b), distance=self._distance(a, b))
             for a, b in sorted(passes)
@@ -100,25 +104,23 @@ class Layout:
         return np.array([offset @ (y, -x), offset @ (x, y)])
 
 
-def embed_zones(sampling: Sampling, features: Floats, labels: Indices) -> Floats:
-    """Each zone's mean embedding, over its most typical frame in each part of its time."""
-    views = [_typical_frames(features, np.flatnonzero(labels == zone)) for zone in range(labels.max() + 1)]
-    embeddings = iter(sampling.embed([(frame, WHOLE) for frames in views for frame in frames]))
-    return np.stack([np.mean([next(embeddings) for _ in frames], axis=0) for frames in views])
-
-
 def describe_places(
-    sampling: Sampling, layout: Layout, embeddings: Floats, encoder: Encoder
+    visits: Mapping[int, Sequence[Span]],
+    layout: Layout,
+    embeddings: Floats,
+    encoder: Encoder,
+    seen_as: Sequence[tuple[str | None, str | None]],
 ) -> tuple[tuple[Zone, ...], tuple[Room, ...]]:
+    """`embeddings` has each zone's mean. `seen_as` has the name and room that a captioner gave it, if any."""
     words = shipped_words("rooms")
     room_logits = zero_shot_logits(encoder, embeddings, "a photo taken in a {}.", words)
-    room_of, kinds = group_rooms(room_logits, layout.labels)
-    room_names = _numbered(["room" if kind is None else words[kind] for kind in kinds])
-    rooms = tuple(Room(id=f"r{n + 1}", name=name) for n, name in enumerate(room_names))
-    visits = defaultdict(list)
-    for zone, run in groupby(range(len(layout.labels)), layout.labels.__getitem__):
-        frames = list(run)
-        visits[zone].append(sampling.span(frames[0], frames[-1]))
+    seconds = np.array([sum(end_s - start_s for start_s, end_s in visits[n]) for n in range(len(embeddings))])
+    room_of, kinds = group_rooms(room_logits, layout.labels, seconds)
+    room_names = ["room" if kind is None else words[kind] for kind in kinds]
+    for zone in np.argsort(seconds).tolist():
+        room_names[room_of[zone]] = seen_as[zone][1] or room_names[room_of[zone]]
+    rooms = tuple(Room(id=f"r{n + 1}", name=name) for n, name in enumerate(_numbered(room_names)))
+    names = [given or own for (given, _), own in zip(seen_as, _name_zones(encoder, embeddings), strict=True)]
     zones = tuple(
         Zone(
             id=f"z{n + 1}",
@@ -127,28 +129,31 @@ def describe_places(
             visits=tuple(visits[n]),
             position=layout.position(n),
         )
-        for n, name in enumerate(_name_zones(encoder, embeddings, layout.labels))
+        for n, name in enumerate(_numbered(names))
     )
     return zones, rooms
 
 
-def group_rooms(logits: Floats, zone_labels: Indices) -> tuple[list[int], list[int | None]]:
+def group_rooms(logits: Floats, zone_labels: Indices, seconds: Floats) -> tuple[list[int], list[int | None]]:
     """From zones x kinds of room: each zone's room, in order of entry, and each room's kind if clear.
 
     Neighbours are joined by how alike their kinds are, and by how often the camera passed between them.
+    `seconds` has the time spent in each zone.
     """
-    sizes = np.bincount(zone_labels)
     room_of = np.arange(len(logits))
     changes = [(a, b) for a, b in pairwise(zone_labels.tolist()) if a != b]
 
     def chances(room: int) -> Floats:
         members = room_of == room
-        return softmax(np.average(logits[members], axis=0, weights=np.sqrt(sizes[members])))
+        return softmax(np.average(logits[members], axis=0, weights=np.sqrt(seconds[members])))
 
     while True:
         passes = Counter(tuple(sorted(room_of[[a, b]])) for a, b in changes if room_of[a] != room_of[b])
         ties = {(a, b): count * chances(a) @ chances(b) for (a, b), count in passes.items()}
         if max(ties.values(), default=0) < _LEAST_TIE:
+            is_brief = np.bincount(room_of, seconds) < _LEAST_ROOM_S
+            ties = {pair: tie for pair, tie in ties.items() if is_brief[list(pair)].any()}
+        if not ties:
             break
         kept, gone = max(ties, key=ties.__getitem__)
         room_of[room_of == gone] = kept
@@ -157,21 +162,10 @@ def group_rooms(logits: Floats, zone_labels: Indices) -> tuple[list[int], list[i
     return numbers.tolist(), kinds
 
 
-def _typical_frames(features: Floats, members: Indices) -> list[int]:
-    parts = np.array_split(members, min(_VIEWS, len(members)))
-    centre = features[members].mean(0)
-    return [int(part[(features[part] @ centre).argmax()]) for part in parts]
-
-
-def _name_zones(encoder: Encoder, embeddings: Floats, labels: Indices) -> list[str]:
-    """The busiest zone keeps a shared name, and the others add their second best."""
+def _name_zones(encoder: Encoder, embeddings: Floats) -> list[str]:
     words = shipped_words("places")
-    ranked = np.argsort(-zero_shot_logits(encoder, embeddings, "a photo of a {}.", words), axis=1)
-    names: dict[int, str] = {}
-    for zone in np.argsort(-np.bincount(labels), kind="stable").tolist():
-        best, second = (words[n] for n in ranked[zone, :2])
-        names[zone] = f"{best} by the {second}" if best in names.values() else best
-    return _numbered([names[zone] for zone in sorted(names)])
+    chances = softmax(zero_shot_logits(encoder, embeddings, "a photo of a {}.", words), axis=1)
+    return [words[each.argmax()] if each.max() >= _ZONE_NAMED_FROM else "place" for each in chances]
 
 
 def _numbered(names: list[str]) -> list[str]:

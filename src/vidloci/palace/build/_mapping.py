@@ -1,20 +1,25 @@
-"""From a recording to its palace: zones, then rooms, objects and interactions."""
+"""From recordings to their palace: zones, then interactions, rooms and objects."""
 
 import threading
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from vidloci.core import Config, Floats
+from vidloci.core import WHOLE, Config, Floats, Indices, Span, VidlociError
 from vidloci.library import Recording
 from vidloci.models import Models
-from vidloci.palace._graph import Id
-from vidloci.palace._palace import Palace, checksum_of
-from vidloci.palace.build._interactions import FirstLayer
-from vidloci.palace.build._layout import Layout, describe_places, embed_zones, gaze_points
+from vidloci.palace._corrections import with_each_claim
+from vidloci.palace._graph import Part
+from vidloci.palace._palace import Palace, sealed
+from vidloci.palace.build._describing import Episode, describe, describes, names_of, with_episodes
+from vidloci.palace.build._interactions import Findings, FirstLayer
+from vidloci.palace.build._layout import Layout, describe_places, gaze_points
 from vidloci.palace.build._sampling import Sampling
-from vidloci.palace.build._zones import label_zones, place_features
+from vidloci.palace.build._zones import find_zones
 
 _ONE_AT_A_TIME = threading.Lock()  # mapping takes gigabytes
 
@@ -32,7 +37,15 @@ class Mapped:
 def map_recording(recording: Recording, config: Config, models: Models) -> Mapped:
     """The palace track."""
     with _ONE_AT_A_TIME:
-        return recording.track("palace", lambda: _map(recording, config, models), recording.poses_file)
+        return recording.track("palace", lambda: _map([recording], (), config, models), recording.poses_file)
+
+
+def map_together(recordings: Mapping[str, Recording], config: Config, models: Models) -> Mapped:
+    """One palace for recordings by their names, which follow each other on its clock."""
+    if config.palace.tracklets:
+        raise VidlociError("palace.tracklets are of one video, so they cannot be mapped together")
+    with _ONE_AT_A_TIME:
+        return _map(list(recordings.values()), list(recordings), config, models)
 
 
 def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Floats] | None:
@@ -42,35 +55,92 @@ def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Fl
     return None if poses is None else (sampling.times_s, *gaze_points(poses))
 
 
-def _map(recording: Recording, config: Config, models: Models) -> Mapped:
-    if config.data.shards:
-        recording = recording.from_shards(Path(config.data.shards))
-    sampling = Sampling(recording, config.palace.step_s)
+def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, models: Models) -> Mapped:
+    samplings = _end_to_end(recordings, config)
     # These two read the user's files, so a bad one is reported before the long work.
-    poses = sampling.poses(config.poses)
-    first_layer = FirstLayer(sampling, models, config.palace)
+    poses = samplings[0].poses(config.poses)
+    findings = Findings()
+    layers = [FirstLayer(sampling, models, config.palace, findings) for sampling in samplings]
 
-    features = place_features(sampling, config.palace, models)
-    labels = label_zones(features, sampling.times_s, poses, config.palace)
-    zone_embeddings = embed_zones(sampling, features, labels)
-    layout = Layout(labels, poses)
-    zones, rooms = describe_places(sampling, layout, zone_embeddings, models.encoder)
+    labels = find_zones(samplings, poses, config.palace, models)
+    zone_ids = [f"z{n + 1}" for n in range(labels.max() + 1)]
+    cuts = np.cumsum([len(sampling.times_s) for sampling in samplings])[:-1].tolist()
+    visits: dict[int, list[Span]] = defaultdict(list)
+    episodes: dict[int, list[Episode]] = defaultdict(list)
+    views: dict[int, list[Floats]] = defaultdict(list)
+    for sampling, layer, own in zip(samplings, layers, np.split(labels, cuts), strict=True):
+        spells = layer.find_spells(own)
+        if describes(config):
+            described = describe(sampling, own, layer.is_worn, config, models)
+            spells = (
+                spells
+                if config.palace.tracklets
+                else with_episodes(spells, described, sampling, layer.is_worn)
+            )
+            for episode in described:
+                episodes[own[episode.first]].append(episode)
+        layer.record(spells, own, zone_ids)
+        for visit in np.split(np.arange(len(own)), np.flatnonzero(np.diff(own)) + 1):
+            visits[own[visit[0]]].append(sampling.span(visit[0], visit[-1]))
+        frames = _views_of_zones(own)
+        for frame, embedding in zip(frames, sampling.embed([(n, WHOLE) for n in frames]), strict=True):
+            views[own[frame]].append(embedding)
+
+    layout = Layout(labels, poses, cuts)
+    zone_embeddings = np.stack([np.mean(views[n], axis=0) for n in range(len(zone_ids))])
+    seen_as = [names_of(episodes[n]) for n in range(len(zone_ids))]
+    zones, rooms = describe_places(visits, layout, zone_embeddings, models.encoder, seen_as)
     room_ids = [room.id for room in rooms]
     room_labels = np.array([room_ids.index(zone.room) for zone in zones])[labels]
-
-    def zone_of(first: int, last: int) -> Id:
-        return zones[np.bincount(labels[first : last + 1]).argmax()].id
-
-    things, interactions, interaction_embeddings = first_layer.build(zone_of)
     palace = Palace(
-        video=recording.path.name,
-        duration_s=sampling.frames.duration_s,
+        video=None if names else recordings[0].path.name,
+        duration_s=samplings[-1].offset_s + samplings[-1].frames.duration_s,
         rooms=rooms,
         zones=zones,
-        objects=things,
-        interactions=interactions,
-        zone_edges=layout.edges([zone.id for zone in zones]),
-        room_edges=Layout(room_labels, poses).edges(room_ids),
+        objects=tuple(findings.things.values()),
+        interactions=tuple(findings.interactions),
+        actions=tuple(findings.actions),
+        zone_edges=layout.edges(zone_ids),
+        room_edges=Layout(room_labels, poses, cuts).edges(room_ids),
     )
-    palace = palace.model_copy(update={"checksum": checksum_of(palace)})
-    return Mapped(palace, interaction_embeddings, zone_embeddings, sampling.cost.captions)
+    if names:
+        palace = _with_recordings(palace, dict(zip(names, samplings, strict=True)))
+    captions = sum(sampling.cost.captions for sampling in samplings)
+    return Mapped(sealed(palace), findings.embeddings, zone_embeddings, captions)
+
+
+def _end_to_end(recordings: Sequence[Recording], config: Config) -> list[Sampling]:
+    samplings: list[Sampling] = []
+    for recording in recordings:
+        if config.data.shards:
+            recording = recording.from_shards(Path(config.data.shards))
+        offset_s = samplings[-1].on_clock(samplings[-1].frames.duration_s) if samplings else 0.0
+        samplings.append(Sampling(recording, config.palace.step_s, offset_s=offset_s))
+    return samplings
+
+
+def _views_of_zones(labels: Indices) -> list[int]:
+    """The frames that the glances have embedded whole, and one of any zone that they miss."""
+    missed = set(labels.tolist()) - set(labels[::2].tolist())
+    return [*range(0, len(labels), 2), *(int(np.argmax(labels == zone)) for zone in missed)]
+
+
+def _with_recordings(palace: Palace, samplings: Mapping[str, Sampling]) -> Palace:
+    """Lists them, and has every visit and claim say which it is in."""
+    parts = tuple(
+        Part(video=name, start_s=each.offset_s, end_s=each.on_clock(each.frames.duration_s))
+        for name, each in samplings.items()
+    )
+    palace = palace.model_copy(update={"recordings": parts})
+
+    def video_at(time_s: float) -> str:
+        return (palace.recording_at(time_s) or parts[0]).video
+
+    def marked(claim: Any) -> Any:
+        return claim.model_copy(update={"recording": video_at(claim.start_s)})
+
+    zones = tuple(
+        zone.model_copy(update={"visit_recordings": tuple(video_at(start_s) for start_s, _ in zone.visits)})
+        for zone in palace.zones
+    )
+    return with_each_claim(palace, marked).model_copy(update={"zones": zones})

@@ -1,7 +1,7 @@
 """Track things and people, know them when they come back, and say where each was and beside what."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -20,9 +20,9 @@ _SAME_COSINE = 0.7
 _MOST_VIEWS = 16
 _NEAR = 0.15  # of the picture
 _REJOIN_S = 5.0
-_FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
-_SUPPORTS = _FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
-_STANDS_ALONE = _FURNITURE | {"sink", "door", "cabinet door", "fridge door", "drawer", "window", PERSON}
+FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
+_SUPPORTS = FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
+STANDS_ALONE = FURNITURE | {"sink", "door", "cabinet door", "fridge door", "drawer", "window", PERSON}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +50,16 @@ def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
     return [Track(_commonest_name(boxes), boxes) for boxes in sorted(lasting, key=min)]
 
 
+def follow_looks(looks: Mapping[int, Sequence[Box]]) -> list[Track]:
+    """The detector saw only these frames, so no track goes on across a longer gap than one frame."""
+    frames = np.array(sorted(looks), int)
+    tracks = []
+    for run in np.split(frames, np.flatnonzero(np.diff(frames) > 2) + 1) if looks else ():
+        for track in follow([looks[frame] for frame in run]):
+            tracks.append(Track(track.name, {int(run[n]): box for n, box in track.boxes.items()}))
+    return tracks
+
+
 def _commonest_name(boxes: dict[int, Box]) -> str:
     votes: dict[str, float] = defaultdict(float)
     for box in boxes.values():
@@ -61,7 +71,10 @@ def _commonest_name(boxes: dict[int, Box]) -> str:
 class _Identity:
     id: str
     embeddings: list[Floats] = field(default_factory=list)
-    frames: set[int] = field(default_factory=set)
+    times_s: set[float] = field(default_factory=set)
+
+    def similarity(self, embedding: Floats) -> float:
+        return float((np.stack(self.embeddings) @ embedding).max())
 
 
 class Gallery:
@@ -70,20 +83,21 @@ class Gallery:
     def __init__(self) -> None:
         self._known: dict[str, list[_Identity]] = defaultdict(list)
 
-    def identify(self, name: str, embedding: Floats, frames: set[int]) -> str:
-        """The most alike thing of that name that was not elsewhere in these frames, or a new one."""
-
-        def similarity(known: _Identity) -> float:
-            return float((np.stack(known.embeddings) @ embedding).max())
-
-        free = [known for known in self._known[name] if not known.frames & frames]
-        best = max(free, key=similarity, default=None)
-        if best is None or similarity(best) < _SAME_COSINE:
+    def identify(self, name: str, embedding: Floats, times_s: set[float]) -> str:
+        """The most alike thing of that name that was not elsewhere at these times, or a new one."""
+        free = [known for known in self._known[name] if not known.times_s & times_s]
+        best = max(free, key=lambda known: known.similarity(embedding), default=None)
+        if best is None or best.similarity(embedding) < _SAME_COSINE:
             best = _Identity(f"{name} {len(self._known[name]) + 1}")
             self._known[name].append(best)
         best.embeddings = [*best.embeddings, embedding][-_MOST_VIEWS:]
-        best.frames |= frames
+        best.times_s |= times_s
         return best.id
+
+    def likeliest(self, name: str, embedding: Floats) -> str:
+        """The most alike thing of that name, however unlike. There is a new one only if there is none."""
+        best = max(self._known[name], key=lambda known: known.similarity(embedding), default=None)
+        return best.id if best else self.identify(name, embedding, set())
 
 
 def describe_things(ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf) -> dict[str, Thing]:
@@ -121,7 +135,7 @@ def _neighbours(track: Track, frames: list[int], in_frame: dict[int, list[Track]
         others = [other for other in in_frame[frame] if other.name not in (track.name, PERSON)]
         for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
             kind = relation(box, other.boxes[frame].corners, other.name)
-            if kind and not (kind == "on" and track.name in _STANDS_ALONE):
+            if kind and not (kind == "on" and track.name in STANDS_ALONE):
                 found.setdefault(kind, other)
         if found:
             break

@@ -1,7 +1,8 @@
 """The evenly spaced frames that a palace is made from, what models see in them, and the words for it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 from itertools import islice
@@ -11,40 +12,58 @@ from typing import Literal
 import numpy as np
 
 from vidloci.core import (
+    WHOLE,
     Corners,
     Cost,
     Crop,
     Floats,
+    Indices,
     Pixels,
     PosesConfig,
     Span,
-    Store,
     VidlociError,
-    digest,
     read_text,
-    track,
-)  # fmt: skip
+)
 from vidloci.data import Trajectory, read_poses
-from vidloci.library import ACTION, FRAME_SIDE, Recording
+from vidloci.library import FRAME_SIDE, Recording
 from vidloci.models import RECIPE, Box, Encoder, Models, PlaceEncoder, model_identity
 
 _BATCH = 8
+WORKSPACE: Corners = (0.2, 0.38, 0.82, 1.0)  # where the hands of a camera's wearer work
+
+
+@dataclass(frozen=True, eq=False)
+class Glances:
+    """A glance is two frames in a row: all of the first, and the part of the second where hands work."""
+
+    frames: Indices
+    """The first of each."""
+    times_s: Floats
+    views: Floats
+    """Glances x 2 x width."""
 
 
 class Sampling:
     """A frame is named by its place in `times_s`. Frame n stands for the time from edge n to edge n + 1."""
 
-    def __init__(self, recording: Recording, step_s: float, times_s: Floats | None = None) -> None:
+    def __init__(
+        self, recording: Recording, step_s: float, times_s: Floats | None = None, offset_s: float = 0.0
+    ) -> None:
         self.recording = recording
         self.frames = recording.frames
         self.cost = Cost()
+        self.offset_s = offset_s  # on the clock of a palace of several recordings
         self.times_s = self.frames.sample(step_s) if times_s is None else times_s
         # A frame that is held for long, as in a screen capture, lasts until the next is near.
         middles_s = np.maximum((self.times_s[1:] + self.times_s[:-1]) / 2, self.times_s[1:] - step_s * 0.75)
         self.edges_s = np.concatenate([[0], middles_s, [self.frames.duration_s]]).round(2)
 
     def span(self, first: int, last: int) -> Span:
-        return float(self.edges_s[first]), float(self.edges_s[last + 1])
+        """On the palace's clock."""
+        return self.on_clock(self.edges_s[first]), self.on_clock(self.edges_s[last + 1])
+
+    def on_clock(self, time_s: float) -> float:
+        return round(self.offset_s + float(time_s), 2)
 
     @cached_property
     def aspect(self) -> float:
@@ -60,37 +79,51 @@ class Sampling:
         poses = trajectory.at(self.times_s)
         return poses if poses.known.any() else None
 
-    def places(self, encoder: PlaceEncoder) -> Floats:
+    def glances(self, crops: Mapping[int, Corners] | None = None) -> Glances:
+        """`crops` gives the crop of each glance that is wanted, by its first frame. None is a wearer's."""
+        last = len(self.times_s) - 1
+        crops = crops or dict.fromkeys(range(0, last + 1, 2), WORKSPACE)
+        views = [view for n, crop in crops.items() for view in ((n, WHOLE), (min(n + 1, last), crop))]
+        times_s = self.times_s[[frame for frame, _ in views]].reshape(-1, 2).mean(1)
+        return Glances(np.array(list(crops)), times_s, self.embed(views).reshape(len(crops), 2, -1))
+
+    def places(self, encoder: PlaceEncoder, frames: Sequence[int] | None = None) -> Floats:
         def embed(pictures: Iterator[Pixels]) -> Iterator[bytes]:
             while batch := list(islice(pictures, _BATCH)):
                 yield from (vector.astype(np.float16).tobytes() for vector in encoder.embed(batch))
 
-        saved = self.recording.outputs("Looking at places", encoder.identity, self._every_frame(), embed)
+        saved = self.recording.outputs("Looking at places", encoder.identity, self._whole(frames), embed)
         return np.array([np.frombuffer(each, np.float16) for each in saved], np.float32)
 
-    def boxes(self, models: Models, detector: str, words: Sequence[str]) -> list[list[Box]]:
+    def boxes(
+        self, models: Models, detector: str, words: Sequence[str], frames: Sequence[int] | None = None
+    ) -> list[list[Box]]:
         def find(pictures: Iterator[Pixels]) -> Iterator[bytes]:
             for boxes in map(models.object_finder(words).find, pictures):
                 yield json.dumps([(box.name, box.score, box.corners) for box in boxes]).encode()
 
         identity = model_identity(detector), words, RECIPE
-        saved = map(json.loads, self.recording.outputs("Finding things", identity, self._every_frame(), find))
+        saved = map(json.loads, self.recording.outputs("Finding things", identity, self._whole(frames), find))
         return [[Box(name, score, tuple(corners)) for name, score, corners in boxes] for boxes in saved]
 
     def embed(self, crops: Sequence[tuple[int, Corners]]) -> Floats:
         timed = [Crop(float(self.times_s[frame]), corners) for frame, corners in crops]
         return self.recording.embed(timed, self.cost)
 
-    def captions(self, frames: Sequence[int]) -> list[str | None]:
-        return self.recording.captions([Crop(float(self.times_s[n])) for n in frames], ACTION, self.cost)
-
-    def _every_frame(self) -> list[Crop]:
-        return [Crop(time_s) for time_s in self.times_s.tolist()]
+    def _whole(self, frames: Sequence[int] | None) -> list[Crop]:
+        """None stands for every frame."""
+        return list(map(Crop, (self.times_s if frames is None else self.times_s[list(frames)]).tolist()))
 
 
 @cache
-def shipped_words(kind: Literal["things", "places", "rooms"]) -> tuple[str, ...]:
+def shipped_words(kind: Literal["things", "places", "rooms", "verbs"]) -> tuple[str, ...]:
     return tuple(files("vidloci.palace.build").joinpath(f"words/{kind}.txt").read_text("utf-8").splitlines())
+
+
+def verb_forms() -> dict[str, list[str]]:
+    """Each verb as the graph writes it, and the words that a narration may use for it."""
+    lines = (line.split(": ") for line in shipped_words("verbs"))
+    return {verb: forms.split() for verb, forms in lines}
 
 
 def thing_words(own_file: str | None) -> tuple[str, ...]:
@@ -105,13 +138,5 @@ def thing_words(own_file: str | None) -> tuple[str, ...]:
 
 def zero_shot_logits(encoder: Encoder, embeddings: Floats, template: str, words: Sequence[str]) -> Floats:
     """Pictures x words, with each word put in the template's braces."""
-    texts = [template.format(word) for word in words]
-    store = Store("models", digest("words", encoder.identity), f"words, {encoder.model}")
-    saved = store.get_many(texts)
-    if missing := [text for text in dict.fromkeys(texts) if text not in saved]:
-        vectors = track(encoder.embed_texts(missing), "Embedding words", len(missing))
-        fresh = {text: vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
-        store.put(fresh)
-        saved |= fresh
-    matrix = np.stack([np.frombuffer(saved[text], np.float32) for text in texts])
-    return embeddings.astype(np.float32) @ matrix.T * encoder.inputs.logit_scale
+    texts = encoder.embed_vocabulary([template.format(word) for word in words])
+    return embeddings.astype(np.float32) @ texts.T * encoder.inputs.logit_scale

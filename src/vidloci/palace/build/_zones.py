@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,18 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import gaussian_filter1d
 
-from vidloci.core import Floats, Indices, PalaceConfig, VidlociError, read_export
+from vidloci.core import Floats, Indices, PalaceConfig, VidlociError, read_export, shipped
 from vidloci.data import Trajectory
-from vidloci.models import Models
+from vidloci.models import Models, PlaceEncoder
 from vidloci.palace.build._layout import gaze_points
 from vidloci.palace.build._sampling import Sampling
 
 _MOST_FRAMES = 1500  # a longer video is clustered on a sample, and then labelled whole
+_SHORT_FRAMES = 120
 _MOST_ZONES = 40
 _FRAMES_PER_SEED = 4
-_SAME_PLACE_COSINE = 0.93  # zones more alike than this are one, which lets a video have a single zone
-_ALIKE_COSINE = 0.8
-_ALIKE_COST = 4.0
-_SWITCH_COST = 0.4  # as a share of the mean distance between the video's frames
+_SAME_PLACE = 0.88  # the best cosine for DINOv2 alone, on six kitchens
+_SWITCH_COST_S = 0.4  # a change of zone costs as much as this long at the mean distance between frames
 _FAR_APART = 1.5  # in radii of the trajectory
 
 
@@ -38,28 +37,66 @@ class Projection:
 
     trained_on: dict[str, Any]
     weights: dict[str, Floats] = field(repr=False)
+    same_place: float | None = None
+    """The cosine from which two groups of frames are one zone, if that was fitted."""
 
     def __call__(self, features: Floats) -> Floats:
         projected = project(self.weights, features)
         return projected / np.linalg.norm(projected, axis=1, keepdims=True)
 
 
-def place_features(sampling: Sampling, config: PalaceConfig, models: Models) -> Floats:
-    if config.checkpoint is None:
-        return sampling.places(models.place_encoder)
+def load_projection(config: PalaceConfig, encoder: PlaceEncoder) -> Projection | None:
+    """The one that was asked for, or else the shipped one, if that fits the encoder and the clustering."""
 
     def build(described: dict[str, Any], weights: dict[str, Floats]) -> Projection:
         project(weights, weights["up"])  # raises if the shapes disagree
         return Projection(**described, weights=weights)
 
-    folder = Path(config.checkpoint)
+    if config.checkpoint == "frozen" or (config.checkpoint is None and config.zones == "paper"):
+        return None
+    folder = Path(config.checkpoint or shipped("checkpoints") / "zones")
     projection = read_export(folder, "projection", "palace.checkpoint", build)
     trained = projection.trained_on["palace.place_model"]
-    if trained != models.place_encoder.model:
+    if config.checkpoint and trained != encoder.model:
         raise VidlociError(
             f"palace.checkpoint={folder} was trained on other features (palace.place_model={trained})"
         )
-    return projection(sampling.places(models.place_encoder))
+    return projection if trained == encoder.model else None
+
+
+def find_zones(
+    samplings: Sequence[Sampling], poses: Trajectory | None, config: PalaceConfig, models: Models
+) -> Indices:
+    """The zone of each frame of all the recordings.
+
+    In a long video every other frame is clustered. One between them is looked at only if the zone changes.
+    """
+    projection = load_projection(config, models.place_encoder)
+    if projection and config.same_place is None:
+        config = replace(config, same_place=projection.same_place)
+
+    def embed(sampling: Sampling, frames: Sequence[int]) -> Floats:
+        features = sampling.places(models.place_encoder, frames)
+        return projection(features) if projection else features
+
+    counts = [len(sampling.times_s) for sampling in samplings]
+    stride = 1 if config.zones == "paper" or sum(counts) <= _SHORT_FRAMES else 2
+    features = [
+        embed(sampling, range(0, count, stride)) for sampling, count in zip(samplings, counts, strict=True)
+    ]
+    times_s = np.concatenate([sampling.offset_s + sampling.times_s[::stride] for sampling in samplings])
+    poses = poses and Trajectory(*(each[::stride] for each in vars(poses).values()))
+    labels = label_zones(np.concatenate(features), times_s, poses, config)
+    parts = np.split(labels, np.cumsum(list(map(len, features)))[:-1])
+    filled = []
+    for sampling, count, own, seen in zip(samplings, counts, parts, features, strict=True):
+        filled.append(own.repeat(stride)[:count])
+        before = np.flatnonzero(np.diff(own))
+        if stride > 1 and len(before):
+            between = embed(sampling, (2 * before + 1).tolist())
+            is_later = ((seen[before + 1] - seen[before]) * between).sum(1) > 0
+            filled[-1][2 * before + 1] = own[before + is_later]
+    return np.concatenate(filled)
 
 
 def label_zones(features: Floats, times_s: Floats, poses: Trajectory | None, config: PalaceConfig) -> Indices:
@@ -67,7 +104,9 @@ def label_zones(features: Floats, times_s: Floats, poses: Trajectory | None, con
     if config.zones == "paper":
         positions = poses.positions if poses else np.full((len(features), 3), np.nan)
         return _cluster_online(features, positions, config.similarity, config.distance)
-    labels = _cluster_by_silhouette(features, times_s)
+    labels = _cluster_by_merging(
+        features, times_s, _SAME_PLACE if config.same_place is None else config.same_place
+    )
     if poses:
         labels = _part_look_alikes(labels, gaze_points(poses)[0])
     _, firsts, compact = np.unique(labels, return_index=True, return_inverse=True)
@@ -104,32 +143,25 @@ def _cluster_online(features: Floats, positions: Floats, similarity: float, dist
     return labels
 
 
-def _cluster_by_silhouette(features: Floats, times_s: Floats) -> Indices:
-    """There is no threshold to tune: of many clusterings, the one with the best silhouette wins."""
+def _cluster_by_merging(features: Floats, times_s: Floats, same_place: float) -> Indices:
+    """Starts from many small groups, and joins the two most alike for as long as they are one place."""
+    if len(features) < 2 * _FRAMES_PER_SEED:
+        return np.zeros(len(features), int)
     stride = math.ceil(len(features) / _MOST_FRAMES)
     sample = features[::stride]
     length_s = float(np.ptp(times_s))
-    step_s = length_s / max(1, len(times_s) - 1) * stride
-    switch = _SWITCH_COST * (1 - np.square(features.mean(0)).sum())
+    step_s = length_s / (len(times_s) - 1)
+    switch = _SWITCH_COST_S / step_s * (1 - np.square(features.mean(0)).sum())
     # The longer the video, the longer a place must be seen to count.
-    least = max(2.0, length_s**0.5 / 4) / max(step_s, 1e-9)
-    refined = [_refine(sample, labels, switch / stride, least) for labels in _clusterings(sample)]
-    distinct = [each for each in refined if each.max() and _closest(sample, each)[0] < _SAME_PLACE_COSINE]
-    if not distinct:
-        return np.zeros(len(features), int)
-    best = max(distinct, key=lambda labels: _merit(sample, labels))
-    return _viterbi(features @ _centres(sample, best).T, switch)
-
-
-def _clusterings(features: Floats) -> Iterator[Indices]:
-    """From many small groups down to two, by joining the two most alike."""
-    if len(features) < 2 * _FRAMES_PER_SEED:
-        return
-    tree = linkage(gaussian_filter1d(features, 0.7, axis=0), "ward")
-    labels = _compact(fcluster(tree, min(_MOST_ZONES, len(features) // _FRAMES_PER_SEED), "maxclust"))
-    while labels.max():
-        yield labels
-        _, kept, gone = _closest(features, labels)
+    least = max(2.0, length_s**0.5 / 2) / (step_s * stride)
+    tree = linkage(gaussian_filter1d(features, 1, axis=0)[::stride], "ward")
+    seeds = len(sample) / max(_FRAMES_PER_SEED, 2 * least)  # so that most are large enough to last
+    labels = _compact(fcluster(tree, int(np.clip(seeds, 1, _MOST_ZONES)), "maxclust"))
+    while True:
+        labels = _refine(sample, labels, switch / stride, least)
+        cosine, kept, gone = _closest(sample, labels)
+        if cosine < same_place:
+            return viterbi(features @ _centres(sample, labels).T, switch)
         labels = _compact(np.where(labels == gone, kept, labels))
 
 
@@ -139,13 +171,13 @@ def _refine(features: Floats, labels: Indices, switch: float, least: float) -> I
         sizes = np.bincount(labels)
         lasting = _centres(features, labels)[sizes >= min(round(least), int(sizes.max()))]
         before = labels
-        labels = _compact(_viterbi(features @ lasting.T, switch))
+        labels = _compact(viterbi(features @ lasting.T, switch))
         if np.array_equal(labels, before):
             break
     return labels
 
 
-def _viterbi(scores: Floats, switch: float) -> Indices:
+def viterbi(scores: Floats, switch: float) -> Indices:
     """The labels with the highest total score, when each change of label costs `switch`."""
     stayed = np.zeros(scores.shape, bool)
     leaders = np.zeros(len(scores), int)
@@ -159,21 +191,6 @@ def _viterbi(scores: Floats, switch: float) -> Indices:
     for frame in range(len(scores) - 1, 0, -1):
         labels[frame - 1] = labels[frame] if stayed[frame, labels[frame]] else leaders[frame]
     return labels
-
-
-def _merit(features: Floats, labels: Indices) -> float:
-    """Two views of one place can have a fine silhouette, so their likeness counts against them."""
-    return _silhouette(features, labels) - _ALIKE_COST * max(0, _closest(features, labels)[0] - _ALIKE_COSINE)
-
-
-def _silhouette(features: Floats, labels: Indices) -> float:
-    """With cosine distance, for which a frame's mean distance to a group needs only the group's sum."""
-    members = np.eye(labels.max() + 1, dtype=bool)[labels]
-    sizes = members.sum(0)
-    sums = sizes - features @ (members.T @ features).T
-    own = sums[members] / np.maximum(sizes[labels] - 1, 1)
-    other = np.where(members, np.inf, sums / sizes).min(1)
-    return float(np.mean((other - own) / np.maximum(own, other) * (sizes[labels] > 1)))
 
 
 def _part_look_alikes(labels: Indices, gazes: Floats) -> Indices:
