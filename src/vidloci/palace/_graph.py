@@ -36,7 +36,9 @@ class _Frozen(BaseModel):
 class _Timed(_Frozen):
     start_s: _Seconds
     end_s: _Seconds
-    recording: str | None = Field(None, description="Which of `recordings` it is in, if there are any.")
+    recording: str | None = Field(
+        default=None, description="Which of `recordings` it is in, if there are any."
+    )
 
     @model_validator(mode="after")
     def _check_order(self) -> Self:
@@ -69,7 +71,9 @@ class Zone(_Frozen):
         None,
         description="To the right of and ahead of the first zone, as a share of the whole layout's width.",
     )
-    visit_recordings: tuple[str, ...] = Field((), description="Which of `recordings` each visit is in.")
+    visit_recordings: tuple[str, ...] = Field(
+        default=(), description="Which of `recordings` each visit is in."
+    )
     same_as: _SameAs = None
 
 

@@ -277,7 +277,7 @@ def check_replaceable(path: Path, videos: Sequence[str]) -> Palace | None:
         return None
     if mapped is None:
         raise VidlociError(f"{path}: it may hold corrections, which mapping would overwrite; {advice}")
-    if ([part.video for part in palace.recordings] or [palace.video]) != list(videos):
+    if ([part.video for part in palace.recordings] or [str(palace.video)]) != list(videos):
         raise VidlociError(f"{path}: it holds corrections to a palace of other videos; {advice}")
     return palace
 

@@ -43,7 +43,7 @@ class GlanceData(LightningDataModule):
             )
 
     def val_dataloader(self) -> DataLoader:
-        return DataLoader([torch.arange(self._count)], batch_size=None)  # type: ignore[arg-type]
+        return DataLoader([torch.arange(self._count)], batch_size=None)
 
 
 class _Logistic(nn.Module):
@@ -119,7 +119,7 @@ class ActionModule(ExportableModule):
         return [optimiser], [{"scheduler": schedule, "interval": "step"}]
 
     def exported(self) -> ActionHead:
-        learned = {name: part.exported() for name, part in self.parts.items()}  # type: ignore[operator]
+        learned = {name: part.exported() for name, part in self.parts.items()}
         return ActionHead(self._trained_on, self._maps | learned, self._familiar)
 
 

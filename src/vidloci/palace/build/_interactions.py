@@ -86,7 +86,7 @@ class FirstLayer:
         """Look at the things, and add them and the spells to the findings."""
 
         def zone_of(first: int, last: int) -> Id:
-            return zone_ids[np.bincount(zones[first : last + 1]).argmax()]
+            return zone_ids[int(np.bincount(zones[first : last + 1]).argmax())]
 
         findings = self._findings
         spells = sorted(spells, key=lambda spell: (spell.first, -(spell.confidence or 0)))

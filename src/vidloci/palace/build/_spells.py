@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 
@@ -85,15 +85,17 @@ class Spells:
         chances = self._chances.verbs[(spell.first <= frames + 1) & (frames <= spell.last)].mean(0)
         if chances.max() < self._config.least_verb_confidence:
             return spell
-        return replace(spell, verb=self._verbs[chances.argmax()], verb_confidence=_rounded(chances.max()))
+        return replace(
+            spell, verb=self._verbs[int(chances.argmax())], verb_confidence=_rounded(chances.max())
+        )
 
     def _held(self, things: Sequence[str]) -> Iterator[tuple[int, Indices]]:
         """Each word with the glances in which it may be in hand. Of "pan" and "frying pan", the likelier."""
         chances = self._chances.things
         is_loose = [thing not in _WORKED_AT for thing in things]
         possible = np.flatnonzero((chances.max(0) >= self._config.least_confidence) & is_loose)
-        nouns = np.array([singular(things[word].split()[-1]) for word in possible])
-        for word, noun in zip(possible, nouns, strict=True):
+        nouns = np.array([singular(things[word].split()[-1]) for word in possible.tolist()])
+        for word, noun in zip(possible.tolist(), nouns, strict=True):
             wins = chances[:, word] >= chances[:, possible[nouns == noun]].max(1)
             yield word, np.flatnonzero(wins & (chances[:, word] >= _GOES_ON * self._config.least_confidence))
 
@@ -126,5 +128,5 @@ def _split(glances: Indices, episodes: Indices) -> list[Indices]:
     return np.split(glances, breaks) if len(glances) else []
 
 
-def _rounded(chance: float) -> float:
+def _rounded(chance: SupportsFloat) -> float:
     return round(float(chance), 2)
