@@ -56,6 +56,7 @@ from vidloci.core._messages import (
     first_line,
     log,
     one_bar,
+    progress_to,
     track,
     warn_once,
 )
@@ -114,7 +115,8 @@ __all__ = [
     "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp", "first_line",
     "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
     "map_unordered", "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal",
-    "pick_device", "pick_precision", "read_export", "read_json", "read_text", "read_versioned_json",
-    "setting_in", "shipped", "sigmoid", "singular", "terms", "to_yaml", "track", "usable_cores",
-    "wandb_options", "warn_once", "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "pick_device", "pick_precision", "progress_to", "read_export", "read_json", "read_text",
+    "read_versioned_json", "setting_in", "shipped", "sigmoid", "singular", "terms", "to_yaml", "track",
+    "usable_cores", "wandb_options", "warn_once", "words_of", "write_export", "write_json", "write_lines",
+    "write_text",
 ]  # fmt: skip

@@ -36,6 +36,7 @@ class VideoConfig:
     backend: Literal["pyav", "decord"] = "pyav"
     stream: int | None = _within(None, 1)
     subtitle_track: str | None = None
+    within: str | None = None
 
 
 @dataclass(frozen=True)

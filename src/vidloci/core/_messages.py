@@ -62,12 +62,22 @@ def warn_once(message: str) -> None:
 
 
 @contextmanager
+def progress_to(show: Callable[[str, float], None]) -> Iterator[None]:
+    """This thread's progress goes to `show`, as a description and a share from 0 to 1, in place of a bar."""
+    token = _shared_bar.set(show)
+    try:
+        yield
+    finally:
+        _shared_bar.reset(token)
+
+
+@contextmanager
 def one_bar(steps: int) -> Iterator[Callable[[], None]]:
     """Each `track` inside fills the present step of one bar. Call what it gives when a step ends."""
-    if not console().is_terminal:
+    outer = _shared_bar.get()
+    if not (outer or console().is_terminal):
         yield lambda: None
         return
-    outer = _shared_bar.get()
     done = 0
 
     def end_step() -> None:
@@ -82,12 +92,8 @@ def one_bar(steps: int) -> Iterator[Callable[[], None]]:
 
     progress = _progress(disable=bool(outer))
     task = progress.add_task("", total=steps, visible=False)
-    token = _shared_bar.set(show)
-    try:
-        with progress:
-            yield end_step
-    finally:
-        _shared_bar.reset(token)
+    with progress_to(show), progress:
+        yield end_step
 
 
 def _progress(disable: bool = False) -> "Progress":

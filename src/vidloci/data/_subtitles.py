@@ -61,7 +61,7 @@ def subtitles_of(video: Video, config: Config) -> list[Subtitle]:
 
     `video.subtitle_track` chooses another. What cannot be read is passed over with a warning.
     """
-    offers = dict(enumerate(_offers(video, config.search.subtitles_offset_s), start=1))
+    offers = dict(enumerate(_offers(video, config), start=1))
     names = {number: f"{number} ({offer.name})" for number, offer in offers.items()}
     choice = config.video.subtitle_track
     chosen = [
@@ -100,12 +100,12 @@ def read_subtitles(path: Path, duration_s: float, offset_s: float = 0.0) -> list
     return inside
 
 
-def _offers(video: Video, offset_s: float) -> list[_Offer]:
+def _offers(video: Video, config: Config) -> list[_Offer]:
     """Files come before tracks."""
     offers = []
-    for file in subtitles_beside(video.path):
+    for file in subtitles_beside(video.path, config.video.within):
         tags = _WORD.findall(file.stem[len(video.path.stem) :].lower())
-        read = partial(read_subtitles, file, video.duration_s, offset_s)
+        read = partial(read_subtitles, file, video.duration_s, config.search.subtitles_offset_s)
         offers.append(_Offer(file.name, tags, is_forced=False, precedence=0, read=read))
     for number, track in enumerate(video.text_tracks, start=len(offers) + 1):
         name = ", ".join(filter(None, [track["name"], "forced" * track["is_forced"]])) or "unnamed"

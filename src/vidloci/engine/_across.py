@@ -27,7 +27,7 @@ class Folders:
 
     def index(self, folder: Path, tracks: Collection[Track] = TRACKS) -> Batch[Entry]:
         """Every video's entry. Only those that are new, changed, or lack one of the tracks are opened."""
-        listing = scan_folder(folder)
+        listing = scan_folder(folder, self._config.video.within)
         catalogue = self._catalogue(folder, folder.resolve())
         keys = catalogue.keys(listing)
         entries = catalogue.entries(keys)
@@ -65,7 +65,7 @@ class Folders:
             entries = self._entries_for(request, tally)
             facts = {video: (entry.tags, entry.duration_s) for video, entry in entries.items()}
         else:
-            listing = scan_folder(request.video)
+            listing = scan_folder(request.video, self._config.video.within)
             opened = some_succeeded(
                 for_each_video(lambda path: engine.library.open(path).video, listing.videos)
             )

@@ -262,7 +262,7 @@ class Engine:
         """
         from vidloci.palace.build import map_together
 
-        listing = scan_folder(Path(folder))
+        listing = scan_folder(Path(folder), self.config.video.within)
         opened = some_succeeded(for_each_video(lambda video: self.library.open(video).video, listing.videos))
         for reason in (listing.unreadable | opened.unreadable).values():
             log.warning("Left out %s", reason)
@@ -284,7 +284,7 @@ class Engine:
             >>> [file.name for file in vidloci.Engine(config).map_folder(".", "maps").done.values()]
             ['video.palace.json']
         """
-        listing = scan_folder(Path(folder))
+        listing = scan_folder(Path(folder), self.config.video.within)
         files = palace_files(listing.videos, Path(folder), Path(out))
         open_engine = partial(type(self), self.config)
 

@@ -34,7 +34,7 @@ from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
 from vidloci.library._reading import ScreenReader, hear, lines_in, make_words, saved_words
 from vidloci.library._words import Words
 from vidloci.models import TEXT_READER, Models, model_identity
-from vidloci.video import Video, subtitles_beside
+from vidloci.video import Video, check_within, subtitles_beside
 
 Made = TypeVar("Made")
 Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
@@ -114,7 +114,12 @@ class Recording:
     @property
     def video(self) -> Video:
         decoding = self._config.video
-        return self.track("video", lambda: Video(self.path, decoding.backend, decoding.stream))
+
+        def open_video() -> Video:
+            check_within(self.path, decoding.within)
+            return Video(self.path, decoding.backend, decoding.stream)
+
+        return self.track("video", open_video)
 
     @property
     def frames(self) -> Video | ShardFrames:
@@ -145,7 +150,7 @@ class Recording:
         if not search.subtitles:
             return []
         if file is None:
-            beside = subtitles_beside(self.path)
+            beside = subtitles_beside(self.path, self._config.video.within)
             return self.track("subtitles", lambda: subtitles_of(self.video, self._config), *beside)
         offset_s = search.subtitles_offset_s + self._subtitles_offset_s
         return self.track(

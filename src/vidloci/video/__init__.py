@@ -1,11 +1,19 @@
 """Frames and sound by time. The only package that knows about codecs and frame numbers."""
 
 from vidloci.video._container import TextTrack
-from vidloci.video._folder import Listing, poses_beside, scan_folder, subtitles_beside, videos_in
+from vidloci.video._folder import (
+    Listing,
+    check_within,
+    leads_out,
+    poses_beside,
+    scan_folder,
+    subtitles_beside,
+    videos_in,
+)
 from vidloci.video._video import Video
 from vidloci.video._writer import resample, splice, splice_spans, write_clip, write_video
 
 __all__ = [
-    "Listing", "TextTrack", "Video", "poses_beside", "resample", "scan_folder", "splice", "splice_spans",
-    "subtitles_beside", "videos_in", "write_clip", "write_video",
+    "Listing", "TextTrack", "Video", "check_within", "leads_out", "poses_beside", "resample", "scan_folder",
+    "splice", "splice_spans", "subtitles_beside", "videos_in", "write_clip", "write_video",
 ]  # fmt: skip

@@ -35,6 +35,17 @@ def open_container(path: Path) -> Iterator[InputContainer]:
         yield container
 
 
+def check_self_contained(path: Path) -> None:
+    """FFmpeg is handed the open file, and may open nothing itself."""
+    try:
+        with path.open("rb") as file:
+            av.open(file, container_options={"protocol_whitelist": "none"}, **_LENIENT).close()
+    except OSError as error:
+        raise VidlociError(f"{path}: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise VidlociError(f"{path}: not a video that can be read by itself ({error.strerror})") from error
+
+
 def picture_streams(container: InputContainer) -> list[av.VideoStream]:
     """All but cover art. `video.stream` counts these from 1."""
     return [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vidloci.core import VidlociError, warn_once
+from vidloci.video._container import check_self_contained
 
 _VIDEO_ENDINGS = frozenset(
     ".264 .265 .3g2 .3gp .asf .avi .dav .divx .dv .f4v .flv .h264 .h265 .hevc .ivf .m1v .m2t .m2ts .m2v .m4v "
@@ -33,7 +34,7 @@ class Listing:
     """How many other entries there are, by their ending or as "hidden or system"."""
 
 
-def scan_folder(folder: Path) -> Listing:
+def scan_folder(folder: Path, within: str | None = None) -> Listing:
     """The videos in order, known by their endings. What is skipped is counted in one warning."""
     listing = Listing()
     walked = set[str]()
@@ -48,8 +49,10 @@ def scan_folder(folder: Path) -> Listing:
         walked.add(real)
         hidden = {name for name in folders + files if name[0] == "." or name.lower() in _SYSTEM_FOLDERS}
         listing.skipped.update("hidden or system" for _ in hidden)
-        folders[:] = sorted(set(folders) - hidden)
-        for path in (Path(parent, name) for name in sorted(set(files) - hidden)):
+        outside = {name for name in folders + files if leads_out(Path(parent, name), within)} - hidden
+        listing.skipped.update("leading out of the folder" for _ in outside)
+        folders[:] = sorted(set(folders) - hidden - outside)
+        for path in (Path(parent, name) for name in sorted(set(files) - hidden - outside)):
             if path.suffix.lower() in _VIDEO_ENDINGS:
                 listing.videos.append(path)
             elif path.suffix.lower() in _SUBTITLE_ENDINGS:
@@ -73,7 +76,20 @@ def videos_in(folder: Path) -> list[Path]:
     return listing.videos
 
 
-def subtitles_beside(video: Path) -> list[Path]:
+def leads_out(path: Path, within: str | None) -> bool:
+    """Whether the path, once its links are followed, lies outside that folder."""
+    return within is not None and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(within))
+
+
+def check_within(path: Path, within: str | None) -> None:
+    """A playlist is refused too, since it may name any file."""
+    if leads_out(path, within):
+        raise VidlociError(f"{path}: leads out of the folder that may be read")
+    if within is not None and path.is_file():
+        check_self_contained(path)
+
+
+def subtitles_beside(video: Path, within: str | None = None) -> list[Path]:
     """talk.srt, talk.en.vtt and the like, beside talk.mp4 or in a Subs folder there, as players find them."""
     names = _names_in(video.parent)
     prefix = f"{video.stem}.".lower()
@@ -84,6 +100,7 @@ def subtitles_beside(video: Path) -> list[Path]:
     for folder in (video.with_name(name) for name in names if name.lower() in ("subs", "subtitles")):
         namesakes += [folder / name for name in _names_in(folder) if name.lower().startswith(prefix)]
     files = (path for path in namesakes if path.suffix.lower() in _SUBTITLE_ENDINGS)
+    files = (path for path in files if not leads_out(path, within))
     return sorted(path for path in files if not path.name.lower().startswith(tuple(rivals)))
 
 
