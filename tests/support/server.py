@@ -41,8 +41,9 @@ def text_of(request):
     return "".join(part.get("text", "") for part in request["messages"][0]["content"])
 
 
-def pictures_of(request):
-    urls = [part["image_url"]["url"] for part in request["messages"][0]["content"] if "image_url" in part]
+def pictures_of(request, message=0):
+    parts = request["messages"][message]["content"]
+    urls = [part["image_url"]["url"] for part in parts if "image_url" in part]
     return [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))) for url in urls]
 
 

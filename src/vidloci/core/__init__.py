@@ -4,6 +4,7 @@ from vidloci.core._cache import Store, cache_folder, clear_cache, digest, list_c
 from vidloci.core._config import (
     NO_NEW_TRACKS,
     ROLES,
+    AgentConfig,
     Config,
     DataConfig,
     DetectorConfig,
@@ -105,11 +106,11 @@ from vidloci.core._words import (
 
 __all__ = [
     "AUXILIARIES", "DETERMINER", "FUNCTION_WORDS", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS",
-    "MOST_TEXT_BYTES", "NO_NEW_TRACKS", "QUESTION_WORDS", "ROLES", "WHOLE", "AnyPath", "Config", "Corners",
-    "Cost", "Crop", "DataConfig", "DetectorConfig", "EncoderConfig", "Entity", "EvalConfig", "Floats",
-    "Frame", "Grounding", "IndexConfig", "Indices", "ModelCallError", "ModelRefused", "Moment",
-    "PalaceConfig", "Period", "Photo", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge", "Query",
-    "ReaderConfig", "Request", "SearchConfig", "Span", "Store", "Subtitle", "Track", "TracksConfig",
+    "MOST_TEXT_BYTES", "NO_NEW_TRACKS", "QUESTION_WORDS", "ROLES", "WHOLE", "AgentConfig", "AnyPath",
+    "Config", "Corners", "Cost", "Crop", "DataConfig", "DetectorConfig", "EncoderConfig", "Entity",
+    "EvalConfig", "Floats", "Frame", "Grounding", "IndexConfig", "Indices", "ModelCallError", "ModelRefused",
+    "Moment", "PalaceConfig", "Period", "Photo", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge",
+    "Query", "ReaderConfig", "Request", "SearchConfig", "Span", "Store", "Subtitle", "Track", "TracksConfig",
     "TrainConfig", "VidlociError", "atomic_path", "bare", "cache_folder", "changed_settings", "check_output",
     "check_question", "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console",
     "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp", "first_line",

@@ -132,7 +132,7 @@ class PosesConfig:
 @dataclass(frozen=True)
 class QaConfig:
     method: Literal[
-        "auto", "frames", "palace", "both", "blind",
+        "auto", "frames", "palace", "both", "agent", "blind",
         "uniform", "llovi", "igvlm", "videotree", "videoagent_wang", "videoagent_fan", "sqa", "sfqa", "amego",
     ] = "auto"  # fmt: skip
     context_tokens: int = _within(1500, 50)
@@ -141,6 +141,12 @@ class QaConfig:
     auto_map_s: float = _within(1200.0, 0)
     caption_step_s: float = _within(1.0, 0.03)
     agent_steps: int = _within(3, 1, 50)
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    steps: int = _within(10, 2, 100)
+    frames: int = _within(40, 1, 1000)
 
 
 @dataclass(frozen=True)
@@ -250,6 +256,7 @@ class Config:
     palace: PalaceConfig = field(default_factory=PalaceConfig)
     poses: PosesConfig = field(default_factory=PosesConfig)
     qa: QaConfig = field(default_factory=QaConfig)
+    agent: AgentConfig = field(default_factory=AgentConfig)
     reader: ReaderConfig = field(default_factory=ReaderConfig)
     grounder: ReaderConfig = _FOLLOWS_READER
     captioner: ReaderConfig = _FOLLOWS_READER

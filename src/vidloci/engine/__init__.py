@@ -2,5 +2,6 @@
 
 from vidloci.engine._engine import METHODS, Engine, IndexSummary
 from vidloci.engine._folders import Batch
+from vidloci.engine._scope import Scope
 
-__all__ = ["METHODS", "Batch", "Engine", "IndexSummary"]
+__all__ = ["METHODS", "Batch", "Engine", "IndexSummary", "Scope"]

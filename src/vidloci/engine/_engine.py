@@ -15,6 +15,7 @@ from vidloci.core import (
     Cost,
     Period,
     Request,
+    Span,
     Subtitle,
     Track,
     TracksConfig,
@@ -29,15 +30,21 @@ from vidloci.data import read_photo, write_subtitles
 from vidloci.engine._across import Folders
 from vidloci.engine._folders import Batch, for_each_video, palace_files, share_out, some_succeeded
 from vidloci.engine._narrowing import Clocks, Narrowed, narrow
+from vidloci.engine._scope import Scope
 from vidloci.library import TRACKS, Entry, Library, Recording, clock_of, parse_corrections
 from vidloci.models import Models
 from vidloci.palace import Palace, check_replaceable, save_over
 from vidloci.planning import Grounder, Plan, period_between, plan_question
-from vidloci.qa import Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
+from vidloci.qa import Agent, Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
 from vidloci.video import poses_beside, scan_folder
 
-METHODS: dict[str, type[Method]] = {"frames": FromFrames, "palace": FromPalace, "both": FromBoth}
+METHODS: dict[str, type[Method]] = {
+    "frames": FromFrames,
+    "palace": FromPalace,
+    "both": FromBoth,
+    "agent": Agent,
+}
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,9 @@ class Engine:
                 raise VidlociError(
                     f"{video}: subtitles, poses and a palace are of one video, not of a folder"
                 )
-            return self._ask_folder(request)
+            return (
+                self.answer(request, Given(), Cost()) if self.method.uses_tools else self._ask_folder(request)
+            )
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):
             if file and not file.exists():
@@ -330,6 +339,8 @@ class Engine:
             raise VidlociError(f"--palace: qa.method={name} does not read a graph")
         if method.searches:
             self._make_tracks(plan, request, recording, cost)
+        if method.uses_tools:
+            given = replace(given, scope=Scope(self, request, self.config.reader.max_side, given.palace))
         if given.frames:
             plan = replace(plan, grounding=replace(plan.grounding, photo=request.photo))
         elif method.searches:
@@ -338,14 +349,17 @@ class Engine:
         cost.seconds = time.perf_counter() - started
         return replace(answer, method=answer.method or name, search=replace(answer.search, cost=cost))
 
-    def find(self, request: Request, palace: Palace | None = None, rough: bool = False) -> SearchResult:
+    def find(
+        self, request: Request, palace: Palace | None = None, rough: bool = False, within: Span | None = None
+    ) -> SearchResult:
         started = time.perf_counter()
         cost = Cost()
         plan = self.plan(request, cost)
         prior = steer(palace, plan.steering) if palace else None
         recording = self.recording(request)
         self._make_tracks(plan, request, recording, cost)
-        found = self.searcher.search(plan.grounding, recording, prior, rough=rough)
+        grounding = replace(plan.grounding, within=within) if within else plan.grounding
+        found = self.searcher.search(grounding, recording, prior, rough=rough)
         found.cost.add(cost)
         found.cost.seconds = time.perf_counter() - started
         return found

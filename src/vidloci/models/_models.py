@@ -3,15 +3,19 @@
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from vidloci.core import ROLES, Config, DetectorConfig, ReaderConfig, VidlociError
+from vidloci.models._conversation import Conversation
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
 from vidloci.models._reader import Reader
 from vidloci.models._speech import SentenceEncoder, Transcriber
 from vidloci.models._text_reader import TextReader
+
+if TYPE_CHECKING:
+    from vidloci.models._reader_openai import OpenAiReader
 
 Model = TypeVar("Model")
 
@@ -46,6 +50,10 @@ class Models:
     @property
     def reader(self) -> Reader:
         return self.open(self._config.reader)
+
+    def conversation(self) -> Conversation:
+        """A new one, with a reader that is on a server."""
+        return Conversation(cast("OpenAiReader", self.reader))
 
     def open(self, config: ReaderConfig) -> Reader:
         """The reader for any role. Roles with the same settings share one."""

@@ -1,5 +1,7 @@
 """What every reader does: look at pictures and text, then choose an option or write."""
 
+import base64
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
@@ -58,3 +60,9 @@ def shrink(pixels: Pixels, max_side: int) -> Image.Image:
     image = Image.fromarray(pixels)
     image.thumbnail((max_side, max_side), Image.Resampling.LANCZOS)
     return image
+
+
+def base64_jpeg(pixels: Pixels, max_side: int) -> str:
+    jpeg = io.BytesIO()
+    shrink(pixels, max_side).save(jpeg, "JPEG", quality=90)
+    return base64.b64encode(jpeg.getvalue()).decode()

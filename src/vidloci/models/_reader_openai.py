@@ -1,7 +1,5 @@
 """A reader behind any OpenAI-compatible server."""
 
-import base64
-import io
 import math
 import os
 import re
@@ -9,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import openai
 
@@ -24,14 +22,18 @@ from vidloci.core import (
     log,
     map_ahead,
 )
-from vidloci.models._reader import SHRINK, Call, Prompt, Reply, shrink
+from vidloci.models._reader import SHRINK, Call, Prompt, Reply, base64_jpeg
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
 
+Json: TypeAlias = dict[str, Any]
+
+_LEAST_TOKENS_A_TURN = 2048  # for a model's thoughts, and several calls
 _MOST_CHARACTERS_PER_TOKEN = 8
 _LEAST_TOKENS_PER_PICTURE = 32
 _OLLAMA_TOKENS_PER_PICTURE = 768  # what it reckons when it trims a prompt, whatever the model uses
 _OLLAMA_DEFAULT_CONTEXT = 4096
 _TOO_LARGE = "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)"
+_NO_TOOLS = r"(?=.*\b(?:tools?|function.call\w*)\b).*(?:support|requires|unknown|unrecognized|unused)"
 # The fields that a call can do without, by the words with which a server refuses them.
 _REFUSALS = {
     "logprobs": "logprobs|log probabilities",
@@ -107,9 +109,24 @@ class OpenAiReader:
         prompts: list[Prompt] = [[picture, question] for picture in pictures]
         return list(map_ahead(lambda each: self.write(each, max_tokens, opening), prompts, self.concurrency))
 
+    def converse(self, messages: list[Json], tools: list[Json]) -> tuple[Reply, Json]:
+        """The next turn of a `Conversation`, and its message as the server sent it."""
+        response = self._request(messages, max(self._config.max_tokens, _LEAST_TOKENS_A_TURN), False, tools)
+        return self._reply(response), response.choices[0].message.to_dict(exclude_none=True, warnings=False)
+
+    def content(self, prompt: Prompt) -> list[Json]:
+        return [self._part(part) for part in prompt]
+
     def _call(self, prompt: Prompt, max_tokens: int, logprobs: bool) -> tuple[Reply, Any]:
         """The reply, and the server's account of its first token, if it gave one."""
-        response = self._request([self._part(part) for part in prompt], max_tokens, logprobs)
+        response = self._request([{"role": "user", "content": self.content(prompt)}], max_tokens, logprobs)
+        reply = self._reply(response)
+        self._warn_if_trimmed(prompt, reply.prompt_tokens, response.system_fingerprint == "fp_ollama")
+        first = response.choices[0]
+        tokens = (first.logprobs and first.logprobs.content) or [None]
+        return reply, tokens[0]
+
+    def _reply(self, response: Any) -> Reply:
         if not getattr(response, "choices", None) or response.choices[0].message is None:
             raise ModelCallError(f"{self._name}: the response is not a chat completion")
         first = response.choices[0]
@@ -117,15 +134,17 @@ class OpenAiReader:
         if isinstance(text, list):  # some servers send parts, with a model's thoughts among them
             text = "".join(part["text"] for part in text if part.get("type") == "text")
         used = (response.usage and response.usage.prompt_tokens) or 0
-        self._warn_if_trimmed(prompt, used, is_ollama=response.system_fingerprint == "fp_ollama")
         model = response.model or self._config.model
-        tokens = (first.logprobs and first.logprobs.content) or [None]
-        return Reply(text.strip(), model, used, cut_off=first.finish_reason == "length"), tokens[0]
+        return Reply(text.strip(), model, used, cut_off=first.finish_reason == "length")
 
-    def _request(self, content: list[dict[str, Any]], max_tokens: int, logprobs: bool) -> Any:
+    def _request(
+        self, messages: list[Json], max_tokens: int, logprobs: bool, tools: Sequence[Json] = ()
+    ) -> Any:
         """Leaves out a field that the server has refused, as it may for a reasoning model."""
         limit_field = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         fields: dict[str, Any] = {limit_field: max_tokens}
+        if tools:
+            fields["tools"] = tools
         if logprobs and "logprobs" not in self._refused:
             fields |= {"logprobs": True, "top_logprobs": 20}
         if self._config.temperature is not None and "temperature" not in self._refused:
@@ -133,13 +152,16 @@ class OpenAiReader:
         try:
             return self._client.chat.completions.create(
                 model=self._config.model,
-                messages=[{"role": "user", "content": content}],
+                messages=messages,
                 extra_body=self._config.extra_body or None,
                 **fields,
             )
         except openai.APIStatusError as error:
             body = error.body if isinstance(error.body, dict) else {}
             cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
+            if tools and re.search(_NO_TOOLS, cause, re.I):
+                need = "qa.method=agent needs a model and a server that can call tools"
+                raise ModelRefused(f"{self._name}: {cause[:300]}; {need}") from error
             refused = {name for name in fields.keys() & _REFUSALS if re.search(_REFUSALS[name], cause, re.I)}
             if not refused or error.status_code not in (400, 403, 422):
                 raise self._failure(error.status_code, error.code, cause) from error
@@ -152,7 +174,7 @@ class OpenAiReader:
         for name in refused - {"max_tokens"}:
             self._warn_once(f"{self._name} refuses reader.{name}, so it is asked without")
         self._refused |= refused
-        return self._request(content, max_tokens, logprobs)
+        return self._request(messages, max_tokens, logprobs, tools)
 
     def _failure(self, status: int, code: str | None, cause: str) -> VidlociError:
         message = f"{self._name}: HTTP {status}: {cause[:300]}"
@@ -192,9 +214,7 @@ class OpenAiReader:
     def _part(self, part: str | Pixels) -> dict[str, Any]:
         if isinstance(part, str):
             return {"type": "text", "text": part}
-        jpeg = io.BytesIO()
-        shrink(part, self._config.max_side).save(jpeg, "JPEG", quality=90)
-        url = f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+        url = f"data:image/jpeg;base64,{base64_jpeg(part, self._config.max_side)}"
         return {"type": "image_url", "image_url": {"url": url}}
 
 

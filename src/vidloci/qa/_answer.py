@@ -7,7 +7,7 @@ from typing import Any
 from vidloci.core import AnyPath, Cost, Moment, Request, Span, log
 from vidloci.palace import Palace
 from vidloci.planning import plan_question
-from vidloci.search import SearchResult
+from vidloci.search import Keyframe, SearchResult
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,18 @@ class Support:
     """A zone's or an object's id, or an interaction's or an action's place in its list."""
     name: str
     spans: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One call that a reader made to a tool, with `qa.method=agent`."""
+
+    tool: str
+    arguments: str
+    """JSON, as the reader wrote it."""
+    result: str
+    frames: tuple[Keyframe, ...]
+    """Those that it was shown."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,7 @@ class Answer:
     support: tuple[Support, ...] = ()
     method: str = ""
     """The way in which it was answered, which `qa.method=auto` chooses for each question."""
+    steps: tuple[Step, ...] = ()
 
     @property
     def cost(self) -> Cost:

@@ -51,7 +51,7 @@ def select_entries(palace: Palace, plan: Plan, most_characters: int, padded: boo
 
     If `padded`, room that is left goes to entries that share nothing with the question.
     """
-    entries = list(_entries(palace))
+    entries = list(entries_of(palace))
     asked = _matches(entries, plan.keywords)
     offered = _matches(entries, plan.option_keywords)
     scores = {entry: asked[entry] + 0.5 * offered[entry] * (padded or asked[entry] > 0) for entry in entries}
@@ -85,7 +85,7 @@ def supporting(shown: Sequence[Entry], plan: Plan, answer: str) -> tuple[Support
     return tuple(entry.support for entry in ranked[:_MOST_SUPPORT] if asked[entry] + answered[entry] > 0)
 
 
-def _entries(palace: Palace) -> Iterator[Entry]:
+def entries_of(palace: Palace) -> Iterator[Entry]:
     """Names take the place of ids, which a language model would have to look up."""
     zones = {zone.id: zone.name for zone in palace.zones}
     rooms = {room.id: room.name for room in palace.rooms}

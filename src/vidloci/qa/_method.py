@@ -24,6 +24,7 @@ from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
+from vidloci.qa._tools import Scope
 from vidloci.search import Prior, Searcher, SearchResult
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Given:
 
     palace: Palace | None = None
     frames: SearchResult | None = None
+    scope: Scope | None = None
+    """For a method that uses tools."""
 
 
 class Method:
@@ -48,6 +51,7 @@ class Method:
 
     searches = False
     reads_graph = False
+    uses_tools = False
     takes_pictures = False
     """Whether it reads the pictures of an AMB question as they are, and not put into words."""
 
