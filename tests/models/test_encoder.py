@@ -1,4 +1,7 @@
+import gc
+import multiprocessing
 import shutil
+import weakref
 
 import numpy as np
 import pytest
@@ -85,6 +88,24 @@ def test_openvino_in_eight_bits_agrees_with_torch_and_converts_once(colour_sigli
     assert fast.identity != exact.identity
     monkeypatch.delattr(_encoder_openvino, "file_hash")  # the copy's new dates have been recorded
     assert encoder(colour_siglip, "openvino", "int8").identity == fast.identity
+
+
+def test_a_forked_worker_leaves_its_parents_models_alone():
+    """Destroying an OpenVINO model there never returns."""
+    model = type("Model", (), {})()
+    model.cycle = model
+    alive = weakref.ref(model)
+
+    def work():
+        nonlocal model
+        del model
+        gc.collect()
+        assert alive()
+
+    worker = multiprocessing.get_context("fork").Process(target=work)
+    worker.start()
+    worker.join()
+    assert worker.exitcode == 0
 
 
 def test_a_clip_in_openvino_still_finds_where_a_text_ends(tmp_path, caplog):

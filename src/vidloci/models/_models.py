@@ -1,5 +1,7 @@
 """The models that a configuration names, each loaded on first use and then kept."""
 
+import gc
+import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
     from vidloci.models._reader_openai import OpenAiReader
 
 Model = TypeVar("Model")
+
+# A forked worker that collected one of its parent's models would wait for ever on threads that it lacks.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 class Models:
