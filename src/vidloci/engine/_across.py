@@ -1,49 +1,43 @@
-"""Index and search across a folder, through its catalogue."""
+"""Search and ask across a folder, through its catalogue."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core import Cost, Request, Track
-from vidloci.engine._folders import Batch, best_first, for_each_video, merged, share_out, some_succeeded
-from vidloci.engine._narrowing import narrow
-from vidloci.library import TRACKS, Catalogue, Entry, clock_of
+from vidloci.core import Cost, Request
+from vidloci.engine._folders import Batch, best_first, for_each_video, merged, some_succeeded
+from vidloci.engine._indexing import Catalogues, tracks_for
+from vidloci.engine._narrowing import narrow, nothing_recorded
+from vidloci.library import TRACKS, Entry, clock_of
 from vidloci.planning import plan_question
+from vidloci.qa import Answer, Given
 from vidloci.search import SearchResult, unread_notes
-from vidloci.video import Listing, scan_folder
+from vidloci.video import scan_folder
 
 if TYPE_CHECKING:
     from vidloci.engine._engine import Engine
 
 
 class Folders:
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: "Engine", catalogues: Catalogues) -> None:
         self._engine = engine
         self._config = engine.config
-        self._catalogue = cache(lambda folder, place: Catalogue(folder, self._settings()))
+        self._catalogues = catalogues
 
-    def index(self, folder: Path, tracks: Collection[Track] = TRACKS) -> Batch[Entry]:
-        """Every video's entry. Only those that are new, changed, or lack one of the tracks are opened."""
-        listing = scan_folder(folder, self._config.video.within)
-        catalogue = self._catalogue(folder, folder.resolve())
-        keys = catalogue.keys(listing)
-        entries = catalogue.entries(keys)
-        wanted = {*tracks, *(name for name in TRACKS if getattr(self._config.tracks, name) == "always")}
-        stale = [each for each in keys if each not in entries or not wanted.isdisjoint(entries[each].unread)]
-        open_engine = partial(type(self._engine), self._config)
-        made = share_out(
-            partial(self._engine.entry, tracks=wanted),
-            lambda: partial(open_engine().entry, tracks=wanted),
-            Listing(stale, listing.unreadable),
-            self._config,
-            keep=lambda video, entry: catalogue.add(keys[video], entry),
-        )
-        entries |= made.done
-        done = {video: entries[video] for video in keys if video in entries and video not in made.unreadable}
-        return some_succeeded(Batch(done, made.unreadable))
+    def ask(self, request: Request) -> Answer:
+        """The reader sees the frames of the best video. The evidence lists the others' moments too."""
+        found = self.search(request)
+        if not found.frames:
+            return nothing_recorded(found)
+        best = found.frames[0].video
+        frames = tuple(frame for frame in found.frames if frame.video == best)
+        moments = tuple(moment for moment in found.moments if moment.video == best)
+        given = Given(frames=replace(found, frames=frames, moments=moments))
+        answer = self._engine.answer(replace(request, video=Path(best)), given, Cost())
+        found.cost.add(answer.cost)
+        return replace(answer, search=replace(found, notes=answer.search.notes or found.notes))
 
     def search(self, request: Request) -> SearchResult:
         """The catalogue picks the likely videos, their indexes rank them, and the best get rounds."""
@@ -107,16 +101,8 @@ class Folders:
     def _entries_for(self, request: Request, tally: Callable[[Batch], dict]) -> dict[Path, Entry]:
         """With the tracks that the question needs, counting the folder as one long recording."""
         plan = plan_question(request)
-        entries = tally(self.index(request.video, plan.grounding.tracks))
+        entries = tally(self._catalogues.index(request.video, plan.grounding.tracks))
         unheard_s = sum(entry.duration_s for entry in entries.values() if "speech" in entry.unread)
-        if unheard_s and "speech" in (tracks := self._engine.tracks_for(plan, unheard_s)):
-            entries = tally(self.index(request.video, tracks))
+        if unheard_s and "speech" in (tracks := tracks_for(plan, unheard_s, self._config)):
+            entries = tally(self._catalogues.index(request.video, tracks))
         return entries
-
-    def _settings(self) -> list:
-        """Those that shape an entry."""
-        config = self._config
-        search = config.search
-        shaping = [config.video, self._engine.searcher.recipe.index, self._engine.library.tracks]
-        subtitles = [search.subtitles, search.subtitles_offset_s]
-        return [self._engine.models.encoder.identity, search.effort, subtitles, repr(shaping)]

@@ -2,10 +2,8 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
-from functools import partial
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +11,30 @@ from vidloci.core import (
     AnyPath,
     Config,
     Cost,
-    Period,
     Request,
     Span,
     Subtitle,
     Track,
     TracksConfig,
     VidlociError,
-    check_output,
     check_question,
     log,
     one_bar,
     pick_device,
 )
-from vidloci.data import read_photo, write_subtitles
 from vidloci.engine._across import Folders
-from vidloci.engine._folders import Batch, for_each_video, palace_files, share_out, some_succeeded
-from vidloci.engine._narrowing import Clocks, Narrowed, narrow
+from vidloci.engine._folders import Batch
+from vidloci.engine._indexing import Catalogues, IndexSummary, summarise, tracks_for, transcribe
+from vidloci.engine._mapping import map_as_one, map_each, map_video
+from vidloci.engine._narrowing import Clocks, Narrowed, narrow, nothing_recorded
+from vidloci.engine._requests import make_request, optional_path, palace_of
 from vidloci.engine._scope import Scope
-from vidloci.library import TRACKS, Entry, Library, Recording, clock_of, parse_corrections
+from vidloci.library import TRACKS, Entry, Library, Recording, parse_corrections
 from vidloci.models import Models
-from vidloci.palace import Palace, check_replaceable, save_over
+from vidloci.palace import Palace
 from vidloci.planning import Grounder, Plan, period_between, plan_question
 from vidloci.qa import Agent, Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
 from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
-from vidloci.video import poses_beside, scan_folder
 
 METHODS: dict[str, type[Method]] = {
     "frames": FromFrames,
@@ -45,23 +42,6 @@ METHODS: dict[str, type[Method]] = {
     "both": FromBoth,
     "agent": Agent,
 }
-
-
-@dataclass(frozen=True)
-class IndexSummary:
-    """What indexing one video gave. `frames` counts the indexed frames."""
-
-    video: str
-    duration_s: float
-    frames: int
-    shot_starts_s: tuple[float, ...]
-    cost: Cost
-    cues: dict[Track, int] = field(default_factory=dict)
-    """How many sentences of `speech` and lines of `text` it has, where it has any."""
-    recorded_at: str | None = None
-    """When it starts, in ISO 8601, if that is known."""
-    clock_source: str | None = None
-    """`name`, or the tag that `recorded_at` was read from."""
 
 
 class Engine:
@@ -78,7 +58,8 @@ class Engine:
         self.searcher = Searcher(config, self.models, head)
         recipe = self.searcher.recipe
         self._grounder = Grounder(recipe.grounding, recipe.reasons, config, self.models)
-        self._folders = Folders(self)
+        self._catalogues = Catalogues(self)
+        self._folders = Folders(self, self._catalogues)
         kinds = METHODS | ({config.qa.method: baseline} if baseline else {})
         self._methods = {name: kind(config, self.models, self.searcher) for name, kind in kinds.items()}
         self.method = self._methods["both" if config.qa.method == "auto" else config.qa.method]
@@ -119,23 +100,23 @@ class Engine:
             ('ok', True)
         """
         check_question(question, options)
-        request = _request(video, question, options, subtitles, poses, period_between(since, until), like)
+        request = make_request(video, question, options, subtitles, poses, period_between(since, until), like)
         if request.video.is_dir():
             if subtitles or poses or palace:
                 raise VidlociError(
                     f"{video}: subtitles, poses and a palace are of one video, not of a folder"
                 )
-            return (
-                self.answer(request, Given(), Cost()) if self.method.uses_tools else self._ask_folder(request)
-            )
+            if self.method.uses_tools:
+                return self.answer(request, Given(), Cost())
+            return self._folders.ask(request)
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):
             if file and not file.exists():
                 raise VidlociError(f"{file}: no such file")
         narrowed = self._narrowed(request)
         if narrowed.request.period and not narrowed.spans:
-            return _nothing_recorded(narrowed.stated(SearchResult((), Cost())))
-        answer = self.answer(narrowed.request, Given(_loaded(palace, request.video)), Cost())
+            return nothing_recorded(narrowed.stated(SearchResult((), Cost())))
+        answer = self.answer(narrowed.request, Given(palace_of(request.video, palace)), Cost())
         return replace(answer, search=narrowed.stated(answer.search))
 
     def search(
@@ -169,7 +150,7 @@ class Engine:
             >>> len(found.frames), found.moments[0].holds(found.frames[0].time_s)
             (8, True)
         """
-        request = _request(video, query, (), subtitles, None, period_between(since, until), like)
+        request = make_request(video, query, (), subtitles, None, period_between(since, until), like)
         if request.video.is_dir():
             if subtitles or palace:
                 raise VidlociError(f"{video}: subtitles and a palace are of one video, not of a folder")
@@ -177,7 +158,7 @@ class Engine:
         narrowed = self._narrowed(request)
         if narrowed.request.period and not narrowed.spans:
             return narrowed.stated(SearchResult((), Cost()))
-        return narrowed.stated(self.find(narrowed.request, _loaded(palace, request.video)))
+        return narrowed.stated(self.find(narrowed.request, palace_of(request.video, palace)))
 
     def index(self, video: AnyPath) -> IndexSummary:
         """Make a video's tracks now: pictures, speech and text. They are cached, and resume if stopped.
@@ -189,7 +170,7 @@ class Engine:
             >>> vidloci.Engine(config).index("video.mp4").duration_s
             60.0
         """
-        return self._summary(video, self.entry(Path(video), TRACKS))
+        return summarise(video, self.entry(Path(video), TRACKS), self.config)
 
     def index_folder(self, folder: AnyPath) -> Batch[IndexSummary]:
         """Index every video in a folder, at any depth.
@@ -201,10 +182,9 @@ class Engine:
             >>> [video.name for video in vidloci.Engine(config).index_folder(".").done]
             ['video.mp4']
         """
-        batch = self._folders.index(Path(folder))
-        return Batch(
-            {video: self._summary(video, entry) for video, entry in batch.done.items()}, batch.unreadable
-        )
+        batch = self._catalogues.index(Path(folder))
+        summaries = {video: summarise(video, entry, self.config) for video, entry in batch.done.items()}
+        return Batch(summaries, batch.unreadable)
 
     def transcript(self, video: AnyPath, out: AnyPath | None = None) -> list[Subtitle]:
         """What is said, as cues with `start_s`, `end_s` and `text`. Subtitles are used where there are any.
@@ -220,19 +200,7 @@ class Engine:
             >>> vidloci.Engine(config).transcript("video.mp4")
             []
         """
-        if out and Path(out).suffix.lower() not in (".srt", ".vtt"):
-            raise VidlociError(f"{out}: a transcript's name must end in .srt or .vtt")
-        if out:
-            check_output(Path(out), Path(video))
-        recording = self.library.open(Path(video))
-        if self.library.tracks.speech == "never" and not recording.subtitles:
-            raise VidlociError(
-                f"{video} has no subtitles, and tracks.speech or search.method keeps speech off"
-            )
-        recording.make(["speech"], Cost())
-        if out:
-            write_subtitles(Path(out), recording.cues("speech"))
-        return list(recording.cues("speech"))
+        return transcribe(self.library, Path(video), optional_path(out))
 
     def map(self, video: AnyPath, *, poses: AnyPath | None = None, out: AnyPath | None = None) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
@@ -249,13 +217,7 @@ class Engine:
             >>> vidloci.Engine(config).map("video.mp4").duration_s
             60.0
         """
-        from vidloci.palace.build import map_recording
-
-        if out:
-            check_replaceable(Path(out), [Path(video).name])
-        recording = self.library.open(Path(video), poses=_optional_path(poses))
-        palace = map_recording(recording, self.config, self.models).palace
-        return save_over(palace, Path(out)) if out else palace
+        return map_video(self, Path(video), optional_path(poses), optional_path(out))
 
     def map_together(self, folder: AnyPath, *, out: AnyPath | None = None) -> Palace:
         """Map a folder's videos as one palace, in which a place or a thing is the same in each.
@@ -269,17 +231,7 @@ class Engine:
             >>> [part.video for part in vidloci.Engine(config).map_together(".").recordings]
             ['video.mp4']
         """
-        from vidloci.palace.build import map_together
-
-        listing = scan_folder(Path(folder), self.config.video.within)
-        opened = some_succeeded(for_each_video(lambda video: self.library.open(video).video, listing.videos))
-        for reason in (listing.unreadable | opened.unreadable).values():
-            log.warning("Left out %s", reason)
-        recordings = {video.relative_to(folder).as_posix(): self.library.open(video) for video in opened.done}
-        if out:
-            check_replaceable(Path(out), list(recordings))
-        palace = map_together(recordings, self.config, self.models).palace
-        return save_over(palace, Path(out)) if out else palace
+        return map_as_one(self, Path(folder), optional_path(out))
 
     def map_folder(self, folder: AnyPath, out: AnyPath) -> Batch[Path]:
         """Write each video's palace under `out`, as it finishes. Poses are read from beside each video.
@@ -293,16 +245,7 @@ class Engine:
             >>> [file.name for file in vidloci.Engine(config).map_folder(".", "maps").done.values()]
             ['video.palace.json']
         """
-        listing = scan_folder(Path(folder), self.config.video.within)
-        files = palace_files(listing.videos, Path(folder), Path(out))
-        open_engine = partial(type(self), self.config)
-
-        def write(engine: Engine, video: Path) -> Path:
-            engine.map(video, poses=poses_beside(video), out=files[video])
-            return files[video]
-
-        batch = share_out(partial(write, self), lambda: partial(write, open_engine()), listing, self.config)
-        return some_succeeded(batch)
+        return map_each(self, Path(folder), Path(out))
 
     # What folders, evaluation and training call.
 
@@ -321,13 +264,6 @@ class Engine:
 
     def with_tracks(self, tracks: TracksConfig) -> "Engine":
         return Engine(replace(self.config, tracks=tracks), *self._parts)
-
-    def tracks_for(self, plan: Plan, duration_s: float) -> set[Track]:
-        """Those that the question names, and speech if it may help and will not take long."""
-        is_short = duration_s <= self.config.tracks.auto_speech_s
-        return (
-            {*plan.grounding.tracks, "speech"} if plan.may_be_said and is_short else {*plan.grounding.tracks}
-        )
 
     def answer(self, request: Request, given: Given, cost: Cost) -> Answer:
         started = time.perf_counter()
@@ -395,67 +331,5 @@ class Engine:
 
     def _make_tracks(self, plan: Plan, request: Request, recording: Recording, cost: Cost) -> None:
         if recording.unread:
-            needed = self.tracks_for(plan, recording.video.duration_s)
+            needed = tracks_for(plan, recording.video.duration_s, self.config)
             recording.make(needed if request.tracks is None else request.tracks, cost)
-
-    def _ask_folder(self, request: Request) -> Answer:
-        """The reader sees the frames of the best video. The evidence lists the others' moments too."""
-        found = self._folders.search(request)
-        if not found.frames:
-            return _nothing_recorded(found)
-        best = found.frames[0].video
-        frames = tuple(frame for frame in found.frames if frame.video == best)
-        moments = tuple(moment for moment in found.moments if moment.video == best)
-        given = Given(frames=replace(found, frames=frames, moments=moments))
-        answer = self.answer(replace(request, video=Path(best)), given, Cost())
-        found.cost.add(answer.cost)
-        return replace(answer, search=replace(found, notes=answer.search.notes or found.notes))
-
-    def _summary(self, video: AnyPath, entry: Entry) -> IndexSummary:
-        clock = clock_of(Path(video), entry.tags, self.config.clock.corrections)
-        return IndexSummary(
-            str(video),
-            entry.duration_s,
-            len(entry.times_s),
-            tuple(entry.shot_starts_s),
-            entry.cost,
-            cues={name: len(words.spans_s) for name, words in entry.words.items()},
-            recorded_at=clock.at(0) if clock else None,
-            clock_source=clock.source if clock else None,
-        )
-
-
-def _nothing_recorded(found: SearchResult) -> Answer:
-    words = "Nothing is known to have been recorded then."
-    return Answer(words, None, "unknown", (), found, words, None, None)
-
-
-def _request(
-    video: AnyPath,
-    text: str,
-    options: Sequence[str],
-    subtitles: AnyPath | None,
-    poses: AnyPath | None,
-    period: Period | None,
-    like: AnyPath | None,
-) -> Request:
-    if text.strip() or not like:
-        check_question(text, options)
-    request = Request(Path(video), text.strip(), tuple(options), _optional_path(subtitles))
-    photo = read_photo(str(like), request.video) if like else None
-    return replace(request, poses=_optional_path(poses), period=period, photo=photo)
-
-
-def _loaded(palace: Palace | AnyPath | None, video: Path) -> Palace | None:
-    if isinstance(palace, str | PathLike):
-        palace = Palace.load(palace)
-    if palace and palace.recordings and not video.is_dir():
-        listed = (part.video for part in palace.recordings if video.absolute().match(part.video))
-        return palace.of_recording(max(listed, key=len, default=video.name))
-    if palace and palace.video not in (None, video.name):
-        log.warning("The palace was made from %s, not %s", palace.video, video.name)
-    return palace
-
-
-def _optional_path(path: AnyPath | None) -> Path | None:
-    return None if path is None else Path(path)

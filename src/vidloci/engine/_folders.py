@@ -1,7 +1,6 @@
 """Work on every video in a folder. One that cannot be read is listed, and stops nothing."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -84,15 +83,6 @@ def merged(
         cost=cost,
         unreadable=tuple(unreadable.values()),
     )
-
-
-def palace_files(videos: Sequence[Path], folder: Path, out: Path) -> dict[Path, Path]:
-    """NAME.palace.json for each video, with the video's ending kept where two would share a name."""
-    shared = Counter(video.with_suffix("") for video in videos)
-    names = {
-        video: video.with_suffix("") if shared[video.with_suffix("")] == 1 else video for video in videos
-    }
-    return {video: out / f"{name.relative_to(folder)}.palace.json" for video, name in names.items()}
 
 
 def _attempt(work: Work[Result], video: Path) -> Result | VidlociError:

@@ -8,6 +8,7 @@ from pathlib import Path
 from vidloci.core import Period, Request, Span, content_words
 from vidloci.library import Clock
 from vidloci.planning import periods_in
+from vidloci.qa import Answer
 from vidloci.search import SearchResult
 
 Clocks = Mapping[Path, tuple[Clock | None, float]]
@@ -54,3 +55,8 @@ def narrow(request: Request, read_clocks: Callable[[], Clocks]) -> Narrowed:
         notes.append("the question names only a time, so the frames are not chosen for what they show")
     narrowed = replace(request, question=question or request.question, period=period)
     return Narrowed(narrowed, spans, tuple(notes))
+
+
+def nothing_recorded(found: SearchResult) -> Answer:
+    words = "Nothing is known to have been recorded then."
+    return Answer(words, None, "unknown", (), found, words, None, None)
