@@ -67,6 +67,7 @@ def main(folder: Path) -> None:
     with_meaning = fit(tracks, *labels)
     exact = fit([(features * is_exact, covers) for features, covers in tracks], *labels)
     described = {
+        "version": 1,
         "fitted_on": f"{len(labelled)} model-labelled queries about one screencast: benchmarks/words.jsonl",
         "features": [*FEATURES, "offset"],
     }

@@ -108,6 +108,13 @@ def test_clock_time_narrows_a_search_and_is_stated(engine, command, tiny, server
     assert 10 <= engine().search(folder / "z.mp4", "blue yesterday").frames[0].time_s < 14
 
 
+def test_a_question_about_one_day_indexes_no_other(engine, folder):
+    engine().search(folder, "red", since="2024-03-03T12:00")
+    done = engine().index_folder(folder).done
+    unindexed = {video.name for video, summary in done.items() if summary.cost.frames_embedded}
+    assert unindexed == {"20240303_090000.mp4", "grey0.mp4", "z.mp4"}  # the other greys are copies
+
+
 @pytest.mark.parametrize("change", [lambda pixels: pixels[30:190, 60:260], lambda pixels: pixels[:, ::-1]])
 def test_a_photograph_finds_its_frame_among_frames_of_the_same_colour(engine, tmp_path, change):
     rng = np.random.default_rng(0)

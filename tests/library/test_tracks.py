@@ -136,6 +136,16 @@ def test_speech_waits_for_a_question_that_needs_it(engine, talk, beeps, server):
     assert long_ones_wait.search(talk, "red").moments[0].found_by == ("picture",)
 
 
+def test_a_catalogue_notices_speech_that_was_heard_since(engine, talk, beeps, tmp_path):
+    (folder := tmp_path / "videos").mkdir()
+    video = talk.rename(folder / talk.name)
+    waiting = engine("tracks.auto_speech_s=100")
+    assert "speech has not been heard" in waiting.search(folder, "late invoices").notes[0]
+    engine().transcript(video)
+    found = waiting.search(folder, "late invoices")
+    assert (found.notes, found.moments[0].text) == ((), "The invoice is late")
+
+
 @pytest.mark.parametrize("setting", ["tracks.speech=never", "search.method=topk"])
 def test_speech_can_be_kept_off(engine, talk, beeps, setting):
     assert (engine(setting).index(talk).cues, beeps.calls) == ({}, 0)

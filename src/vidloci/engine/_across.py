@@ -1,23 +1,39 @@
 """Search and ask across a folder, through its catalogue."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from vidloci.core import Cost, Request
-from vidloci.engine._folders import Batch, best_first, for_each_video, merged, some_succeeded
-from vidloci.engine._indexing import Catalogues, tracks_for
-from vidloci.engine._narrowing import narrow, nothing_recorded
-from vidloci.library import TRACKS, Entry, clock_of
-from vidloci.planning import plan_question
+from vidloci.engine._folders import Batch, for_each_video, some_succeeded
+from vidloci.engine._indexing import Catalogues, Shelf, tracks_for
+from vidloci.engine._narrowing import Clocks, narrow, nothing_recorded
+from vidloci.library import TRACKS, Entry
+from vidloci.planning import Plan, plan_question
 from vidloci.qa import Answer, Given
 from vidloci.search import SearchResult, unread_notes
-from vidloci.video import scan_folder
 
 if TYPE_CHECKING:
     from vidloci.engine._engine import Engine
+
+Costed = TypeVar("Costed", Entry, SearchResult)
+
+
+@dataclass
+class _Tally:
+    """The work that one search has done, and the videos that it had to leave out."""
+
+    unreadable: dict[Path, str]
+    cost: Cost = field(default_factory=Cost)
+
+    def add(self, batch: Batch[Costed]) -> dict[Path, Costed]:
+        self.unreadable |= batch.unreadable
+        for outcome in batch.done.values():
+            self.cost.add(outcome.cost)
+        return batch.done
 
 
 class Folders:
@@ -40,69 +56,73 @@ class Folders:
         return replace(answer, search=replace(found, notes=answer.search.notes or found.notes))
 
     def search(self, request: Request) -> SearchResult:
-        """The catalogue picks the likely videos, their indexes rank them, and the best get rounds."""
+        """Time narrows the folder, the catalogue picks the likely videos, and those are searched."""
         started = time.perf_counter()
-        engine = self._engine
-        recipe = engine.searcher.recipe
-        cost = Cost()
-        unreadable: dict[Path, str] = {}
+        self._engine.searcher.load()
+        shelf = self._catalogues.open(request.video)
+        tally = _Tally(unreadable=dict(shelf.listing.unreadable))
 
-        def tally(batch: Batch) -> dict:
-            unreadable.update(batch.unreadable)
-            for outcome in batch.done.values():
-                if outcome.cost.seconds:
-                    cost.add(outcome.cost)
+        def clocks() -> Clocks:
+            batch = some_succeeded(for_each_video(shelf.clock_and_duration, shelf.listing.videos))
+            tally.unreadable |= batch.unreadable
             return batch.done
 
-        engine.searcher.load()
-        if recipe.uses_index:
-            entries = self._entries_for(request, tally)
-            facts = {video: (entry.tags, entry.duration_s) for video, entry in entries.items()}
-        else:
-            listing = scan_folder(request.video, self._config.video.within)
-            opened = some_succeeded(
-                for_each_video(lambda path: engine.library.open(path).video, listing.videos)
-            )
-            unreadable.update(listing.unreadable | opened.unreadable)
-            facts = {path: (video.tags, video.duration_s) for path, video in opened.done.items()}
-        corrections = self._config.clock.corrections
-        narrowed = narrow(
-            request,
-            lambda: {each: (clock_of(each, tags, corrections), s) for each, (tags, s) in facts.items()},
-        )
+        narrowed = narrow(request, clocks)
         request = replace(narrowed.request, tracks=())
-        grounding = plan_question(request).grounding
-        spans = narrowed.spans if request.period else dict.fromkeys(facts)
-        videos = list(spans)
+        plan = plan_question(request)
+        videos = list(narrowed.spans) if request.period else shelf.listing.videos
         notes = []
-        if recipe.uses_index:
-            likely = {video: (entries[video], span) for video, span in spans.items()}
-            videos = engine.searcher.shortlist(replace(grounding, photo=request.photo), likely)
-            unread = [entries[video].unread for video in spans]
-            notes = unread_notes({name: sum(name in each for each in unread) for name in TRACKS}, len(spans))
-        if grounding.relation in ("before", "after", "nth"):
+        if videos and self._engine.searcher.recipe.uses_index:
+            entries = self._entries(shelf, videos, plan, tally)
+            grounding = replace(plan.grounding, photo=request.photo)
+            videos = self._engine.searcher.shortlist(grounding, entries, narrowed.spans)
+            lacking = Counter(track for entry in entries.values() for track in entry.unread)
+            notes += unread_notes(lacking, len(entries)) if request.question else []
+        if plan.grounding.relation in ("before", "after", "nth"):
             notes.append("before, after, first and last are counted within each video")
+        found = self._search_each(videos, request, tally) if videos else SearchResult((), tally.cost)
+        of_one_video = unread_notes(dict.fromkeys(TRACKS, 1))
+        notes = [*(note for note in found.notes if note not in of_one_video), *notes]
+        tally.cost.seconds = time.perf_counter() - started
+        unreadable = tuple(tally.unreadable.values())
+        return narrowed.stated(replace(found, cost=tally.cost, notes=tuple(notes), unreadable=unreadable))
+
+    def _entries(self, shelf: Shelf, videos: Sequence[Path], plan: Plan, tally: _Tally) -> dict[Path, Entry]:
+        """With the tracks that the question needs, counting the videos as one long recording."""
+        entries = tally.add(shelf.index(videos, plan.grounding.tracks))
+        unheard_s = sum(entry.duration_s for entry in entries.values() if "speech" in entry.unread)
+        tracks = tracks_for(plan, unheard_s, self._config)
+        if unheard_s and "speech" in tracks:
+            entries = tally.add(shelf.index(list(entries), tracks))
+        return entries
+
+    def _search_each(self, videos: Sequence[Path], request: Request, tally: _Tally) -> SearchResult:
+        """Their indexes rank them, and only the best get rounds."""
 
         def search(videos: Sequence[Path], rough: bool) -> Batch[SearchResult]:
             return for_each_video(
-                lambda video: engine.find(replace(request, video=video), rough=rough), videos
+                lambda video: self._engine.find(replace(request, video=video), rough=rough), videos
             )
 
-        found = SearchResult((), cost, unreadable=tuple(unreadable.values()))
-        if videos:
-            results = tally(some_succeeded(search(videos, rough=True)))
-            if recipe.uses_index and recipe.rounds:
-                results = tally(search(best_first(results)[: self._config.search.k], rough=False)) or results
-            found = merged(results, self._config.search.k, cost, unreadable)
-            notes[:0] = [each for each in found.notes if each not in unread_notes(dict.fromkeys(TRACKS, 1))]
-        cost.seconds = time.perf_counter() - started
-        return narrowed.stated(replace(found, notes=tuple(notes)))
+        recipe = self._engine.searcher.recipe
+        k = self._config.search.k
+        results = tally.add(some_succeeded(search(videos, rough=True)))
+        if recipe.uses_index and recipe.rounds:
+            results = tally.add(search(_best_first(results)[:k], rough=False)) or results
+        return _merged(results, k)
 
-    def _entries_for(self, request: Request, tally: Callable[[Batch], dict]) -> dict[Path, Entry]:
-        """With the tracks that the question needs, counting the folder as one long recording."""
-        plan = plan_question(request)
-        entries = tally(self._catalogues.index(request.video, plan.grounding.tracks))
-        unheard_s = sum(entry.duration_s for entry in entries.values() if "speech" in entry.unread)
-        if unheard_s and "speech" in (tracks := tracks_for(plan, unheard_s, self._config)):
-            entries = tally(self._catalogues.index(request.video, tracks))
-        return entries
+
+def _best_first(results: dict[Path, SearchResult]) -> list[Path]:
+    return sorted(results, key=lambda video: -results[video].frames[0].score)
+
+
+def _merged(results: dict[Path, SearchResult], k: int) -> SearchResult:
+    """The best video's result, with the best `k` frames of them all, and their moments."""
+    frames = [frame for each in results.values() for frame in each.frames]
+    frames = sorted(frames, key=lambda frame: -frame.score)[:k]
+    moments = [
+        next(moment for moment in results[Path(frame.video)].moments if moment.holds(frame.time_s))
+        for frame in frames
+    ]
+    best = results[_best_first(results)[0]]
+    return replace(best, frames=tuple(frames), moments=tuple(dict.fromkeys(moments)))

@@ -182,7 +182,8 @@ class Engine:
             >>> [video.name for video in vidloci.Engine(config).index_folder(".").done]
             ['video.mp4']
         """
-        batch = self._catalogues.index(Path(folder))
+        shelf = self._catalogues.open(Path(folder))
+        batch = shelf.index(shelf.listing.videos, TRACKS)
         summaries = {video: summarise(video, entry, self.config) for video, entry in batch.done.items()}
         return Batch(summaries, batch.unreadable)
 

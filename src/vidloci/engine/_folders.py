@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from vidloci.core import Config, Cost, VidlociError, first_line, log, map_on_cluster, one_bar
-from vidloci.search import SearchResult
+from vidloci.core import Config, VidlociError, first_line, log, map_on_cluster, one_bar
 from vidloci.video import Listing
 
 Result = TypeVar("Result")
@@ -59,30 +58,6 @@ def some_succeeded(batch: Batch[Result]) -> Batch[Result]:
     if not batch.done:
         raise VidlociError(f"no video succeeded: {next(iter(batch.unreadable.values()))}")
     return batch
-
-
-def best_first(results: dict[Path, SearchResult]) -> list[Path]:
-    return sorted(results, key=lambda video: -results[video].frames[0].score)
-
-
-def merged(
-    results: dict[Path, SearchResult], k: int, cost: Cost, unreadable: dict[Path, str]
-) -> SearchResult:
-    """The best `k` frames of several videos, and their moments."""
-    frames = sorted(
-        (frame for each in results.values() for frame in each.frames), key=lambda each: -each.score
-    )[:k]
-    moments = [
-        next(moment for moment in results[Path(frame.video)].moments if moment.holds(frame.time_s))
-        for frame in frames
-    ]
-    return replace(
-        results[best_first(results)[0]],
-        frames=tuple(frames),
-        moments=tuple(dict.fromkeys(moments)),
-        cost=cost,
-        unreadable=tuple(unreadable.values()),
-    )
 
 
 def _attempt(work: Work[Result], video: Path) -> Result | VidlociError:

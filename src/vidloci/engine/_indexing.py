@@ -1,6 +1,6 @@
 """Make a video's tracks, or a whole folder's, and keep the folder's catalogue up to date."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vidloci.core import AnyPath, Config, Cost, Subtitle, Track, VidlociError, check_output
 from vidloci.data import write_subtitles
 from vidloci.engine._folders import Batch, share_out, some_succeeded
-from vidloci.library import TRACKS, Catalogue, Entry, Library, clock_of
+from vidloci.library import TRACKS, Catalogue, Clock, Entry, Library, clock_of
 from vidloci.planning import Plan
 from vidloci.video import Listing, scan_folder
 
@@ -76,39 +76,55 @@ class Catalogues:
 
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
-        self._config = engine.config
-        self._opened: dict[tuple[Path, Path], Catalogue] = {}
+        self._kept: dict[Path, Catalogue] = {}
 
-    def index(self, folder: Path, tracks: Collection[Track] = TRACKS) -> Batch[Entry]:
-        """Every video's entry. Only those that are new, changed, or lack one of the tracks are opened."""
-        listing = scan_folder(folder, self._config.video.within)
-        catalogue = self._open(folder)
-        keys = catalogue.keys(listing)
-        entries = catalogue.entries(keys)
-        wanted = {*tracks, *(name for name in TRACKS if getattr(self._config.tracks, name) == "always")}
-        stale = [each for each in keys if each not in entries or not wanted.isdisjoint(entries[each].unread)]
-        open_engine = partial(type(self._engine), self._config)
-        made = share_out(
-            partial(self._engine.entry, tracks=wanted),
-            lambda: partial(open_engine().entry, tracks=wanted),
-            Listing(stale, listing.unreadable),
-            self._config,
-            keep=lambda video, entry: catalogue.add(keys[video], entry),
-        )
-        entries |= made.done
-        done = {video: entries[video] for video in keys if video in entries and video not in made.unreadable}
-        return some_succeeded(Batch(done, made.unreadable))
-
-    def _open(self, folder: Path) -> Catalogue:
-        place = (folder, folder.resolve())
-        if place not in self._opened:
-            self._opened[place] = Catalogue(folder, self._settings())
-        return self._opened[place]
+    def open(self, folder: Path) -> "Shelf":
+        listing = scan_folder(folder, self._engine.config.video.within)
+        place = folder.resolve()
+        if place not in self._kept:
+            self._kept[place] = Catalogue(place, self._settings())
+        return Shelf(self._engine, self._kept[place], folder, listing)
 
     def _settings(self) -> list:
         """Those that shape an entry."""
-        config = self._config
+        config = self._engine.config
         search = config.search
         shaping = [config.video, self._engine.searcher.recipe.index, self._engine.library.tracks]
         subtitles = [search.subtitles, search.subtitles_offset_s]
         return [self._engine.models.encoder.identity, search.effort, subtitles, repr(shaping)]
+
+
+class Shelf:
+    """What a folder holds now, and what its catalogue has of that."""
+
+    def __init__(self, engine: "Engine", catalogue: Catalogue, folder: Path, listing: Listing) -> None:
+        self.listing = listing
+        self._engine = engine
+        self._catalogue = catalogue
+        self._keys = catalogue.keys(folder, listing)
+        self._entries = catalogue.entries(self._keys)
+
+    def clock_and_duration(self, video: Path) -> tuple[Clock | None, float]:
+        """Neither needs a track."""
+        known = self._entries.get(video) or self._engine.library.open(video).video
+        return clock_of(video, known.tags, self._engine.config.clock.corrections), known.duration_s
+
+    def index(self, videos: Sequence[Path], tracks: Collection[Track]) -> Batch[Entry]:
+        """Only the videos that are new, changed, or lack one of the tracks are opened."""
+        config = self._engine.config
+        wanted = {*tracks, *(name for name in TRACKS if getattr(config.tracks, name) == "always")}
+        current = {video for video, entry in self._entries.items() if wanted.isdisjoint(entry.unread)}
+        open_engine = partial(type(self._engine), config)
+        made = share_out(
+            partial(self._engine.entry, tracks=wanted),
+            lambda: partial(open_engine().entry, tracks=wanted),
+            Listing([video for video in videos if video not in current], self.listing.unreadable),
+            config,
+            keep=self._keep,
+        )
+        entries = self._entries | made.done
+        done = {video: entries[video] for video in videos if video not in made.unreadable}
+        return some_succeeded(Batch(done, made.unreadable))
+
+    def _keep(self, video: Path, entry: Entry) -> None:
+        self._entries[video] = self._catalogue.add(self._keys[video], entry)

@@ -49,6 +49,8 @@ def narrow(request: Request, read_clocks: Callable[[], Clocks]) -> Narrowed:
         # In one lecture, "yesterday" is likelier something that was said.
         return Narrowed(request, notes=(f"nothing is known to be recorded {period}, so all was searched",))
     notes = [f"searched what was recorded {period}" if spans else f"nothing was recorded {period}"]
+    if not (spans or request.period):
+        notes.append("to search for words of time themselves, put them in quotation marks")
     if unknown := len(clocks) - len(known):
         notes.append(f"left out {unknown} video(s) whose clock time is unknown")
     if not content_words(question) and not request.photo:

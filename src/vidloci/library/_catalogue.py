@@ -1,6 +1,7 @@
 """A folder's catalogue: enough of each recording to rank it, so that a search opens only the likely ones."""
 
 import json
+import os
 from collections import defaultdict
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from vidloci.library._recording import TRACKS, Recording, stamp
 from vidloci.library._words import Words
 from vidloci.video import Listing
 
-_RECIPE = 1  # raise it when an entry's content changes
+_RECIPE = 2  # raise it when an entry's content changes
 _BATCH = 64  # entries read at a time
 
 
@@ -24,8 +25,8 @@ class Entry:
     duration_s: float
     shot_starts_s: list[float]
     tags: dict[str, str]
-    unread: list[Track]
-    """The tracks that had not been made."""
+    unread: dict[Track, str]
+    """The tracks that had not been made, each with the name that its file in the cache will have."""
     quantum: float
     times_s: Floats
     pictures: Indices
@@ -41,7 +42,7 @@ class Entry:
             duration_s=index.duration_s,
             shot_starts_s=index.times_s[index.shot_starts].tolist(),
             tags=recording.video.tags,
-            unread=recording.unread,
+            unread={name: recording.store_of(name).path.name for name in recording.unread},
             quantum=quantum,
             times_s=index.times_s,
             pictures=(index.embeddings / quantum).round().astype(np.int8),
@@ -80,38 +81,43 @@ class Catalogue:
     """
 
     def __init__(self, folder: Path, settings: Any) -> None:
-        name = digest("catalogue", _RECIPE, folder.resolve(), settings)
+        name = digest("catalogue", _RECIPE, folder, settings)
         self._store = Store("index", name, label=f"the catalogue of {folder}")
-        self._folder = folder
         self._loaded: dict[str, Entry] = {}
 
-    def keys(self, listing: Listing) -> dict[Path, str]:
+    @staticmethod
+    def keys(folder: Path, listing: Listing) -> dict[Path, str]:
         """Files are not opened. Subtitles beside a video count as a part of it."""
         subtitles = defaultdict(list)
         for file in listing.subtitles:
             subtitles[_first_word(file)].append((file.name, stamp(file)))
-        depth = len(self._folder.parts)
+        depth = len(folder.parts)
         return {
             video: digest(video.parts[depth:], stamp(video), subtitles.get(_first_word(video)))
             for video in listing.videos
         }
 
     def entries(self, keys: dict[Path, str]) -> dict[Path, Entry]:
-        """Those that are up to date. All others are dropped."""
+        """Those that are up to date. One is not if a track that it lacks has been made since."""
         wanted = set(keys.values())
+        loaded = {key: entry for key, entry in self._loaded.copy().items() if key in wanted}
         if wanted != self._loaded.keys():
             self._store.keep_only(wanted)
-            loaded = {key: entry for key, entry in self._loaded.items() if key in wanted}
             missing = list(wanted - loaded.keys())
             for start in range(0, len(missing), _BATCH):
                 saved = self._store.get_many(missing[start : start + _BATCH])
                 loaded |= {key: Entry.unpack(packed) for key, packed in saved.items()}
-            self._loaded = loaded
-        return {video: self._loaded[key] for video, key in keys.items() if key in self._loaded}
+            self._loaded = loaded.copy()
+        _, _, names = next(os.walk(self._store.path.parent), ("", [], []))
+        stores = set(names)
+        current = {key: entry for key, entry in loaded.items() if stores.isdisjoint(entry.unread.values())}
+        return {video: current[key] for video, key in keys.items() if key in current}
 
-    def add(self, key: str, entry: Entry) -> None:
+    def add(self, key: str, entry: Entry) -> Entry:
+        """Returns it as later searches get it, at no cost."""
         self._store.put({key: entry.pack()})
-        self._loaded[key] = replace(entry, cost=Cost())
+        kept = self._loaded[key] = replace(entry, cost=Cost())
+        return kept
 
 
 def _first_word(file: Path) -> str:

@@ -31,7 +31,8 @@ from vidloci.data import ShardFrames, read_subtitles, subtitles_of
 from vidloci.library._captions import CaptionPrompt
 from vidloci.library._clock import Clock, clock_of
 from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
-from vidloci.library._reading import ScreenReader, hear, lines_in, make_words, saved_words
+from vidloci.library._reading import hear, make_words, saved_words
+from vidloci.library._screen import ScreenReader, lines_in
 from vidloci.library._words import Words
 from vidloci.models import TEXT_READER, Models, model_identity
 from vidloci.video import Video, check_within, subtitles_beside
@@ -187,9 +188,18 @@ class Recording:
         key = ("words", name, hash(tuple(cues)))
         return self.track(key, lambda: Words.of(cues, _CONTEXT_S[name], embed))
 
+    def store_of(self, name: Track) -> Store:
+        """Where a track of words is kept."""
+        tracks = self._config.tracks
+        shaping = {
+            "speech": (model_identity(tracks.speech_model), tracks.language),
+            "text": (TEXT_READER, tracks.text_step_s),
+        }
+        return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")
+
     def text_at(self, time_s: float, cost: Cost) -> list[str]:
         """The lines of one frame, read at its full size."""
-        store = self._store_of("text")
+        store = self.store_of("text")
         saved = store.get(frame_key(time_s))
         if saved is None:
             (frame,) = self.video.frames_at([time_s], cost=cost)
@@ -249,24 +259,16 @@ class Recording:
         if getattr(self._config.tracks, name) == "never" or (name == "speech" and not self.video.has_sound):
             return []
         if self._tracks.made.get(name) is None:
-            self._tracks.made[name] = saved_words(self._store_of(name))
+            self._tracks.made[name] = saved_words(self.store_of(name))
         return self._tracks.made[name]
 
     def _read(self, name: Track, cost: Cost) -> list[Subtitle]:
         if name == "speech":
             return make_words(
-                self._store_of(name), self.video, "Hearing", partial(hear, self.video, self._models)
+                self.store_of(name), self.video, "Hearing", partial(hear, self.video, self._models)
             )
         screen = ScreenReader(self.video, self._models, self._config.tracks.text_step_s, cost)
-        return make_words(self._store_of(name), self.video, "Reading", screen)
-
-    def _store_of(self, name: Track) -> Store:
-        tracks = self._config.tracks
-        shaping = {
-            "speech": (model_identity(tracks.speech_model), tracks.language),
-            "text": (TEXT_READER, tracks.text_step_s),
-        }
-        return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")
+        return make_words(self.store_of(name), self.video, "Reading", screen)
 
     def _meanings(self, texts: Sequence[str]) -> Floats:
         key = digest(model_identity(str(self._config.tracks.meaning_model)), texts)

@@ -121,8 +121,8 @@ class Search:
                     moments[place] = _stretched(moments[place], frame.time_s)
                     continue
                 first_s, last_s = self.within or (0, self.recording.video.duration_s)
-                start_s = min(max(start_s, first_s), frame.time_s)
-                moments.append(replace(moment, start_s=start_s, end_s=min(end_s, last_s)))
+                moment = replace(moment, start_s=max(start_s, first_s), end_s=min(end_s, last_s))
+                moments.append(_stretched(moment, frame.time_s))
         return SearchResult(frames, self.cost, moments=tuple(moments), belief=_outline(belief))
 
     def _round(self, belief: Belief, places: np.ndarray, query: Query, found: set[str] | None) -> None:

@@ -92,9 +92,9 @@ class Searcher:
         )
 
     def shortlist(
-        self, grounding: Grounding, entries: Mapping[Path, tuple[Entry, Span | None]]
+        self, grounding: Grounding, entries: Mapping[Path, Entry], spans: Mapping[Path, Span]
     ) -> list[Path]:
-        """The videos worth opening: the best by pictures, and by words, within each one's span."""
+        """The videos worth opening: the best by pictures, and by words. A span narrows its video."""
         count = max(_BY_PICTURES, self._config.search.k)
         if len(entries) <= count:
             return list(entries)
@@ -103,14 +103,11 @@ class Searcher:
         vectors = self._photo(photo).embeddings if photo else self._models.encoder.embed_query(text)[None]
         pictures = {}
         words: dict[Path, float] = {}
-        for video, (entry, span) in entries.items():
-            cosines = entry.cosines(vectors)
-            if span:
-                first, last = entry.times_s.searchsorted(span)
-                cosines = cosines[max(0, first - 1) : last + 1]
-            pictures[video] = cosines.max()
+        for video, entry in entries.items():
+            start_s, end_s = spans.get(video, (0, np.inf))
+            first, last = entry.times_s.searchsorted([start_s, end_s])
+            pictures[video] = entry.cosines(vectors)[max(0, first - 1) : last + 1].max()
             for track, each in entry.words.items() if self.recipe.reasons else ():
-                start_s, end_s = span or (0, np.inf)
                 inside = (each.spans_s[:, 1] >= start_s) & (each.spans_s[:, 0] <= end_s)
                 best = self._words(text).log_odds(track, each, grounding.tracks).max(where=inside, initial=0)
                 if best >= WORTH_QUOTING:
