@@ -71,6 +71,6 @@ def print_row(cells: Sequence[object], header: bool = False) -> None:
 _WARM_UP = """
 import vidloci
 from vidloci.models import Models
-from vidloci.search._features import Background
+from vidloci.search._background import Background
 Background(Models(vidloci.Config()).encoder)
 """

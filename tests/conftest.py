@@ -19,6 +19,12 @@ def _private_cache(tmp_path_factory):
     os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  (or a busy machine starves Ray's workers)
 
 
+@pytest.fixture(autouse=True)
+def _own_wandb_service(monkeypatch):
+    """A trainer that shared an earlier test's service would, once killed, leave its run locked there."""
+    monkeypatch.delenv("WANDB_SERVICE", raising=False)
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDLOCI_CACHE", str(tmp_path / "cache"))

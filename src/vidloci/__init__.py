@@ -13,7 +13,7 @@ __version__ = "0.2.0"
 _opt_out()
 
 if TYPE_CHECKING:
-    from vidloci._front import Engine
+    from vidloci._front import Engine, download_models
     from vidloci.annotate import annotate_questions
     from vidloci.core import Config, Frame, Moment, Query, VidlociError, clear_cache, list_cache, load_config
     from vidloci.engine import Batch, IndexSummary
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
         score,
         sweep,
     )
-    from vidloci.models import download_models
     from vidloci.palace import Palace
     from vidloci.qa import Answer, remember
     from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
@@ -44,12 +43,11 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
-    "_front": "Engine",
+    "_front": "Engine download_models",
     "annotate": "annotate_questions",
     "core": "Config Frame Moment Query VidlociError clear_cache list_cache load_config",
     "engine": "Batch IndexSummary",
     "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score sweep",
-    "models": "download_models",
     "palace": "Palace",
     "qa": "Answer remember",
     "report": "report_answer report_palace report_run save_clips save_evidence",

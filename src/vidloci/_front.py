@@ -1,10 +1,12 @@
-"""The public `Engine`: the engine, with evaluation and the papers' baselines added from above."""
+"""The public names that join several rows: `Engine`, with evaluation and the baselines, and downloading."""
 
 from pathlib import Path
 from typing import Any
 
 from vidloci import engine
 from vidloci.core import AnyPath, Config, VidlociError
+from vidloci.models import fetch_models
+from vidloci.search import with_the_heads_encoder
 
 
 class Engine(engine.Engine):
@@ -57,3 +59,24 @@ class Engine(engine.Engine):
         from vidloci.evaluation import run_benchmark
 
         return run_benchmark(self, Path(questions), Path(out), search_only, limit)
+
+
+def download_models(config: Config | None = None) -> dict[str, Path]:
+    """Fetch every model that any command could load with these settings, for use without a network.
+
+    Args:
+        config: The settings that name the models, or None for the defaults, which take about 5 GB.
+            A model that a server runs is not fetched, and nor is a file that is already here.
+
+    Returns:
+        The file or folder of each model, by its name in the settings.
+
+    Raises:
+        VidlociError: A model cannot be downloaded, or a `.pt` file of ultralytics is missing.
+
+    Example:
+        >>> folders = vidloci.download_models(config)
+        >>> (folders[config.encoder.model] / "config.json").exists()
+        True
+    """
+    return fetch_models(with_the_heads_encoder(config or Config()))

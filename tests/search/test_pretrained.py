@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,6 +57,14 @@ def test_a_head_brings_its_encoder_and_siglip_keeps_its_own(video):
     named = vidloci.Engine(vidloci.load_config(f"encoder.model={brought.config.encoder.model}"))
     assert named.searcher.scorer.version == brought.searcher.scorer.version
     assert named.searcher.scorer.version != vidloci.Engine().searcher.scorer.version
+
+
+def test_download_fetches_the_encoder_that_a_head_brings(monkeypatch):
+    monkeypatch.setattr("vidloci.models._models.download", Path)
+    names = vidloci.download_models(
+        vidloci.load_config(f"search.checkpoint={shipped('checkpoints') / 'tstar'}")
+    )
+    assert [name for name in names if "siglip" in name] == ["google/siglip-base-patch16-224"]
 
 
 def test_the_demo_starts_low_learns_and_exports(command, tmp_path, monkeypatch):

@@ -111,25 +111,7 @@ def open_reader(config: ReaderConfig, device: str) -> Reader:
     return open_local_reader(config, device)
 
 
-def download_models(config: Config | None = None) -> dict[str, Path]:
-    """Fetch every model that any command could load with these settings, for use without a network.
-
-    Args:
-        config: The settings that name the models, or None for the defaults, which take about 5 GB.
-            A model that a server runs is not fetched, and nor is a file that is already here.
-
-    Returns:
-        The file or folder of each model, by its name in the settings.
-
-    Raises:
-        VidlociError: A model cannot be downloaded, or a `.pt` file of ultralytics is missing.
-
-    Example:
-        >>> folders = vidloci.download_models(config)
-        >>> (folders[config.encoder.model] / "config.json").exists()
-        True
-    """
-    config = config or Config()
+def fetch_models(config: Config) -> dict[str, Path]:
     names = [config.encoder.model, config.detector.model, config.palace.place_model, config.palace.detector]
     if config.detector.backend == "yolo_world":
         names.append(config.detector.text_model)
