@@ -14,7 +14,7 @@ from support.videos import COLOURS
 
 from vidloci import VidlociError
 from vidloci.core import EncoderConfig
-from vidloci.models import Encoder, _encoder_openvino, photograph
+from vidloci.models import Encoder, _conversion, _encoder_openvino, photograph
 from vidloci.models._encoder_inputs import load_tokenizer, save_tokenizer
 from vidloci.models._encoder_torch import MergingTower
 
@@ -80,13 +80,13 @@ def conversion(converted, empty_cache):
 
 
 def test_openvino_in_eight_bits_agrees_with_torch_and_converts_once(colour_siglip, conversion, monkeypatch):
-    monkeypatch.delattr(_encoder_openvino, "_convert")
+    monkeypatch.setattr(_encoder_openvino, "_convert", lambda *_: pytest.fail("converted again"))
     fast = encoder(colour_siglip, "openvino", "int8")
     exact = encoder(colour_siglip)
     assert (embed(fast, SWATCHES) * embed(exact, SWATCHES)).sum(1).min() > 0.98
     assert min(fast.embed_query(colour) @ exact.embed_query(colour) for colour in COLOURS) > 0.98
     assert fast.identity != exact.identity
-    monkeypatch.delattr(_encoder_openvino, "file_hash")  # the copy's new dates have been recorded
+    monkeypatch.delattr(_conversion, "file_hash")  # the copy's new dates have been recorded
     assert encoder(colour_siglip, "openvino", "int8").identity == fast.identity
 
 
@@ -130,9 +130,9 @@ def test_damage_to_any_file_of_a_conversion_is_noticed(conversion, damage):
     for file in files:
         whole = file.read_bytes()
         DAMAGE[damage](file)
-        assert _encoder_openvino._recorded_cosines(conversion) is None, file.name
+        assert _conversion._recorded_cosines(conversion) is None, file.name
         file.write_bytes(whole)
-        assert _encoder_openvino._recorded_cosines(conversion)
+        assert _conversion._recorded_cosines(conversion)
 
 
 def test_a_damaged_conversion_is_made_again(colour_siglip, conversion, caplog):
@@ -185,7 +185,7 @@ def test_a_tokenizer_kept_as_pieces_gives_the_same_ids_in_any_language(tmp_path,
 
 def test_a_fast_encoder_that_computes_noise_is_dropped(colour_siglip, empty_cache, monkeypatch, caplog):
     rng = np.random.default_rng(0)
-    monkeypatch.setattr(_encoder_openvino, "_save", lambda *_: None)
+    monkeypatch.setattr(_encoder_openvino, "save_exported", lambda *_: None)
     monkeypatch.setattr(
         _encoder_openvino.OpenVinoRunner, "run", lambda *a: (rng.normal(size=32) for _ in a[2])
     )

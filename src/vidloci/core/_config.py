@@ -164,7 +164,7 @@ class ReaderConfig:
     timeout_s: float = _within(120.0, 0.01)
     retries: int = _within(3, 0, 20)
     extra_body: dict[str, Any] = field(default_factory=dict)
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._loading import load_network, load_pretrained, model_identity, turn_on
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
-_FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
+FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
 _REMEMBERED_QUERIES = 1024
 _DINO_PATCHES = 12  # along each side
 _TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors
@@ -89,7 +89,7 @@ class Encoder:
         if backend == "openvino" or (backend == "auto" and device == "cpu"):
             from vidloci.models._encoder_openvino import open_converted
 
-            best = "int8" if cpu_flags() & _FAST_INT8_FLAGS else "float32"
+            best = "int8" if cpu_flags() & FAST_INT8_FLAGS else "float32"
             if runner := open_converted(model, best if precision == "auto" else precision):
                 return runner
             precision = "auto"

@@ -1,45 +1,30 @@
-"""The encoder in OpenVINO, for CPUs. It is converted once per machine, and checked against torch."""
+"""The encoder in OpenVINO, for CPUs."""
 
 import json
-import platform
 import queue
-import re
-import shutil
-import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import openvino
 
 from vidloci.core import (
     Floats,
     Indices,
-    VidlociError,
-    cache_folder,
-    cpu_flags,
-    digest,
-    file_hash,
-    file_stamp,
-    first_line,
     log,
     map_ahead,
     usable_cores,
-    write_json,
 )
+from vidloci.models._conversion import Compiled, Conversion, Cosines, mean_cosine, save_exported
 from vidloci.models._encoder_inputs import EncoderInputs, Tokenize, Tower, load_tokenizer, save_tokenizer
-from vidloci.models._loading import model_identity, photograph
+from vidloci.models._loading import photograph
 
 _RECIPE = 1  # raise it when a change here, or in the towers, changes the vectors
 _LAYOUT = 2  # raise it when the files of a conversion change
-_VERDICT = "verdict.json"  # written last, so it also marks a finished conversion
 _INPUTS = "inputs.json"
 _TABLE = "token_embeddings.npy"
 _ARITHMETIC = {"int8": "f32", "float32": "f32", "bfloat16": "bf16", "float16": "f16"}
@@ -66,7 +51,7 @@ class OpenVinoRunner:
         self._folder = folder.resolve()
         self._precision = precision
         self._table = np.load(folder / _TABLE, mmap_mode="r")
-        self._mapped: list[openvino.Tensor] = []  # a tower reads its file for as long as it lives
+        self._towers: list[Compiled] = []
         self._idle_requests: dict[Tower, Future[queue.SimpleQueue]] = {}
         self._starting = threading.Lock()
 
@@ -99,12 +84,11 @@ class OpenVinoRunner:
             return self._idle_requests[tower]
 
     def _load(self, tower: Tower) -> queue.SimpleQueue:
-        file = openvino.Tensor(np.memmap(self._folder / f"{tower}.bin", mode="c"), shared_memory=True)
-        self._mapped.append(file)
-        compiled = openvino.Core().import_model(file, "CPU", _options(tower, self._precision))
+        compiled = Compiled(self._folder / f"{tower}.bin", _options(tower, self._precision))
+        self._towers.append(compiled)
         requests: queue.SimpleQueue = queue.SimpleQueue()
         for _ in range(_streams(tower)):
-            requests.put(compiled.create_infer_request())
+            requests.put(compiled.request())
         return requests
 
 
@@ -126,70 +110,12 @@ def _options(tower: Tower, precision: str) -> dict[str, Any]:
 
 def open_converted(model: str, precision: str) -> OpenVinoRunner | None:
     """The converted model, or None if it cannot be kept or computes wrongly on this machine."""
-    machine = (openvino.__version__, platform.machine(), sorted(cpu_flags()))
-    key = digest(model_identity(model), _RECIPE, _LAYOUT, machine)
-    name = re.sub(r"[^A-Za-z0-9]+", "-", Path(model).name)
-    folder = cache_folder("models") / f"{name}-{precision}-{key[:12]}"
-    try:
-        cosines = _recorded_cosines(folder) or _convert_once(model, precision, folder)
-    except (OSError, RuntimeError, sqlite3.Error) as error:  # each has its own way to report a full disk
-        log.warning("The encoder cannot be converted into the cache (%s); using torch", first_line(error))
-        return None
-    if not _agree(cosines):
-        log.warning("OpenVINO disagrees with torch on this machine (cosines %s); using torch", cosines)
-        return None
-    return OpenVinoRunner(folder, precision)
+    convert = partial(_convert, model, precision)
+    folder = Conversion("encoder", model, precision, (_RECIPE, _LAYOUT), _LEAST_COSINE, convert).folder()
+    return OpenVinoRunner(folder, precision) if folder else None
 
 
-def _agree(cosines: dict[str, float]) -> bool:
-    return all(cosine >= _LEAST_COSINE[tower] for tower, cosine in cosines.items())
-
-
-def _record(folder: Path, cosines: dict[str, float]) -> None:
-    files = [file for file in folder.glob("*") if file.name != _VERDICT and not file.name.startswith(".")]
-    verdict = {
-        "cosines": cosines,
-        "stamps": {file.name: file_stamp(file) for file in files},
-        "hashes": {file.name: file_hash(file) for file in files},
-    }
-    write_json(folder / _VERDICT, verdict | {"checksum": digest(folder.name, verdict)})
-
-
-def _recorded_cosines(folder: Path) -> dict[str, float] | None:
-    """None unless the conversion is whole. OpenVINO would run damaged weights without complaint."""
-    try:
-        verdict = json.loads((folder / _VERDICT).read_bytes())
-        checksum = verdict.pop("checksum")
-        touched = [name for name, was in verdict["stamps"].items() if list(file_stamp(folder / name)) != was]
-        changed = [name for name in touched if file_hash(folder / name) != verdict["hashes"][name]]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return None
-    if changed or checksum != digest(folder.name, verdict):
-        return None
-    if touched:  # as by copying the cache, which should not slow every later start
-        with suppress(VidlociError):
-            _record(folder, verdict["cosines"])
-    return verdict["cosines"]
-
-
-def _convert_once(model: str, precision: str, folder: Path) -> dict[str, float]:
-    from filelock import FileLock
-
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if cosines := _recorded_cosines(folder):  # by the process that this one waited for
-            return cosines
-        if (folder / _VERDICT).exists():
-            log.warning("%s was damaged, so it will be made again", folder)
-        shutil.rmtree(folder, ignore_errors=True)
-        cosines = _convert(model, precision, folder)
-        if not _agree(cosines):
-            shutil.rmtree(folder, ignore_errors=True)
-        _record(folder, cosines)
-        return cosines
-
-
-def _convert(model: str, precision: str, folder: Path) -> dict[str, float]:
+def _convert(model: str, precision: str, folder: Path) -> Cosines:
     """Write the towers, and return each one's mean cosine with torch's in float32."""
     import torch
 
@@ -216,28 +142,14 @@ def _convert(model: str, precision: str, folder: Path) -> dict[str, float]:
         examples = [towers["text"].table[example], example] if tower == "text" else [example]
         with torch.no_grad():
             exported = torch.export.export(module.eval(), tuple(map(torch.from_numpy, examples)))
-        _save(exported, folder / f"{tower}.bin", _options(tower, precision))
+        save_exported(exported, folder / f"{tower}.bin", _options(tower, precision))
 
     runner = OpenVinoRunner(folder, precision)
     checks = _samples(runner, _CHECK_PHOTOGRAPHS, _CHECK_TEXTS)
     got = {tower: np.stack(list(runner.run(tower, checks[tower]))) for tower in towers}
-    return {tower: _mean_cosine(got[tower], expected[tower]) for tower in towers}
+    return {tower: mean_cosine(got[tower], expected[tower]) for tower in towers}
 
 
 def _samples(runner: Any, photographs: list[str], texts: list[str]) -> dict[Tower, np.ndarray]:
     pictures = np.stack([runner.inputs.picture(np.asarray(photograph(name))) for name in photographs])
     return {"text": np.stack(list(map(runner.tokenize, texts))), "vision": pictures, "merged": pictures}
-
-
-def _save(exported: Any, path: Path, options: dict[str, Any]) -> None:
-    shapes = [list(example.shape) for example in exported.example_inputs[0]]
-    # Compiled straight from memory, the graph would round differently from that of `_RECIPE`.
-    with TemporaryDirectory(dir=path.parent, prefix=".", ignore_cleanup_errors=True) as scratch:
-        graph = Path(scratch, "graph.xml")
-        openvino.save_model(openvino.convert_model(exported, input=shapes), graph, compress_to_fp16=False)
-        path.write_bytes(openvino.Core().compile_model(graph, "CPU", options).export_model().getbuffer())
-
-
-def _mean_cosine(ours: Floats, theirs: Floats) -> float:
-    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-    return round(float(np.mean((ours * theirs).sum(1) / norms)), 4)

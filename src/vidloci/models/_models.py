@@ -4,10 +4,11 @@ import gc
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from vidloci.core import ROLES, Config, DetectorConfig, ReaderConfig, VidlociError
+from vidloci.core import ROLES, Config, DetectorConfig, ReaderConfig, VidlociError, pick_device
 from vidloci.models._conversation import Conversation
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
@@ -106,9 +107,21 @@ def open_reader(config: ReaderConfig, device: str) -> Reader:
         from vidloci.models._reader_openai import OpenAiReader
 
         return OpenAiReader(config)
+    if config.precision == "int8" or (_gains_from_openvino(config) and pick_device(device) == "cpu"):
+        from vidloci.models._reader_openvino import open_converted_reader
+
+        if reader := open_converted_reader(config):
+            return reader
+        config = replace(config, precision="auto")
     from vidloci.models._reader_local import open_local_reader
 
     return open_local_reader(config, device)
+
+
+def _gains_from_openvino(config: ReaderConfig) -> bool:
+    """The default reader at its own size. Smaller pictures, as for captions, are read in batches by torch."""
+    is_default = config.model == ReaderConfig.model and config.precision == "auto"
+    return is_default and config.max_side >= ReaderConfig.max_side
 
 
 def fetch_models(config: Config) -> dict[str, Path]:

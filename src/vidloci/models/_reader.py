@@ -2,9 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
 
 from PIL import Image
 
@@ -12,6 +12,9 @@ from vidloci.core import ModelCallError, Pixels
 from vidloci.models._replies import without_thoughts
 
 SHRINK = "lower search.k, reader.max_side or qa.context_tokens"
+ANSWER_OPENING = "Answer:"
+_LEAST_LOOP = 12  # tokens. A shorter repeat may be meant, as in "very, very"
+OnWords: TypeAlias = Callable[[str], None]
 Prompt: TypeAlias = Sequence[str | Pixels]
 Call: TypeAlias = tuple[Prompt, Sequence[str]]
 """The arguments of `choose`: a prompt and its options."""
@@ -28,6 +31,8 @@ class Reply:
     probabilities: tuple[float, ...] | None = None
     cut_off: bool = False
     """Whether the limit on tokens ended the reply, and not the model."""
+    chances: tuple[float, ...] = field(default=(), compare=False)
+    """The probability of each token that a local model wrote."""
 
     @property
     def said(self) -> str:
@@ -47,13 +52,78 @@ class Reader(Protocol):
     def choose_many(self, calls: Sequence[Call]) -> list[Reply | ModelCallError]:
         """`choose` for each call, in order. A call that fails gives its error, and the others are kept."""
 
-    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
-        """`opening` is how the reply should begin. A local model is made to, and a server is asked to."""
+    def write(
+        self,
+        prompt: Prompt,
+        max_tokens: int | None = None,
+        opening: str = "",
+        on_words: OnWords | None = None,
+        schema: dict[str, Any] | None = None,
+    ) -> Reply:
+        """`opening` is how the reply should begin. A local model is made to, and a server is asked to.
+
+        A local model gives `on_words` each piece as it comes. A server that can is held to the `schema`.
+        """
 
     def caption(
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:
         """`write` about each picture alone, as many at once as is fastest."""
+
+
+class Draft:
+    """A reply as a local model writes it, token by token. It ends where it starts to go round in a loop."""
+
+    def __init__(
+        self, decode: Callable[[list[int]], str], end_ids: Collection[int], on_words: OnWords | None = None
+    ) -> None:
+        self._decode = decode
+        self._end_ids = end_ids
+        self._on_words = on_words
+        self._tokens: list[int] = []
+        self._chances: list[float] = []
+        self._passed_on = ""
+        self.has_ended = False
+
+    def goes_on_after(self, token: int, chance: float) -> bool:
+        self.has_ended = self.has_ended or token in self._end_ids
+        if self.has_ended:
+            return False
+        self._tokens.append(token)
+        self._chances.append(chance)
+        if repeated := _repeated(self._tokens):
+            del self._tokens[-repeated:], self._chances[-repeated:]
+            self.has_ended = True
+        elif self._on_words:
+            text = self._decode(self._tokens).lstrip().rstrip("\ufffd")  # a character may take two tokens
+            self._on_words(text[len(self._passed_on) :])
+            self._passed_on = text
+        return not self.has_ended
+
+    def reply(self, model: str, prompt_tokens: int) -> Reply:
+        text = self._decode(self._tokens).strip()
+        return Reply(text, model, prompt_tokens, cut_off=not self.has_ended, chances=tuple(self._chances))
+
+
+def _repeated(tokens: list[int]) -> int:
+    """How many of the last tokens only repeat those before them, if they are enough to be a loop."""
+    for period in range(1, len(tokens) // 2 + 1):
+        count = -(-_LEAST_LOOP // period) * period
+        if tokens[-count:] == tokens[-count - period : -period] and len(tokens) >= count + period:
+            return count
+    return 0
+
+
+def defused(text: str, control_tokens: Iterable[str]) -> str:
+    """With control tokens broken up, so that a question about "<image>" stays text."""
+    for token in control_tokens:
+        if len(token) > 1:
+            text = text.replace(token, f"{token[0]} {token[1:]}")
+    return text
+
+
+def with_opening(chat: str, opening: str) -> str:
+    return chat + opening if chat[-1].isspace() or not opening else f"{chat} {opening}"
 
 
 def shrink(pixels: Pixels, max_side: int) -> Image.Image:

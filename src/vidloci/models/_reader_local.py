@@ -28,10 +28,21 @@ from vidloci.core import (
     pick_precision,
 )
 from vidloci.models._loading import load_network, load_pretrained, model_identity, own_device, turn_on
-from vidloci.models._reader import SHRINK, Call, Prompt, Reader, Reply, shrink
+from vidloci.models._reader import (
+    ANSWER_OPENING,
+    SHRINK,
+    Call,
+    Draft,
+    OnWords,
+    Prompt,
+    Reader,
+    Reply,
+    defused,
+    shrink,
+    with_opening,
+)
 from vidloci.models._replies import LETTERS, parse_choice
 
-_ANSWER_OPENING = "Answer:"
 _OPEN_THOUGHT = re.compile(r"<think>\s*$")
 # Roles that differ only in their settings share the weights, and take turns with them.
 _LOADED: WeakValueDictionary[tuple[str, str, str], Any] = WeakValueDictionary()
@@ -103,8 +114,15 @@ class LocalReader:
         size = self.concurrency if len(calls) > self.concurrency else (len(calls) + 1) // 2 or 1
         return [reply for n in range(0, len(calls), size) for reply in self.choose_many(calls[n : n + size])]
 
-    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
-        return self._write_together([prompt], max_tokens or self._config.max_tokens, opening)[0]
+    def write(
+        self,
+        prompt: Prompt,
+        max_tokens: int | None = None,
+        opening: str = "",
+        on_words: OnWords | None = None,
+        schema: dict[str, Any] | None = None,
+    ) -> Reply:
+        return self._write_together([prompt], max_tokens or self._config.max_tokens, opening, on_words)[0]
 
     def caption(
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
@@ -154,7 +172,7 @@ class LocalReader:
                 yield replace(reply, choice=parse_choice(reply.text, options))
             return
         # Padding on the right cannot change a causal model's logits, however it counts positions.
-        with self._running(prompts, _ANSWER_OPENING, "right") as inputs:
+        with self._running(prompts, ANSWER_OPENING, "right") as inputs:
             lengths = inputs["attention_mask"].sum(1).tolist()
             rows = self._refuse_nan(None, self._next_logits(inputs)).float().cpu()
         for logits, length, (_, options) in zip(rows, lengths, calls, strict=True):
@@ -173,26 +191,35 @@ class LocalReader:
         last_places = inputs["attention_mask"].sum(1) - 1
         return self._model(**inputs, logits_to_keep=last_places, use_cache=False).logits.diagonal().T
 
-    def _write_together(self, prompts: Sequence[Prompt], max_tokens: int, opening: str) -> list[Reply]:
-        ends = np.atleast_1d(self._model.generation_config.eos_token_id)
+    def _write_together(
+        self, prompts: Sequence[Prompt], max_tokens: int, opening: str, on_words: OnWords | None = None
+    ) -> list[Reply]:
+        ends = np.atleast_1d(self._model.generation_config.eos_token_id).tolist()
+        drafts = [Draft(self._decode, ends, on_words) for _ in prompts]
+
+        def write_down(written: Any, logits: torch.Tensor) -> torch.Tensor:
+            chances, tokens = self._refuse_nan(written, logits).float().softmax(-1).max(-1)
+            for draft, token, chance in zip(drafts, tokens.tolist(), chances.tolist(), strict=True):
+                draft.goes_on_after(token, chance)
+            return logits
+
+        def have_ended(written: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+            return written.new_tensor([draft.has_ended for draft in drafts], dtype=torch.bool)
+
         with self._running(prompts, opening, "left") as inputs:
             lengths = inputs["attention_mask"].sum(1).tolist()
-            options = {
-                "max_new_tokens": max_tokens,
-                "do_sample": False,
-                "logits_processor": [self._refuse_nan],
-            }
-            tokens = self._generate(inputs, **options).cpu().numpy()
-        with self._preparing:
-            texts = self._tokenizer.batch_decode(tokens, skip_special_tokens=True)
+            watching = {"logits_processor": [write_down], "stopping_criteria": [have_ended]}
+            self._generate(inputs, max_new_tokens=max_tokens, do_sample=False, num_beams=1, **watching)
         return [
-            Reply(text.strip(), self._config.model, length, cut_off=not np.isin(row, ends).any())
-            for text, length, row in zip(texts, lengths, tokens, strict=True)
+            draft.reply(self._config.model, length) for draft, length in zip(drafts, lengths, strict=True)
         ]
 
-    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
-        """The new tokens alone."""
-        return self._model.generate(**inputs, **options)[:, inputs["input_ids"].shape[1] :]
+    def _decode(self, tokens: list[int]) -> str:
+        with self._preparing:
+            return self._tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def _generate(self, inputs: Any, **options: Any) -> None:
+        self._model.generate(**inputs, **options)
 
     def _refuse_nan(self, _written: Any, logits: torch.Tensor) -> torch.Tensor:
         if not logits.amax(-1).isfinite().all():
@@ -219,7 +246,7 @@ class LocalReader:
                 raise PromptTooLarge(f"{name} ran out of memory on {self._model.device}; {SHRINK}") from None
 
     def _inputs(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Any:
-        texts = [self._text(prompt, opening) for prompt in prompts]
+        texts = [self.chat_text(prompt, opening) for prompt in prompts]
         options = {"padding": True, "padding_side": padding_side, "return_tensors": "pt"}
         # Some templates write the first token themselves, and their tokenizers would add a second.
         has_first_token = self._tokenizer.bos_token and texts[0].startswith(self._tokenizer.bos_token)
@@ -229,11 +256,12 @@ class LocalReader:
             options |= {"images": images, **self._picture_options}
         return self._processor(text=texts, add_special_tokens=not has_first_token, **options)
 
-    def _text(self, prompt: Prompt, opening: str) -> str:
-        chat = self._chat([self._defuse(part) if isinstance(part, str) else part for part in prompt])
+    def chat_text(self, prompt: Prompt, opening: str) -> str:
+        control = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        chat = self._chat([defused(part, control) if isinstance(part, str) else part for part in prompt])
         # Some templates open a thought whatever they are told, and the answer must not begin inside it.
         chat = _OPEN_THOUGHT.sub("" if self._chooses_in_words else "<think>\n\n</think>\n\n", chat)
-        return chat + opening if chat[-1].isspace() or not opening else f"{chat} {opening}"
+        return with_opening(chat, opening)
 
     def _chat(self, prompt: Prompt) -> str:
         parts = [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in prompt]
@@ -243,13 +271,6 @@ class LocalReader:
         turns = [{"role": "user", "content": content}]
         options = {"add_generation_prompt": True, "tokenize": False, **self._chat_options}
         return self._processor.apply_chat_template(turns, **options)
-
-    def _defuse(self, text: str) -> str:
-        """Break up control tokens, so that a question about "<image>" stays text."""
-        for token in self._tokenizer.added_tokens_decoder.values():
-            if token.special and len(token.content) > 1:
-                text = text.replace(token.content, f"{token.content[0]} {token.content[1:]}")
-        return text
 
     @staticmethod
     def _pictures(prompt: Prompt) -> list[Pixels]:
@@ -281,10 +302,6 @@ class Blip2Reader(LocalReader):
             raise VidlociError(f"{self._config.model} sees exactly one picture; it can serve as captioner")
         return f"Question: {' '.join(part for part in prompt if isinstance(part, str))} Answer:"
 
-    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
-        echoed = inputs["input_ids"].shape[1] if self._model.config.use_decoder_only_language_model else 1
-        return self._model.generate(**inputs, **options)[:, echoed:]
-
 
 class SmolVlmReader(LocalReader):
     """It does not repeat work: a picture's features, or the start that two prompts share."""
@@ -301,15 +318,21 @@ class SmolVlmReader(LocalReader):
         token_side = vision.patch_size * self._model.config.scale_factor
         tokens_across = max(1, min(config.max_side, vision.image_size) // token_side)
         self._processor.image_seq_len = tokens_across**2
-        size = {"longest_edge": tokens_across * token_side}
+        self.picture_side = tokens_across * token_side
+        size = {"longest_edge": self.picture_side}
         self._picture_options = {"do_image_splitting": False, "size": size, "max_image_size": size}
 
-    def _generate(self, inputs: Any, **options: Any) -> torch.Tensor:
+    @property
+    def parts(self) -> tuple[Any, Any]:
+        """The network and its processor, for converting."""
+        return self._model, self._processor
+
+    def _generate(self, inputs: Any, **options: Any) -> None:
         cached = {key: inputs[key] for key in ("input_ids", "attention_mask")}
         if "pixel_values" in inputs:
             features = [self._picture_features(pictures) for pictures in inputs["pixel_values"]]
             cached["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(pooler_output=features)}
-        return super()._generate(cached, **options)
+        super()._generate(cached, **options)
 
     def _next_logits(self, inputs: Any) -> torch.Tensor:
         """Questions about the same frames begin alike, so of a lone prompt only the rest is computed."""

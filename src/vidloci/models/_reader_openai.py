@@ -22,7 +22,7 @@ from vidloci.core import (
     log,
     map_ahead,
 )
-from vidloci.models._reader import SHRINK, Call, Prompt, Reply, base64_jpeg
+from vidloci.models._reader import SHRINK, Call, OnWords, Prompt, Reply, base64_jpeg
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
 
 Json: TypeAlias = dict[str, Any]
@@ -39,6 +39,7 @@ _REFUSALS = {
     "logprobs": "logprobs|log probabilities",
     "temperature": "temperature",
     "max_tokens": "support.*max_completion_tokens",
+    "response_format": "response.format|json.schema|structured output",
 }
 
 
@@ -95,10 +96,17 @@ class OpenAiReader:
 
         return list(map_ahead(attempt, calls, self.concurrency))
 
-    def write(self, prompt: Prompt, max_tokens: int | None = None, opening: str = "") -> Reply:
+    def write(
+        self,
+        prompt: Prompt,
+        max_tokens: int | None = None,
+        opening: str = "",
+        on_words: OnWords | None = None,
+        schema: Json | None = None,
+    ) -> Reply:
         prompt = [*prompt, f'\nWrite one short sentence that begins "{opening}".'] if opening else prompt
         # A reasoning model spends tokens before it writes, so a caller's short limit would leave no text.
-        reply, _ = self._call(prompt, max(max_tokens or 0, self._config.max_tokens), logprobs=False)
+        reply, _ = self._call(prompt, max(max_tokens or 0, self._config.max_tokens), False, schema)
         if reply.cut_off and not reply.said:
             log.warning("A reply ran out of tokens before any text; raise reader.max_tokens")
         return reply
@@ -117,9 +125,12 @@ class OpenAiReader:
     def content(self, prompt: Prompt) -> list[Json]:
         return [self._part(part) for part in prompt]
 
-    def _call(self, prompt: Prompt, max_tokens: int, logprobs: bool) -> tuple[Reply, Any]:
+    def _call(
+        self, prompt: Prompt, max_tokens: int, logprobs: bool, schema: Json | None = None
+    ) -> tuple[Reply, Any]:
         """The reply, and the server's account of its first token, if it gave one."""
-        response = self._request([{"role": "user", "content": self.content(prompt)}], max_tokens, logprobs)
+        messages = [{"role": "user", "content": self.content(prompt)}]
+        response = self._request(messages, max_tokens, logprobs, schema=schema)
         reply = self._reply(response)
         self._warn_if_trimmed(prompt, reply.prompt_tokens, response.system_fingerprint == "fp_ollama")
         first = response.choices[0]
@@ -138,7 +149,12 @@ class OpenAiReader:
         return Reply(text.strip(), model, used, cut_off=first.finish_reason == "length")
 
     def _request(
-        self, messages: list[Json], max_tokens: int, logprobs: bool, tools: Sequence[Json] = ()
+        self,
+        messages: list[Json],
+        max_tokens: int,
+        logprobs: bool,
+        tools: Sequence[Json] = (),
+        schema: Json | None = None,
     ) -> Any:
         """Leaves out a field that the server has refused, as it may for a reasoning model."""
         limit_field = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
@@ -149,6 +165,9 @@ class OpenAiReader:
             fields |= {"logprobs": True, "top_logprobs": 20}
         if self._config.temperature is not None and "temperature" not in self._refused:
             fields["temperature"] = self._config.temperature
+        if schema and "response_format" not in self._refused:
+            described = {"name": "reply", "strict": True, "schema": schema}
+            fields["response_format"] = {"type": "json_schema", "json_schema": described}
         try:
             return self._client.chat.completions.create(
                 model=self._config.model,
@@ -171,10 +190,10 @@ class OpenAiReader:
             raise ModelCallError(f"{self._name}: cannot connect; check reader.base_url") from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{self._name}: {first_line(error)}") from error
-        for name in refused - {"max_tokens"}:
+        for name in refused - {"max_tokens", "response_format"}:
             self._warn_once(f"{self._name} refuses reader.{name}, so it is asked without")
         self._refused |= refused
-        return self._request(messages, max_tokens, logprobs, tools)
+        return self._request(messages, max_tokens, logprobs, tools, schema)
 
     def _failure(self, status: int, code: str | None, cause: str) -> VidlociError:
         message = f"{self._name}: HTTP {status}: {cause[:300]}"
