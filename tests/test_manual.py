@@ -145,7 +145,7 @@ def test_the_docstrings_examples_run(settings, server, tmp_path, monkeypatch):
 def public_functions():
     found = {name: getattr(vidloci, name) for name in vidloci.__all__}
     found = {name: each for name, each in found.items() if inspect.isfunction(each) or ">>>" in each.__doc__}
-    methods = "ask search index index_folder transcript map map_folder evaluate".split()
+    methods = "ask chapters search index index_folder transcript map map_folder evaluate".split()
     found |= {f"Engine.{name}": getattr(vidloci.Engine, name) for name in methods}
     for owner in (vidloci.Palace, vidloci.Video, vidloci.Table):
         members = inspect.getmembers(owner, inspect.isroutine)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
         sweep,
     )
     from vidloci.palace import Palace
-    from vidloci.qa import Answer, remember
+    from vidloci.qa import Answer, Chapter, remember
     from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
     from vidloci.search import Cells, Keyframe, SearchResult
     from vidloci.training import (
@@ -49,19 +49,19 @@ _HOMES = {
     "engine": "Batch IndexSummary",
     "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score sweep",
     "palace": "Palace",
-    "qa": "Answer remember",
+    "qa": "Answer Chapter remember",
     "report": "report_answer report_palace report_run save_clips save_evidence",
     "search": "Cells Keyframe SearchResult",
     "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
     "video": "Video",
 }
 __all__ = [
-    "Answer", "Batch", "Cells", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment", "Palace",
-    "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors", "annotate_questions",
-    "clear_cache", "compare", "convert", "download_models", "export_checkpoint", "generate_questions",
-    "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards", "remember",
-    "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score", "sweep",
-    "train_actions", "train_tstar", "train_zones",
+    "Answer", "Batch", "Cells", "Chapter", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment",
+    "Palace", "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors",
+    "annotate_questions", "clear_cache", "compare", "convert", "download_models", "export_checkpoint",
+    "generate_questions", "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards",
+    "remember", "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score",
+    "sweep", "train_actions", "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

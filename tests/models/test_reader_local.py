@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from vidloci import Frame, Query, VidlociError, load_config
-from vidloci.core import Cost, Request
+from vidloci.core import Cost, Request, pick_precision
 from vidloci.models import open_reader, photograph
 from vidloci.planning import Grounder, plan_question
 from vidloci.qa import question_text
@@ -18,7 +18,7 @@ OPTIONS = ["A rocket", "A cat", "A cup of coffee"]
 
 @pytest.fixture(scope="module")
 def reader():
-    return open_reader(load_config().reader, "cpu")
+    return open_reader(load_config(f"reader.precision={pick_precision('cpu')}").reader, "cpu")  # in torch
 
 
 def picture(name):

@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import pytest
 
-from vidloci.core import object_phrases
-from vidloci.planning._grounding import ground
+from vidloci.core import Request, object_phrases
+from vidloci.planning import plan_question
+
+
+def ground(question):
+    return plan_question(Request(Path(), question)).grounding
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_what_was_found_is_written_back_and_then_needs_no_video(command, tiny, v
         ("Which way is the arrow pointing?", [], "frames"),
         ("How many goals went in?", [], "frames"),
         ("Which room is this?", [], "frames"),
-        ("Where did I leave my key?", [], "palace"),
+        ("Where did I leave my key?", [], "frames"),
         ("How do I get from the sink to the desk?", [], "palace"),
         ("How many times did I go to the sink?", [], "both"),
         ("How many times did I go to the sink?", ["qa.auto_map_s=60"], "frames"),

@@ -36,6 +36,12 @@ def settings(overrides: list[str] | None, file: Path | None, k: int | None = Non
     return vidloci.load_config(*overrides or (), *([] if k is None else [f"search.k={k}"]), file=file)
 
 
+def own_settings(overrides: list[str] | None, file: Path | None, k: int | None = None) -> "vidloci.Config":
+    """On top of the user's settings file. Experiments do not read that, so that they can be repeated."""
+    counted = [] if k is None else [f"search.k={k}"]
+    return vidloci.load_config(*overrides or (), *counted, file=file, user_settings=True)
+
+
 def check_output(out: Path | None, *inputs: Path | None) -> None:
     from vidloci import core
 

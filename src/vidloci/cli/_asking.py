@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -29,7 +29,7 @@ from vidloci.cli._arguments import (
     Video,
     Videos,
     check_output,
-    settings,
+    own_settings,
 )
 from vidloci.cli._printing import (
     log,
@@ -39,6 +39,7 @@ from vidloci.cli._printing import (
     print_search,
     print_summary,
     print_unreadable,
+    working,
 )
 
 app = Typer()
@@ -49,7 +50,7 @@ def index(
     video: Videos, overrides: Overrides = None, config: ConfigFile = None, as_json: AsJson = False
 ) -> None:
     """Look at, hear and read a video, or a folder of them, now, so that questions are quick."""
-    engine = vidloci.Engine(settings(overrides, config))
+    engine = vidloci.Engine(own_settings(overrides, config))
     batch = engine.index_folder(video) if video.is_dir() else vidloci.Batch({video: engine.index(video)}, {})
     if as_json:
         summaries = list(map(asdict, batch.done.values()))
@@ -71,7 +72,7 @@ def transcript(
     """Print what is said in a video, or write it as subtitles."""
     from vidloci.core import clock
 
-    cues = vidloci.Engine(settings(overrides, config)).transcript(video, out)
+    cues = vidloci.Engine(own_settings(overrides, config)).transcript(video, out)
     if not cues:
         log.warning("%s: no speech was heard", video)
     for line in (
@@ -111,7 +112,7 @@ def search(
     query = query or ""
     check_output(report, video, palace, subtitles, config)
     remember_in = _file_to_remember_in(remember, palace)
-    engine = vidloci.Engine(settings(overrides, config, k))
+    engine = vidloci.Engine(own_settings(overrides, config, k))
     found = engine.search(
         video, query, subtitles=subtitles, palace=palace, since=since, until=until, like=like
     )
@@ -151,20 +152,17 @@ def ask(
         question = None
     check_output(report, video, palace, subtitles, poses, config)
     remember_in = _file_to_remember_in(remember, palace)
-    engine = vidloci.Engine(settings(overrides, config, k))
+    engine = vidloci.Engine(own_settings(overrides, config, k))
 
-    def answer(text: str, offered: list[str]) -> "vidloci.Answer":
-        given = engine.ask(
-            video,
-            text,
-            offered,
-            subtitles=subtitles,
-            poses=poses,
-            palace=palace,
-            since=since,
-            until=until,
-            like=like,
-        )
+    sources: dict[str, Any] = {"subtitles": subtitles, "poses": poses, "palace": palace, "like": like}
+
+    def answer(text: str, offered: list[str], after: "vidloci.Answer | None" = None) -> "vidloci.Answer":
+        with working() as callbacks:
+            given = engine.ask(
+                video, text, offered, since=since, until=until, after=after, **sources, **callbacks
+            )
+        if after and given.question != text and "\n" not in given.question and not as_json:
+            print(f"Understood as: {given.question}")
         if as_json:
             print_json(given.to_json())
         else:
@@ -177,12 +175,15 @@ def ask(
         return
     if not video.is_dir() and (video.exists() or not palace):
         vidloci.Video(video)  # a bad file is reported before the first question
+    earlier = None
     for number, line in enumerate(_typed_questions(), start=1):
         text, *offered = (part.strip() for part in line.split(" | "))
         page = report and report.with_stem(f"{report.stem}-{number}")
         given = None
+        if not as_json:
+            print("\n" * (number > 1) + f"[{number}] {text}", flush=True)
         try:
-            given = answer(text, offered or options or [])
+            given = earlier = answer(text, offered or options or [], earlier)
             _keep(
                 given,
                 video,
@@ -212,7 +213,7 @@ def map_video(
     together: Annotated[bool, Option("--together", help="One palace for all of a folder's videos.")] = False,
 ) -> None:
     """Turn a video, or each in a folder, into a graph of rooms, zones and interactions."""
-    engine = vidloci.Engine(settings(overrides, config))
+    engine = vidloci.Engine(own_settings(overrides, config))
     if video.is_dir():
         if poses or report:
             raise vidloci.VidlociError(f"{video}: --poses and --report are for one video, not a folder")

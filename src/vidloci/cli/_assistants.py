@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from vidloci.cli._arguments import ConfigFile, Overrides, PalaceFile, settings
+from vidloci.cli._arguments import ConfigFile, Overrides, PalaceFile, own_settings
 
 app = Typer()
 
@@ -24,4 +24,6 @@ def mcp(
     """Let an assistant search and look at a folder of videos, by the Model Context Protocol."""
     from vidloci.mcp import serve_tools
 
-    serve_tools(folder.expanduser(), settings(overrides, config), clips and clips.expanduser(), palace, wait)
+    serve_tools(
+        folder.expanduser(), own_settings(overrides, config), clips and clips.expanduser(), palace, wait
+    )

@@ -12,7 +12,7 @@ from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 import vidloci
 from vidloci.cli import _asking, _assistants, _evaluating, _training
-from vidloci.cli._arguments import ConfigFile, Overrides, settings
+from vidloci.cli._arguments import ConfigFile, Overrides, own_settings
 from vidloci.cli._printing import log
 
 _INTERRUPTED = 130
@@ -34,8 +34,23 @@ for commands in (_asking.app, _assistants.app, _evaluating.app, _training.app, s
 @storage.command()
 def download(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Fetch the models that these settings name, for use with no network."""
-    for name, folder in vidloci.download_models(settings(overrides, config)).items():
+    for name, folder in vidloci.download_models(own_settings(overrides, config)).items():
         print(f"{name}: {folder}")
+
+
+@storage.command()
+def reader(
+    preset: Annotated[
+        str | None, Argument(help="ollama, lmstudio, openai, gpu, or small for the default.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Choose the model that answers from now on, or show which does."""
+    from vidloci.core import save_reader, user_settings_file
+
+    chosen = (save_reader(preset, *overrides or ()) if preset else own_settings(None, None)).reader
+    print(f"The reader is {chosen.model}. Frames and questions go to {chosen.destination}.")
+    print(f"Your settings: {user_settings_file()}")
 
 
 @cache.command("list")

@@ -3,11 +3,13 @@
 import json
 import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import vidloci
 
+_NEAREST = 3
 log = logging.getLogger("vidloci")  # importing core's would slow the start of every command
 
 
@@ -37,6 +39,11 @@ def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
         print(f"No answer could be read from the reply: {answer.reply!r}")
     else:
         print(answer.answer)
+    if answer.answer_confidence is not None:
+        print(f"Chance that this is right: {answer.answer_confidence:.0%}")
+    if answer.status == "unknown":
+        _print_nearest(answer.search, with_videos)
+        return
     unplaced_s = list(answer.shown)
     for moment in answer.moments:
         is_of_the_best = moment.video == answer.moments[0].video  # in a folder, the reader sees only that
@@ -48,7 +55,30 @@ def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
     for node in answer.support:
         spans = ", ".join(f"{start_s:.0f}-{end_s:.0f} s" for start_s, end_s in node.spans)
         print(f"Evidence: {node.kind} {node.id}, {node.name}" + f": {spans}" * bool(spans))
-    _print_confidence(answer.search)
+    _print_notes(answer.search)
+
+
+@contextmanager
+def working() -> Iterator[dict[str, Any]]:
+    """At a terminal, a passing line shows the work and then the draft. It gives `Engine.ask`'s callbacks."""
+    from rich.text import Text
+
+    from vidloci.core import clock, console
+
+    if not console().is_terminal:
+        yield {}
+        return
+    draft: list[str] = []
+
+    def on_moments(found: "vidloci.SearchResult") -> None:
+        status.update(Text(f"Looking at {', '.join(clock(frame.time_s) for frame in found.frames[:3])}"))
+
+    def on_words(words: str) -> None:
+        draft.append(words)
+        status.update(Text("".join(draft)))
+
+    with console().status("Searching") as status:
+        yield {"on_moments": on_moments, "on_words": on_words}
 
 
 def print_palace(palace: "vidloci.Palace") -> None:
@@ -87,6 +117,18 @@ def _print_confidence(found: "vidloci.SearchResult") -> None:
     if found.confidence is not None:
         verdict = ": probably not in this video" if found.is_doubtful else ""
         print(f"Confidence that the video shows it: {found.confidence:.0%}{verdict}")
+    _print_notes(found)
+
+
+def _print_nearest(found: "vidloci.SearchResult", with_videos: bool) -> None:
+    for moment in found.moments[:_NEAREST]:
+        times_s = [frame.time_s for frame in found.frames if frame.video == moment.video]
+        if held_s := list(filter(moment.holds, times_s)):
+            print(f"Nearest: {f'{moment.video}  ' * with_videos}{_describe(moment, held_s)}")
+    _print_notes(found)
+
+
+def _print_notes(found: "vidloci.SearchResult") -> None:
     for note in found.notes:
         print(f"Note: {note}")
 

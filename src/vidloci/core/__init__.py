@@ -21,8 +21,11 @@ from vidloci.core._config import (
     is_override,
     load_config,
     overridden,
+    reader_presets,
+    save_reader,
     setting_in,
     to_yaml,
+    user_settings_file,
     wandb_options,
 )
 from vidloci.core._files import (
@@ -117,7 +120,7 @@ __all__ = [
     "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
     "map_unordered", "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal",
     "pick_device", "pick_precision", "progress_to", "read_export", "read_json", "read_text",
-    "read_versioned_json", "setting_in", "shipped", "sigmoid", "singular", "terms", "to_yaml", "track",
-    "usable_cores", "wandb_options", "warn_once", "words_of", "write_export", "write_json", "write_lines",
-    "write_text",
+    "read_versioned_json", "reader_presets", "save_reader", "setting_in", "shipped", "sigmoid", "singular",
+    "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options", "warn_once",
+    "words_of", "write_export", "write_json", "write_lines", "write_text",
 ]  # fmt: skip

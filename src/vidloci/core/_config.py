@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any, Literal, cast, get_origin
 from urllib.parse import urlparse
 
+import platformdirs
 import yaml
 
-from vidloci.core._files import read_text, shipped
+from vidloci.core._files import read_text, shipped, write_text
 from vidloci.core._messages import VidlociError, first_line
 from vidloci.core._types import AnyPath
 
@@ -135,6 +136,8 @@ class QaConfig:
         "auto", "frames", "palace", "both", "agent", "blind",
         "uniform", "llovi", "igvlm", "videotree", "videoagent_wang", "videoagent_fan", "sqa", "sfqa", "amego",
     ] = "auto"  # fmt: skip
+    planner: Literal["rules", "llm"] = "rules"
+    least_confidence: float = _within(0.3, 0, 1)
     context_tokens: int = _within(1500, 50)
     least_odds: float = _within(0.4, 0, 1)
     rotate_options: bool | None = None
@@ -165,6 +168,14 @@ class ReaderConfig:
     retries: int = _within(3, 0, 20)
     extra_body: dict[str, Any] = field(default_factory=dict)
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"
+
+    @property
+    def destination(self) -> str:
+        """Where the frames that it is shown go."""
+        if self.backend == "local":
+            return "this process"
+        address = self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com"
+        return re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
 
 
 @dataclass(frozen=True)
@@ -290,12 +301,13 @@ def _with_home_expanded(section: Any) -> Any:
     return replace(section, **{key: os.path.expanduser(text) for key, text in texts.items()})  # noqa: PTH111
 
 
-def load_config(*overrides: str, file: AnyPath | None = None) -> Config:
+def load_config(*overrides: str, file: AnyPath | None = None, user_settings: bool = False) -> Config:
     """The defaults, changed by a YAML file and then by overrides.
 
     Args:
         overrides: Settings as `key=value`. docs/settings.md gives the keys and their units.
-        file: A YAML file, or the name of a shipped config, such as `nextqa`.
+        file: A YAML file, or the name of a shipped config, such as `nextqa` or `ollama`.
+        user_settings: Whether to read the user's own settings file first, as `vidloci ask` does.
 
     Raises:
         VidlociError: A key is unknown or twice in the file, a value is wrong, or the file is unreadable.
@@ -306,7 +318,38 @@ def load_config(*overrides: str, file: AnyPath | None = None) -> Config:
         (4, 1, 64)
     """
     changes = _read_file(Path(os.path.expanduser(file))) if file else {}  # noqa: PTH111
-    return _config_from(changes | _flat(dict(map(_parse_override, overrides))))
+    changes |= _flat(dict(map(_parse_override, overrides)))
+    own = _read_file(user_settings_file()) if user_settings and user_settings_file().exists() else {}
+    for role in ("reader", *ROLES):
+        if changes.get(f"{role}.base_url", own.get(f"{role}.base_url")) != own.get(f"{role}.base_url"):
+            own.pop(f"{role}.api_key_env", None)  # a key goes only to its own server
+    return _config_from(own | changes)
+
+
+def user_settings_file() -> Path:
+    """The user's own settings, which rank below a config and overrides. It need not exist."""
+    chosen = os.environ.get("VIDLOCI_SETTINGS")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_config_path("vidloci") / "settings.yaml"
+
+
+def reader_presets() -> list[str]:
+    return sorted(file.stem for file in (shipped("configs") / "readers").glob("*.yaml"))
+
+
+def save_reader(preset: str, *overrides: str) -> Config:
+    """Make a preset the reader in the user's settings file, or with `small` go back to the default one."""
+    if preset not in (choices := [*reader_presets(), "small"]):
+        raise VidlociError(f"there is no reader '{preset}'; choose from {', '.join(choices)}")
+    file = user_settings_file()
+    presets = {name: _read_file(shipped("configs") / "readers" / f"{name}.yaml") for name in reader_presets()}
+    replaced = ("reader.", *(key for each in presets.values() for key in each))
+    own = _read_file(file) if file.exists() else {}
+    changes = {key: value for key, value in own.items() if not key.startswith(replaced)}
+    changes |= presets.get(preset, {}) | _flat(dict(map(_parse_override, overrides)))
+    config = _config_from(changes)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_text(file, yaml.safe_dump(changes, sort_keys=False, allow_unicode=True) if changes else "")
+    return config
 
 
 def overridden(config: Config, *overrides: str) -> Config:
@@ -484,9 +527,9 @@ def _check_yaml(node: yaml.Node, key: tuple[str, ...], seen: set[tuple[str, ...]
 
 
 def _read_file(path: Path) -> dict[str, Any]:
-    named = shipped("configs") / f"{path.stem}.yaml"
-    if not path.exists() and path.parent in (Path(), Path("configs")) and named.is_file():
-        path = named
+    if not path.exists() and path.parent in (Path(), Path("configs"), Path("configs/readers")):
+        named = (shipped("configs") / folder / f"{path.stem}.yaml" for folder in ("", "readers"))
+        path = next(filter(Path.is_file, named), path)
     content = _parse_yaml(read_text(path, _MOST_YAML_BYTES), str(path)) or {}
     if not isinstance(content, dict):
         raise VidlociError(f"{path}: expected settings, such as 'search: {{k: 4}}'")

@@ -136,6 +136,8 @@ class Query:
     """The objects that must be seen, for detectors."""
     cues: tuple[str, ...] = ()
     """Objects likely to be near the targets."""
+    quoted: str = ""
+    """Words that are said or written. Speech and text on screen are then searched for these alone."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The engine: a file becomes a recording, a question becomes a plan, and a method carries the plan out."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -32,8 +32,21 @@ from vidloci.engine._scope import Scope
 from vidloci.library import TRACKS, Entry, Library, Recording, parse_corrections
 from vidloci.models import Models
 from vidloci.palace import Palace
-from vidloci.planning import Grounder, Plan, period_between, plan_question
-from vidloci.qa import Agent, Answer, FromBoth, FromFrames, FromPalace, Given, Method, steer
+from vidloci.planning import Grounder, Plan, period_between, plan_question, written_plan
+from vidloci.qa import (
+    Agent,
+    Answer,
+    Chapter,
+    FromBoth,
+    FromFrames,
+    FromPalace,
+    Given,
+    Listener,
+    Method,
+    answer_in_turn,
+    chapters_of,
+    steer,
+)
 from vidloci.search import Searcher, SearchResult, with_the_heads_encoder
 
 METHODS: dict[str, type[Method]] = {
@@ -77,6 +90,9 @@ class Engine:
         since: str | date | None = None,
         until: str | date | None = None,
         like: AnyPath | None = None,
+        after: Answer | None = None,
+        on_moments: Callable[[SearchResult], None] | None = None,
+        on_words: Callable[[str], None] | None = None,
     ) -> Answer:
         """Answer a question about a video, with the moments that the answer rests on.
 
@@ -90,6 +106,9 @@ class Engine:
             since: A date, or a date and time, in ISO 8601. Only what was recorded from then on counts.
             until: The same for the end. Without either, words such as "yesterday" set the range.
             like: A photograph to search by, or a frame, as `other.mp4@1:23` or just `1:23`.
+            after: An earlier answer that this follows, so that "it" and "after that" are understood.
+            on_moments: Called once, as soon as the search has found its moments.
+            on_words: Called with each piece of a draft of the answer. What is returned may still differ.
 
         Raises:
             VidlociError: If a file cannot be read, the question is empty or too long, or a model fails.
@@ -101,10 +120,37 @@ class Engine:
         """
         check_question(question, options)
         request = make_request(video, question, options, subtitles, poses, period_between(since, until), like)
+
+        def ask(text: str) -> Answer:
+            return self._ask(replace(request, question=text), palace)
+
+        return answer_in_turn(request.question, options, after, ask, Listener(on_moments, on_words))
+
+    def chapters(self, video: AnyPath) -> list[Chapter]:
+        """Cut a video where its talk or its pictures change. The chapters are in order, and cover all of it.
+
+        Speech is used if it has been heard, or is short enough to hear now. Otherwise the reader names them.
+
+        Raises:
+            VidlociError: If the video cannot be read, or a model fails.
+
+        Example:
+            >>> chapters = vidloci.Engine(config).chapters("video.mp4")
+            >>> chapters[0].start_s, chapters[-1].end_s
+            (0.0, 60.0)
+        """
+        cost = Cost()
+        recording = self.library.open(Path(video))
+        is_short = recording.video.duration_s <= self.config.tracks.auto_speech_s
+        recording.make(["speech"] if is_short else [], cost)
+        index = recording.index(self.searcher.recipe.index, cost)
+        return chapters_of(recording, index, self.config, self.models, cost)
+
+    def _ask(self, request: Request, palace: Palace | AnyPath | None) -> Answer:
         if request.video.is_dir():
-            if subtitles or poses or palace:
+            if request.subtitles or request.poses or palace:
                 raise VidlociError(
-                    f"{video}: subtitles, poses and a palace are of one video, not of a folder"
+                    f"{request.video}: subtitles, poses and a palace are of one video, not of a folder"
                 )
             if self.method.uses_tools:
                 return self.answer(request, Given(), Cost())
@@ -270,6 +316,8 @@ class Engine:
         started = time.perf_counter()
         recording = self.recording(request)
         plan = plan_question(request)
+        if self.config.qa.planner == "llm" and self.method.searches:
+            plan = written_plan(plan, self.models.open(self.config.llm), cost)
         name = self._choose_method(plan, recording, given)
         method = self._methods[name]
         if given.palace and not method.reads_graph:

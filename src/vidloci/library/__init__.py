@@ -1,6 +1,6 @@
 """Recordings and their tracks: whatever is computed once from a video and shared by every question."""
 
-from vidloci.library._captions import NAME, SCENE
+from vidloci.library._captions import NAME, SCENE, CaptionPrompt
 from vidloci.library._catalogue import Catalogue, Entry
 from vidloci.library._clock import Clock, clock_of, parse_corrections
 from vidloci.library._index import Index
@@ -8,6 +8,6 @@ from vidloci.library._recording import FRAME_SIDE, TRACKS, Library, Recording
 from vidloci.library._words import FEATURES, Words, stems
 
 __all__ = [
-    "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "Catalogue", "Clock", "Entry", "Index",
-    "Library", "Recording", "Words", "clock_of", "parse_corrections", "stems",
+    "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Catalogue", "Clock", "Entry",
+    "Index", "Library", "Recording", "Words", "clock_of", "parse_corrections", "stems",
 ]  # fmt: skip

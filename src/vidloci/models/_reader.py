@@ -122,6 +122,11 @@ def defused(text: str, control_tokens: Iterable[str]) -> str:
     return text
 
 
+def object_schema(**fields: dict[str, Any]) -> dict[str, Any]:
+    """In the strict form that OpenAI asks for: every field is required, and no other is allowed."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
 def with_opening(chat: str, opening: str) -> str:
     return chat + opening if chat[-1].isspace() or not opening else f"{chat} {opening}"
 

@@ -123,7 +123,8 @@ def _language_graph(language: Any, head: torch.nn.Linear) -> openvino.Model:
 
     def turned(vectors: Any) -> Any:
         first, second = ops.split(vectors, 3, 2).outputs()
-        return vectors * cosines + ops.concat([second * np.float32(-1), first], 3) * sines
+        across = ops.concat([ops.negative(second), first], 3)
+        return ops.multiply(vectors, cosines) + ops.multiply(across, sines)
 
     tokens = embedded
     kept = []
@@ -149,8 +150,8 @@ def _language_graph(language: Any, head: torch.nn.Linear) -> openvino.Model:
 
 def _normed(tokens: Any, norm: Any) -> Any:
     mean_square = ops.reduce_mean(ops.power(tokens, np.float32(2)), [-1], True)
-    scale = ops.power(ops.sqrt(mean_square + np.float32(norm.variance_epsilon)), np.float32(-1))
-    return tokens * scale * norm.weight.numpy()
+    scale = ops.power(ops.sqrt(ops.add(mean_square, np.float32(norm.variance_epsilon))), np.float32(-1))
+    return ops.multiply(tokens * scale, norm.weight.numpy())
 
 
 def _linear(tokens: Any, linear: torch.nn.Linear) -> Any:
@@ -161,4 +162,4 @@ def _linear(tokens: Any, linear: torch.nn.Linear) -> Any:
     zero = np.round(-least / step)
     codes = np.clip(np.round(weight / step) + zero, 0, 255)
     codes, zero = (ops.convert(ops.constant(each.astype(np.uint8)), np.float32) for each in (codes, zero))
-    return ops.matmul(tokens, (codes - zero) * step, False, True)
+    return ops.matmul(tokens, ops.multiply(codes - zero, step), False, True)

@@ -68,6 +68,7 @@ class OpenAiReader:
             http_client=openai.DefaultHttpxClient(event_hooks={"response": [_stop_hopeless_retries]}),
         )
         self._name = f"{config.model} at {self._client.base_url}"
+        log.info("Frames and questions are sent to %s at %s", config.model, config.destination)
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
         reply, first_token = self._call(prompt, self._config.max_tokens, self._config.logprobs)

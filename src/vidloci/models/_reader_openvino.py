@@ -22,6 +22,7 @@ from vidloci.core import (
     Store,
     cpu_flags,
     digest,
+    pick_precision,
     usable_cores,
 )
 from vidloci.models._conversion import Compiled, Conversion, Cosines
@@ -67,7 +68,9 @@ class Layout:
 
 def options_for(tower: Literal["vision", "language"]) -> dict[str, Any]:
     options = {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": usable_cores(), "ENABLE_CPU_PINNING": False}
-    return options | {"INFERENCE_PRECISION_HINT": "f32"}
+    # Attention over a thousand patches is half of the vision tower's work, and is not in 8 bits.
+    in_bfloat16 = tower == "vision" and pick_precision("cpu") == "bfloat16"
+    return options | {"INFERENCE_PRECISION_HINT": "bf16" if in_bfloat16 else "f32"}
 
 
 def open_converted_reader(config: ReaderConfig) -> "OpenVinoReader | None":

@@ -1,19 +1,25 @@
 """Plans from questions. Nothing else reads a question's words to decide what to do."""
 
 from vidloci.planning._dates import period_between, periods_in
-from vidloci.planning._grounding import Grounder, query_for
+from vidloci.planning._grounding import Grounder
+from vidloci.planning._phrases import query_for
 from vidloci.planning._plan import (
     ABOUT_WAYS,
     ABOUT_ZONES,
+    Event,
     GraphQuery,
     GraphQueryKind,
     PlaceComparison,
     Plan,
     TimeComparison,
+    Wanted,
 )
 from vidloci.planning._rules import plan_question
+from vidloci.planning._wording import follow_up, parts_of
+from vidloci.planning._written import written_plan
 
 __all__ = [
-    "ABOUT_WAYS", "ABOUT_ZONES", "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison", "Plan",
-    "TimeComparison", "period_between", "periods_in", "plan_question", "query_for",
+    "ABOUT_WAYS", "ABOUT_ZONES", "Event", "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison",
+    "Plan", "TimeComparison", "Wanted", "follow_up", "parts_of", "period_between", "periods_in",
+    "plan_question", "query_for", "written_plan",
 ]  # fmt: skip

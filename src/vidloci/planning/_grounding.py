@@ -1,19 +1,17 @@
-"""What a search should look for, and when: from a question's English words, or by asking a model."""
+"""Fit a plan to a search method and a recording: the objects to look for, and the part to look in."""
 
 import re
 from dataclasses import replace
-from typing import Literal
 
 from vidloci.core import (
-    AUXILIARIES,
     MOST_OBJECTS,
-    QUESTION_WORDS,
     Config,
     Cost,
     Grounding,
     Pixels,
     Query,
     Request,
+    Span,
     VidlociError,
     content_words,
     log,
@@ -21,84 +19,13 @@ from vidloci.core import (
 )
 from vidloci.library import Recording
 from vidloci.models import Models
+from vidloci.planning._phrases import query_for
 from vidloci.planning._plan import Plan
 
-_COUNTING = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
-_ORDINALS = {word: number for number, word in enumerate(_COUNTING, start=1)}
-_ORDINALS |= {"last": -1, "final": -1, "second to last": -2, "second last": -2}
-_ORDINAL = "|".join([*sorted(_ORDINALS, key=len, reverse=True), r"[1-9]\d*(?:st|nd|rd|th)"])
-_NTH_TIME = re.compile(
-    rf"\b(?:for )?(?:the )?({_ORDINAL}) (?:time|appearance|occurrence|sighting)\b(?: of| that)?", re.I
-)
-# As an adverb only: "where did I last see it", "what did I wipe first?", but not "the first shelf".
-_NTH_ADVERB = re.compile(
-    r"\b(?:I|we|he|she|they|it|you)\s+(first|last)\b(?!-)|\b(first|last)(?=\s+(?:seen|appear|shown|used)|\s*\?|$)",
-    re.I,
-)
-_BEFORE_OR_AFTER = re.compile(
-    r"(?:\b(?:just|right|immediately|shortly)\s+)?\b(before|after)\s+"
-    r"((?:(?!\b(?:what|which|who|where|how|why) (?:\w+ )?(?:did|does|do|is|was|happen))[^,?])+)",
-    re.I,
-)
-_IDIOMS = re.compile(r"\b(?:(?:look|chas|run|ran|nam)\w* after|before and after|one after)\b", re.I)
-_WHOLE_VIDEO = re.compile(
-    r"\b(?:summari[sz]e|summary of|(?:main|overall) (?:topic|theme|activity|goal|purpose)"
-    r"|(?:whole|entire|throughout (?:the|this)) (?:video|recording|clip)"
-    r"|(?:video|recording|clip) (?:mainly |mostly )?about\W*$)",
-    re.I,
-)
-_OPENER = re.compile(
-    rf"\b(?:(?:what|which)(?: colou?rs?| (?:kind|type|sort) of)?|how(?: many| much)?|who|where|when|why)"
-    rf"(?: (?:{'|'.join(AUXILIARIES.split())}))?\b",
-    re.I,
-)
 _TARGETS_PROMPT = (
     "Someone asks about this video: {question}\nName the objects one must see to answer, with commas."
 )
 _CUES_PROMPT = "Name up to three things usually found near: {targets}. Use commas."
-
-
-def ground(question: str) -> Grounding:
-    if _WHOLE_VIDEO.search(question):
-        return Grounding(query_for(question), "whole")
-    first_word = question.partition(" ")[0].lower()
-    asks = question.endswith("?") or first_word in QUESTION_WORDS.split()
-    may_be_timed = (asks or first_word in ("before", "after", "just", "right")) and not _IDIOMS.search(
-        question
-    )
-    rest, ordinal = _take_ordinal(question, asks)
-    found = _BEFORE_OR_AFTER.search(rest)
-    if may_be_timed and found and content_words(found[2]):
-        relation: Literal["before", "after"] = "before" if found[1].lower() == "before" else "after"
-        subject = rest[: found.start()] + rest[found.end() :]
-        # In "what did I do first after lunch?", first only repeats that the moment is the nearest one.
-        anchor_ordinal = ordinal if _NTH_TIME.search(question) else 0
-        return Grounding(query_for(subject), relation, query_for(found[2]), anchor_ordinal)
-    if ordinal and content_words(rest):
-        return Grounding(query_for(rest), "nth", ordinal=ordinal)
-    return Grounding(query_for(question))
-
-
-def query_for(text: str) -> Query:
-    """A question reads more like a caption without its opening words."""
-    text = text.strip(" ,")
-    if text.endswith("?"):
-        text = " ".join(_OPENER.sub("", text, count=1).strip(" ?,").split()) or text
-    return Query(text, object_phrases(text) or (text,))
-
-
-def _take_ordinal(question: str, asks: bool) -> tuple[str, int]:
-    """The question without its "second time" or "last", and that as a number."""
-    if found := _NTH_TIME.search(question):
-        word = found[1]
-        start, end = found.span()
-    elif asks and (found := _NTH_ADVERB.search(question)) and found.lastindex:
-        word = found[found.lastindex]
-        start, end = found.span(found.lastindex)
-    else:
-        return question, 0
-    rest = " ".join((question[:start] + question[end:]).split())
-    return rest, _ORDINALS.get(word.lower()) or int(word[:-2])
 
 
 class Grounder:
@@ -126,6 +53,8 @@ class Grounder:
         within = (
             clock.span_of(request.period, recording.video.duration_s) if clock and request.period else None
         )
+        if self._reads_time and plan.window:
+            within = _overlap(plan.window.span_in(recording.video.duration_s), within)
         return replace(plan, grounding=replace(grounding, query=query, photo=request.photo, within=within))
 
     def _whole_question(self, query: Query, request: Request, recording: Recording, cost: Cost) -> Query:
@@ -158,3 +87,12 @@ class Grounder:
         nearby = (*named, *ask(_CUES_PROMPT.format(targets=", ".join(targets))))
         cues = tuple(dict.fromkeys(name for name in nearby if name not in targets))
         return replace(query, targets=targets, cues=cues[:MOST_OBJECTS])
+
+
+def _overlap(named: Span | None, on_the_clock: Span | None) -> Span | None:
+    """The clock's stretch stands if the two have nothing in common."""
+    if not (named and on_the_clock):
+        return named or on_the_clock
+    start_s = max(named[0], on_the_clock[0])
+    end_s = min(named[1], on_the_clock[1])
+    return (start_s, end_s) if start_s < end_s else on_the_clock

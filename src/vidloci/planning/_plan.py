@@ -3,11 +3,48 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from vidloci.core import Grounding, Pictures, terms
+from vidloci.core import Grounding, Pictures, Query, terms
+from vidloci.planning._timing import Window
 
 # A question can be about all of a palace's zones, or all the ways between them, and name none of them.
 ABOUT_ZONES = terms("room place zone area go went visit visited spend spent")
 ABOUT_WAYS = terms("way route")
+
+
+class Wanted(Enum):
+    """The kind of answer. The values explain them to a language model that writes a plan."""
+
+    DESCRIPTION = "anything else that must be read from the frames or the words"
+    COLOUR = "a colour"
+    NUMBER = "how many things are in view"
+    PLACE = "where something is"
+    LAST_PLACE = "where something was left"
+    ACTION = "what someone does"
+    YES_OR_NO = "whether something is so of a thing"
+    PRESENCE = "whether a thing or an event is in the video at all"
+    QUOTE = "what is said"
+    SOUND = "something about noises or music"
+    TIME = "when something happens"
+    END = "when something finishes"
+    LENGTH = "how long something lasts"
+    GAP = "the time from one event to another"
+    TIMES = "how many times something happens"
+    FIRST = "which of several events comes first"
+    LAST = "which of several events comes last"
+    ORDER = "the order of several events"
+    IS_BEFORE = "whether one event is before or after another"
+    VIDEO = "which recording shows something"
+    SUMMARY = "an outline of the whole video"
+
+
+@dataclass(frozen=True)
+class Event:
+    """One of several that a question sets side by side."""
+
+    name: str
+    """What an answer calls it."""
+    query: Query
+    things: tuple[str, ...]
 
 
 class GraphQueryKind(Enum):
@@ -69,6 +106,20 @@ class Plan:
     pictures: Pictures | None = None
     may_be_said: bool = True
     """False if it is plainly about what can be seen."""
+    wanted: Wanted = Wanted.DESCRIPTION
+    things: tuple[str, ...] = ()
+    """What the question takes for granted. If one of them is not there, it has no answer."""
+    events: tuple[Event, ...] = ()
+    """Those to find one by one: the alternatives of "which came first", or the scenes in the options."""
+    window: Window | None = None
+    about_a_frame: str = ""
+    """The question as it is put about the frame that was found, without the words that served to find it."""
+    steps: int | None = None
+    """How many parts a summary should have."""
+    expects: str | None = None
+    """For `IS_BEFORE`: `before` or `after`, if the question wants a yes or a no to that."""
+    needs_speech: bool = False
+    is_english: bool = True
 
     @property
     def keywords(self) -> set[str]:

@@ -1,45 +1,32 @@
-"""The rules that tell one kind of English question from another. A new kind is recognised here."""
+"""From a question's words to its plan. The other modules here each read one part of the sentence."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
-from vidloci.core import DETERMINER, Grounding, Request, Track, bare, content_words, words_of
-from vidloci.planning._grounding import ground
-from vidloci.planning._plan import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
+from vidloci.core import DETERMINER, Grounding, Query, Request, Track, content_words
+from vidloci.planning._graph_rules import (
+    compares_things,
+    graph_query_of,
+    needs_graph,
+    place_comparison_of,
+    thing_shown,
+    time_comparison_of,
+)
+from vidloci.planning._languages import in_english
+from vidloci.planning._phrases import AUXILIARY, as_event, described, is_verb, query_for, things_in
+from vidloci.planning._plan import Plan, Wanted
+from vidloci.planning._timing import take_anchor, take_ordinal, take_window
+from vidloci.planning._wanted import compared, final_state, scenes_in, steps_in, wanted_by
+from vidloci.planning._wording import plain, with_names
 
-
-def plan_question(request: Request) -> Plan:
-    text = " ".join(request.question.split())
-    grounding = replace(
-        ground(text), tracks=tuple(name for name, sign in _NAMES_A_TRACK.items() if sign.search(text))
-    )
-    graph_query = _graph_query(text, request.options)
-    compares = _compares_things(text, request.options)
-    place_comparison = _place_comparison(text) if compares else None
-    return Plan(
-        question=request.question,
-        options=request.options,
-        grounding=grounding,
-        steering=ground(text.rstrip("?") + "?"),
-        needs_graph=_needs_graph(text, graph_query, has_poses=request.poses is not None),
-        graph_query=graph_query,
-        time_comparison=_time_comparison(text, grounding) if compares and not place_comparison else None,
-        place_comparison=place_comparison,
-        thing=_thing_shown(text, grounding),
-        options_can_move=not any(map(_TIED_TO_ITS_PLACE.search, request.options)),
-        pictures=request.pictures,
-        may_be_said=not (request.photo or _ABOUT_LOOKS.search(text)),
-    )
-
-
-# Which tracks hold the answer
-
+_LONGEST = 1500  # characters. Of a longer question, the rules read the end
+_MOST_THINGS = 3
 _NAMES_A_TRACK: dict[Track, re.Pattern[str]] = {
     "speech": re.compile(
         r"\b(?:(?<!sign )(?<!label )(?<!slide )(?<!screen )(?<!text )(?<!message )(?<!that )(?:says?|said)"
         r"|tells?|told|(?:talk|speak|spoke|ask)\w* about|mention\w*|explain\w*|explanation|discuss\w*"
-        r'|recommend\w*|suggest\w*|advi[cs]e\w*|according to|speaker|narrator|spoken|heard?)\b|"',
+        r'|recommend\w*|suggest\w*|advi[cs]e\w*|according to|speaker|narrator|spoken|heard?|subtitles?)\b|"',
         re.I,
     ),
     "text": re.compile(
@@ -54,163 +41,162 @@ _ABOUT_LOOKS = re.compile(
     r"|where did I (?:last )?(?:leave|put|see))\b|^an? ",
     re.I,
 )
-
-
-# Names and options
-
+_ABOUT_TALK = re.compile(
+    r"\b(?:i|we|he|she|they|anyone|someone) (?:say|said|mention|explain|discuss|talk\w* about)", re.I
+)
+_OF_THE_WHOLE = re.compile(
+    r"\b(?:main|overall|primary) (?:topic|theme|activity|goal|purpose|objective)", re.I
+)
 _TIED_TO_ITS_PLACE = re.compile(r"(?i:\bthe above\b|\babove\W*$)|\b[A-Z]\)? (?:and|or|nor|&) \(?[A-Z]\b")
-_PARTICIPLE = re.compile(r"\w*[aeiouy]\w*(?:ing|ed)")
-_NAMES_OF_SMALL_WORDS = {"can", "can opener", "watering can", "picture frame"}
-
-
-def _is_a_name(text: str) -> bool:
-    """Such as "the cutting board", and not "the man going", "washing the cup" or "the cup at the start"."""
-    name = bare(text)
-    if name in _NAMES_OF_SMALL_WORDS:
-        return True
-    words = [word for word in words_of(name.replace(" by the ", " ")) if word not in ("of", "s")]
-    ends_in_a_verb = len(words) > 1 and _PARTICIPLE.fullmatch(words[-1])
-    return bool(words) and content_words(" ".join(words)) == words and not ends_in_a_verb
-
-
-def _thing_shown(text: str, grounding: Grounding) -> str | None:
-    """All of "a sheet of paper", the mug of "whose is the mug?", and nothing of "why do they laugh?"."""
-    if grounding.relation not in (None, "nth"):  # the best frame then shows a time, not a thing
-        return None
-    if _is_a_name(text):
-        return bare(text)
-    for target in grounding.query.targets:
-        if _is_a_name(target) and re.search(rf"\b{DETERMINER} {re.escape(target)}\b", text, re.I):
-            return target
-    return None
-
-
-# Questions that a graph settles
-
-_THING = rf"{DETERMINER} (?P<a>.+?)"
-_THE_WAY = r"(?:(?:how|which way) (?:do|did|can|should) \w+ (?:get|go|walk)|what is the (?:way|route))"
-_WHAT_LIES = r"(?:what (?:is|lies|stands)|is there any(?:thing| place| zone))"
-_LAST_HAD = r"(?:last (?:see|seen|have|had)|(?:last )?(?:leave|left|put))"
-_FORMS = {
-    rf"where (?:is|are) {_THING}(?: (?:right now|now|again|located))*": GraphQueryKind.LAST_SEEN,
-    rf"where (?:did|have) \w+ {_LAST_HAD} {_THING}": GraphQueryKind.LAST_SEEN,
-    rf"where (?:was|were) {_THING} last seen": GraphQueryKind.LAST_SEEN,
-    rf"{_WHAT_LIES} between (?P<a>.+) and (?P<b>.+)": GraphQueryKind.BETWEEN,
-    rf"{_THE_WAY} from (?P<a>.+?) to (?P<b>.+)": GraphQueryKind.ROUTE,
-    rf"{_THE_WAY} to (?P<b>.+?) from (?P<a>.+)": GraphQueryKind.ROUTE,
-}
-_ASKS_ORDER = re.compile(
-    r"(?:in (?:what|which) order|what (?:is|was) the order"
-    r"|(?:which|what) (?:came|did \w+ \w+(?: up)?) first)\b"
-)
-# The graph orders things by their first use, which says nothing of these.
-_ANOTHER_ORDER = re.compile(
-    r"\b(?:revers\w*|last|final\w*|second|left|right|leave|away|back|down|again|return\w*|finish\w*"
-    rf"|after|before|while|when|during|(?<!look )(?:at|in|into|on|near) {DETERMINER})\b"
-)
-# What stands before a list of things, from the surest sign to the least sure.
-_BEFORE_A_LIST = (
-    ": ",
-    r"\b(?:first|these|them|order), ",
-    r"\b(?:use|visit|see) ",
-    rf" (?={DETERMINER} (?!order))",
-)
-
-
-def _graph_query(question: str, options: Sequence[str]) -> GraphQuery | None:
-    def query(
-        kind: GraphQueryKind, names: tuple[str, ...], orders: tuple[tuple[str, ...], ...] = ()
-    ) -> GraphQuery:
-        return GraphQuery(kind, names, tuple(name for name in names if not _is_a_name(name)), orders)
-
-    text = question.lower().replace("\u2019", "'").rstrip("?.! ")
-    text = re.sub(r"^(where|what)'s ", r"\1 is ", text)
-    if _ASKS_ORDER.match(text) and not _ANOTHER_ORDER.search(text):
-        orders = tuple(map(_items, options))
-        options_list_them = len({tuple(sorted(order)) for order in orders}) == 1
-        names = orders[0] if options_list_them else _listed(text)
-        return query(GraphQueryKind.ORDER, names, orders) if len(names) > 1 else None
-    for pattern, kind in _FORMS.items():
-        if found := re.fullmatch(pattern, text):
-            return query(kind, tuple(name for _, name in sorted(found.groupdict().items())))
-    return None
-
-
-def _listed(question: str) -> tuple[str, ...]:
-    for pattern in _BEFORE_A_LIST:
-        if start := re.search(pattern, question):
-            return _items(question[start.end() :])
-    return ()
-
-
-def _items(listed: str) -> tuple[str, ...]:
-    return tuple(filter(None, re.split(r"\s*(?:[,;]|\b(?:and|or|then)\b)\s*", listed.lower().strip(" ."))))
-
-
-# What frames cannot show: how places lie to each other, and how often or how long they were visited
-
-_ABOUT_PLACES = re.compile(
-    r"\b(?:how (?:many times|often)\b.*\b(?:(?:go|went|return\w*)(?: back)? (?:in)?to|visit\w*)"
-    r"|(?:(?:which|what) (?:way|route|room)|where) (?:did|do|should) (?:i|we|you) "
-    r"(?:go|walk|take|turn|visit|enter)"
-    r"|on (?:the|my) way (?:to|from|back)|spen[dt] (?:the )?(?:most|least|longest)"
-    r"|(?:which|what|how many) (?:rooms|places))\b",
+_SPOKEN = r"(?:subtitles?|captions?|phrase|says?|said|saying|mention\w*)"
+_QUOTATION = r"""(?:"[^"]+"|(?<!\w)'(?:[^']|(?<=\w)'(?=\w))+'(?!\w))"""
+_SUBTITLE = re.compile(
+    r"\b(?:the |a |an )?(?:(?!after|before)\w+ (?=says?|said|mention))?"
+    rf"{_SPOKEN}\b[\w ]{{0,20}}?[:,]? ?(?P<after>{_QUOTATION})(?: appear\w*| is (?:shown|said|mentioned))?"
+    rf"|(?P<before>{_QUOTATION}) (?:is|was) (?:said|mentioned)",
     re.I,
 )
-_FROM_A_STANDPOINT = re.compile(r"\b(?:stand|standing|sit|sitting|facing|nearest|farthest|furthest)\b", re.I)
-# Said of anything in view, so one good frame answers it.
-_ABOUT_A_VIEW = re.compile(r"where(?: is| are|.s) (?!my|our)|what(?: is| lies| stands|.s) between\b", re.I)
-
-
-def _needs_graph(text: str, graph_query: GraphQuery | None, has_poses: bool) -> bool:
-    if graph_query and not graph_query.unusual_names and not _ABOUT_A_VIEW.match(text):
-        return True
-    return bool(_ABOUT_PLACES.search(text) or (has_poses and _FROM_A_STANDPOINT.search(text)))
-
-
-# Options that are things, to be compared
-
-_NAME = r"(.+?)(?=[,.?]| and | facing | looking |$)"
-_STANDPOINT = re.compile(
-    rf"\b(?:(?:stand|standing|sit|sitting|am) (?:in front of|next to|beside|near|at|by|in|on)"
-    rf"|(?:nearest|closest) to(?! me\b)|(?:farthest|furthest) from(?! me\b)) {_NAME}",
+_MARK = "\u2063subtitled\u2063"  # stands for a quotation while the sentence is taken apart
+_MAIN_CLAUSE = re.compile(
+    rf"(?:^|[,.:;!-] )(?:(?:in|at|on|for|to) )?(?:(?:what|which|who|where|why|how)\b|when {AUXILIARY}\b)",
     re.I,
 )
-_FACING = re.compile(rf"\b(?:facing|face|look|looking)(?: [^,.?]*?\b(?:towards?|at|to))? {_NAME}", re.I)
-_RELATION = re.compile(r"\b(between|nearest|closest|farthest|furthest|behind|left|right|ahead)\b", re.I)
-_SYNONYMS = {"closest": "nearest", "furthest": "farthest"}
-# Said of the options, and not as in "the first car".
-_FIRST_OR_LAST = re.compile(
-    r"\b(first|last)\b(?! time)(?:(?<!the first)(?<!the last)|(?=\W*$| (?:to|that|one|thing|i)\b))", re.I
+_SETTING = re.compile(
+    r"(?<!same time) (?:while|when|as(?= (?:i|we|he|she|they|the)\b)|during) (?P<clause>.+?)\?", re.I
 )
-_NOT_A_THING = re.compile(
-    r"(?:on|in|at|to|by|between|behind|under|above|below|next|left|right|directly)\b|.*,", re.I
+_WITHOUT_THE_VERB = re.compile(rf"^\w+ (?:down |away )?(?={DETERMINER} )| (?:down|away|end up|seen)$", re.I)
+_OF_THE_VIDEO = re.compile(
+    r" (?:in|during|of) (?:the|this) (?:whole |entire )?(?:video|recording|clip)\b", re.I
 )
 
 
-def _compares_things(text: str, options: Sequence[str]) -> bool:
-    asks_which = re.search(r"\bwhich\b", _last_sentence(text), re.I)
-    return bool(options and asks_which) and not any(map(_NOT_A_THING.match, options))
+@dataclass(frozen=True)
+class _Sentence:
+    """A question, in its parts."""
+
+    main: str
+    setting: str
+    """What was going on at the time: the sentences before it, and its "while" or "when"."""
+    grounding: Grounding
 
 
-def _place_comparison(text: str) -> PlaceComparison | None:
-    relation = _RELATION.search(_last_sentence(text))
-    standpoint = _STANDPOINT.search(text)
-    if not (relation and standpoint):
-        return None
-    facing = _FACING.search(text)
-    faced = facing[1] if facing and facing[1].lower() not in ("it", "them") else None
-    word = relation[1].lower()
-    return PlaceComparison(_SYNONYMS.get(word, word), standpoint[1], faced)
+def plan_question(request: Request) -> Plan:
+    plan = _plan(request.question, request.options, request.poses is not None)
+    return replace(plan, pictures=request.pictures, may_be_said=plan.may_be_said and not request.photo)
 
 
-def _time_comparison(text: str, grounding: Grounding) -> TimeComparison | None:
-    asked = _last_sentence(text).lower()
-    end = _FIRST_OR_LAST.search(asked)
-    if not end or grounding.anchor:
-        return None
-    return TimeComparison(ordinal=1 if "first" in asked else -1, wants_latest=end[1] == "last")
+@lru_cache(8)
+def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
+    english = in_english(question.strip())
+    whole = plain((english or question)[-_LONGEST:])
+    text, window = take_window(whole)
+    sentence = _taken_apart(text or whole)
+    tracks = tuple(name for name, sign in _NAMES_A_TRACK.items() if sign.search(whole))
+    grounding = replace(sentence.grounding, tracks=tracks)
+    graph_query = graph_query_of(whole, options)
+    compares = compares_things(whole, options)
+    place_comparison = place_comparison_of(whole) if compares else None
+    wanted = wanted_by(sentence.main) if sentence.main.endswith("?") else Wanted.DESCRIPTION
+    anchor = grounding.anchor.text if grounding.anchor else ""
+    plan = Plan(
+        question=question,
+        options=options,
+        grounding=grounding,
+        steering=_taken_apart((text or whole).rstrip("?") + "?").grounding,
+        graph_query=graph_query,
+        time_comparison=time_comparison_of(whole, grounding) if compares and not place_comparison else None,
+        place_comparison=place_comparison,
+        thing=thing_shown(whole, grounding),
+        options_can_move=not any(map(_TIED_TO_ITS_PLACE.search, options)),
+        may_be_said=not _ABOUT_LOOKS.search(whole),
+        wanted=Wanted.SUMMARY if wanted_by(text) is Wanted.SUMMARY else wanted,
+        things=things_in(f"{sentence.main} {_with_a_subject(anchor)}. {_with_a_subject(sentence.setting)}")[
+            :_MOST_THINGS
+        ],
+        events=() if place_comparison or grounding.anchor else scenes_in(whole.rpartition(". ")[2], options),
+        window=window,
+        about_a_frame=_OF_THE_VIDEO.sub("", sentence.main),
+        steps=steps_in(text),
+        needs_speech=wanted is Wanted.QUOTE or bool(_ABOUT_TALK.search(sentence.main)),
+        is_english=english is None,
+    )
+    plan = _for_its_kind(plan, text, sentence.setting)
+    # A search answers the open forms of these as well as a new palace would, and far sooner.
+    searches = not options and (plan.events or plan.wanted is Wanted.LAST_PLACE)
+    return replace(plan, needs_graph=not searches and needs_graph(whole, graph_query, has_poses))
 
 
-def _last_sentence(text: str) -> str:
-    return re.split(r"(?<=[.!]) ", text)[-1]
+def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
+    """Some kinds look for something other than what their words describe."""
+    grounding = plan.grounding
+    if plan.wanted is Wanted.SUMMARY or _OF_THE_WHOLE.search(text):
+        return replace(
+            plan, grounding=Grounding(grounding.query, "whole", tracks=grounding.tracks), things=()
+        )
+    if plan.window and not (content_words(grounding.query.text) or grounding.anchor or plan.events):
+        return replace(plan, grounding=replace(grounding, relation="whole"))
+    if not plan.options and (several := compared(text)):
+        wanted, events, expects = several
+        first = Grounding(events[0].query, tracks=grounding.tracks)
+        return replace(plan, grounding=first, wanted=wanted, events=events, expects=expects)
+    if grounding.anchor or setting:
+        return replace(plan, wanted=Wanted.PLACE) if plan.wanted is Wanted.LAST_PLACE else plan
+    if state := final_state(text):
+        thing, about_a_frame = state
+        return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=about_a_frame)
+    if plan.wanted is Wanted.LAST_PLACE and grounding.ordinal <= 0:
+        thing = _WITHOUT_THE_VERB.sub("", grounding.query.text)
+        return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=f"Where is {thing}?")
+    return plan
+
+
+def _with_a_subject(clause: str) -> str:
+    """So that the "salt" of "add salt" is seen to be a thing."""
+    return f". I {clause}" if is_verb(clause.partition(" ")[0].lower()) else f". {clause}"
+
+
+def _last(query: Query, grounding: Grounding) -> Grounding:
+    return Grounding(query, "nth", ordinal=grounding.ordinal or -1, tracks=grounding.tracks)
+
+
+def _taken_apart(whole: str) -> _Sentence:
+    quoted = " ".join((each["after"] or each["before"])[1:-1] for each in _SUBTITLE.finditer(whole))
+    text = _SUBTITLE.sub(_MARK, whole)
+    asks = text.endswith("?")
+    rest, ordinal, counts_times = take_ordinal(text, asks)
+    may_be_timed = asks or re.match(r"(?i)(?:before|after|just|right)\b", text)
+    if may_be_timed and (timed := take_anchor(rest)):
+        subject, side, event = timed
+        main, setting = _main_and_setting(subject)
+        event = with_names(event, things_in(f"{main}. {setting}"))
+        main = with_names(main, () if things_in(main) else things_in(event))
+        # The scene that opens a long question is that of its event, which may be no more than a subtitle.
+        seen = as_event(event.replace(_MARK, ""))
+        anchor = _query(f"{setting} {seen}" if _MARK in event or not content_words(seen) else seen, quoted)
+        if content_words(anchor.text) or quoted:
+            # In "what did I do first after lunch?", first only repeats that the moment is the nearest one.
+            grounding = Grounding(_query(described(main), ""), side, anchor, ordinal * counts_times)
+            return _Sentence(main, setting, grounding)
+    main, setting = _main_and_setting(rest)
+    main = with_names(main, () if things_in(main) else things_in(setting))
+    query = _query(f"{described(main)}, {as_event(setting)}" if asks else rest, quoted)
+    if ordinal and content_words(query.text):
+        return _Sentence(main, setting, Grounding(query, "nth", ordinal=ordinal))
+    return _Sentence(main, setting, Grounding(query))
+
+
+def _main_and_setting(text: str) -> tuple[str, str]:
+    starts = [found.start() for found in _MAIN_CLAUSE.finditer(text)] if text.endswith("?") else []
+    start = 0 if not starts or (starts[0] == 0 and ". " not in text) else starts[-1]
+    before, main = text[:start], text[start:].lstrip(",.:;!- ")
+    during = _SETTING.search(main)
+    if during and not _OF_THE_VIDEO.match(during[0]):
+        main = main[: during.start()] + "?"
+        before = f"{with_names(during['clause'], things_in(main))}. {before}"
+    return main.replace(_MARK, "that"), re.sub(r"(?i)^(?:while|when|as) ", "", before).strip(" .")
+
+
+def _query(description: str, quoted: str) -> Query:
+    """A subtitle's words are not something to see, so they are kept from the encoder."""
+    text = " ".join(re.sub(rf"(?i)(?:\b(?:when|while|as) )?{_MARK}", "", description).split())
+    return replace(query_for(text.strip(" ,.") or "a scene"), quoted=quoted)

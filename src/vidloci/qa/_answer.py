@@ -47,11 +47,11 @@ class Answer:
     """
 
     answer: str
-    """The chosen option's text, or else what the reader wrote."""
+    """The chosen option's text, or else a short answer in words, or "I can't tell" and the reason."""
     choice: int | None
     """An index from 0. None for an open question, and for a reply that names no single option."""
     status: str
-    """ok; unparsed; or unknown, if nothing was recorded at the time that was asked about."""
+    """ok; unparsed; or unknown, if the evidence does not settle an open question."""
     shown: tuple[float, ...]
     """The times of the frames that the reader saw, in order."""
     search: SearchResult
@@ -66,6 +66,10 @@ class Answer:
     method: str = ""
     """The way in which it was answered, which `qa.method=auto` chooses for each question."""
     steps: tuple[Step, ...] = ()
+    question: str = ""
+    """As it was understood: a follow-up is written out in full. Several questions have a line each."""
+    answer_confidence: float | None = None
+    """The chance that the answer is right. None if it was declined, or this reader was not measured."""
 
     @property
     def cost(self) -> Cost:

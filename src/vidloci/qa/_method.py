@@ -24,6 +24,7 @@ from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
+from vidloci.qa._listening import listener
 from vidloci.qa._tools import Scope
 from vidloci.search import Prior, Searcher, SearchResult
 
@@ -74,6 +75,7 @@ class Method:
     ) -> SearchResult:
         found = self._searcher.search(grounding, recording, prior)
         cost.add(found.cost)
+        listener().found(found)
         return found
 
     def mapped(self, recording: Recording, cost: Cost) -> "Mapped":
@@ -98,7 +100,9 @@ class Method:
 
         def put(options: Sequence[str]) -> Reply:
             prompt = [*context, question_text(plan.question, options, role.prompt)]
-            reply = reader.choose(prompt, options) if options else reader.write(prompt)
+            reply = (
+                reader.choose(prompt, options) if options else reader.write(prompt, on_words=listener().wrote)
+            )
             cost.count_call(reply.prompt_tokens)
             return reply
 

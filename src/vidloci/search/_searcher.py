@@ -68,11 +68,14 @@ class Searcher:
         if grounding.photo:
             scorer = PhotoScorer(self._config, self._models, self._photo(grounding.photo), scorer)
         worded = recording if recipe.reasons else None
-        matches = cache(lambda query: Matches(self._words(query.text), worded, grounding.tracks))
+        matches = cache(
+            lambda query: Matches(self._words(query.quoted or query.text), worded, grounding.tracks)
+        )
         search = Search(recording, recipe, scorer, prior or Prior(), self._config, matches, grounding.within)
         if grounding.relation == "whole":
             recipe = replace(recipe, strategy=evenly)
-            search.notes.append("the question is about the whole video, so frames are evenly spread")
+            part = "one stretch" if grounding.within else "the whole video"
+            search.notes.append(f"the question is about {part}, so frames are evenly spread")
         if search.prior != Prior() and not self.recipe.uses_index:
             search.notes.append(f"search.method={self._config.search.method} takes no prior")
         found = recipe.strategy(search, grounding)

@@ -1,0 +1,10 @@
+# LM Studio's server on this machine, so frames stay here. Load a model that can see, and name it here.
+reader:
+  backend: openai
+  base_url: http://localhost:1234/v1
+  api_key_env: null
+  model: qwen/qwen2.5-vl-7b
+  max_side: 768
+  max_tokens: 1024
+  timeout_s: 300
+qa: {planner: llm, least_odds: 0}

@@ -1,0 +1,141 @@
+"""Cut a recording into chapters where its talk or its pictures change, and title each from what it holds."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vidloci.core import FUNCTION_WORDS, Config, Cost, Crop, Floats, Pixels, Subtitle, content_words, singular
+from vidloci.library import CaptionPrompt, Index, Recording
+from vidloci.models import Models, model_identity
+
+_MOST_CHAPTERS = 12
+_LEAST_GAIN = 0.04  # the share of all the variance that a cut must explain
+_SHORTEST_SHARE = 0.25  # of the mean length of a chapter
+_MOSTLY_TALK = 0.4  # of the time
+_PHRASES = 3
+_FRAMES_DESCRIBED = 2
+_TITLE = CaptionPrompt("Naming chapters", "Describe this picture in a few words.", "", 16)
+# Speech is full of these, and they say nothing of its subject.
+_CHATTER = frozenset(
+    """actually again all alright always another anything back basically because call called come could
+    different don even every everything find get give go going gonna good got guys keep know let like little
+    ll look lot make maybe mean means more need new next now okay one only our out pretty put re really right
+    said same say see something still sure take tell thing things think three try two use used using ve want
+    way well went whatever work yeah yes so ok um uh oh m d doesn didn isn won inside example able
+    goes""".split()
+)
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """A stretch of a video, in seconds from its first frame."""
+
+    start_s: float
+    end_s: float
+    title: str
+    """What is talked about, or else what the reader sees in a typical frame."""
+
+
+def chapters_of(
+    recording: Recording, index: Index, config: Config, models: Models, cost: Cost, count: int | None = None
+) -> list[Chapter]:
+    """They cover the whole recording. There are `count` of them, if it can be cut so often."""
+    cues = recording.cues("speech")
+    meanings = recording.words("speech").meanings[-1] if cues else np.empty(0)
+    is_talk = sum(cue.end_s - cue.start_s for cue in cues) >= _MOSTLY_TALK * index.duration_s
+    if is_talk and meanings.size:
+        starts_s = cut(
+            np.array([cue.start_s for cue in cues]), meanings.astype(np.float32), index.duration_s, count
+        )
+    else:
+        halfway_s = np.append(0, (index.times_s[:-1] + index.times_s[1:]) / 2)
+        starts_s = cut(halfway_s, index.embeddings, index.duration_s, count)
+    spans = list(pairwise([*starts_s, index.duration_s]))
+    said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
+    return [
+        Chapter(*span, title or _seen(recording, index, span, config, models, cost))
+        for span, title in zip(spans, _subjects(said), strict=True)
+    ]
+
+
+def cut(times_s: Floats, vectors: Floats, duration_s: float, count: int | None) -> list[float]:
+    """The chapters' starts. Each cut goes where it most lowers the vectors' spread within chapters."""
+    most = count or min(_MOST_CHAPTERS, 1 + round(math.sqrt(duration_s / 8)))
+    shortest_s = _SHORTEST_SHARE * duration_s / most
+    centred = vectors - vectors.mean(0)
+    least_gain = 0 if count else _LEAST_GAIN * np.square(centred).sum()
+    sums = np.vstack([np.zeros(vectors.shape[1]), centred.cumsum(0)])
+    edges_s = np.append(times_s, duration_s)
+
+    def best_cut(first: int, after: int) -> tuple[float, int]:
+        places = np.arange(first + 1, after)
+        places = places[
+            np.minimum(edges_s[places] - edges_s[first], edges_s[after] - edges_s[places]) >= shortest_s
+        ]
+        left = (sums[places] - sums[first]) / (places - first)[:, None]
+        right = (sums[after] - sums[places]) / (after - places)[:, None]
+        gains = np.square(left - right).sum(1) * (places - first) * (after - places) / (after - first)
+        return max(zip(gains.tolist(), places.tolist(), strict=True), default=(0.0, first))
+
+    edges = [0, len(times_s)]
+    while len(edges) <= most:
+        gain, place = max(best_cut(*each) for each in pairwise(edges))
+        if gain <= least_gain + 1e-6:
+            break
+        edges = sorted([*edges, place])
+    return [0.0, *edges_s[edges[1:-1]].tolist()]
+
+
+def _subjects(chapters: Sequence[Sequence[Subtitle]]) -> list[str | None]:
+    """The phrases that each chapter says more than once and the others seldom do. So no title is invented."""
+    counts = [Counter(phrase for cue in cues for phrase in _phrases(cue.text)) for cues in chapters]
+    everywhere = sum(counts, Counter())
+    titles: list[str | None] = []
+    for own in counts:
+        repeated = [phrase for phrase, times in own.items() if times > 1]
+        weights = {each: own[each] ** 1.5 / everywhere[each] ** 0.8 * len(each.split()) for each in repeated}
+        chosen: list[str] = []
+        for phrase in sorted(weights, key=weights.__getitem__, reverse=True):
+            if set(map(singular, phrase.split())).isdisjoint(map(singular, " ".join(chosen).split())):
+                chosen.append(phrase)
+        titles.append(f"Talk about: {', '.join(chosen[:_PHRASES])}" if chosen else None)
+    return titles
+
+
+def _phrases(sentence: str) -> Iterator[str]:
+    words = re.findall(r"[^\W_]+|[^\w\s]", sentence.lower())
+    kept = [word if content_words(word) and word not in _CHATTER | FUNCTION_WORDS else "" for word in words]
+    for length in (1, 2, 3):
+        runs = (kept[start : start + length] for start in range(len(kept) - length + 1))
+        yield from (" ".join(run) for run in runs if all(run) and len("".join(run)) > 2)
+
+
+def _seen(
+    recording: Recording, index: Index, span: tuple[float, float], config: Config, models: Models, cost: Cost
+) -> str:
+    """The reader describes typical frames, and the encoder picks the words that fit the whole chapter."""
+    first, after = np.searchsorted(index.times_s, span)
+    inside = np.arange(min(first, len(index.times_s) - 1), max(after, first + 1))[
+        : len(index.times_s) - first or 1
+    ]
+    mean = index.embeddings[inside].mean(0)
+    halves = filter(len, np.array_split(inside, _FRAMES_DESCRIBED))
+    typical = [Crop(float(index.times_s[half[(index.embeddings[half] @ mean).argmax()]])) for half in halves]
+    role = config.reader
+
+    def describe(pictures: Iterator[Pixels]) -> Iterator[bytes]:
+        for picture in pictures:
+            reply = models.reader.write([picture, _TITLE.question], _TITLE.most_tokens)
+            cost.count_call(reply.prompt_tokens)
+            yield reply.said.encode()
+
+    identity = (model_identity(role.model), role.backend, role.max_side, role.extra_body, _TITLE.question)
+    replies = recording.outputs(_TITLE.task, identity, typical, describe)
+    titles = [title for reply in replies if (title := _TITLE.first_clause(reply.decode()))]
+    best = max(titles, key=lambda title: models.encoder.embed_query(title) @ mean, default="Not described")
+    return best[0].upper() + best[1:]
