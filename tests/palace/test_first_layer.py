@@ -3,16 +3,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vidloci.core import PalaceConfig
+from vidloci.core import PalaceConfig, TuningConfig
 from vidloci.models import Box
 from vidloci.palace.build import Glances, Sampling
 from vidloci.palace.build._action_head import Chances
-from vidloci.palace.build._hands import is_first_person, side_holding
+from vidloci.palace.build._hands import Scene, is_first_person, side_holding
 from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, follow_looks, relation
 from vidloci.palace.build._spells import Spells
 
+TUNING = TuningConfig()
 LEFT, RIGHT = Box("hand", 0.1, (0.1, 0.7, 0.3, 1)), Box("hand", 0.2, (0.7, 0.7, 0.9, 1))
 STANDING = [Box("person", 0.9, (0.3, 0.1, 0.6, 0.9)), Box("hand", 0.1, (0.5, 0.5, 0.58, 0.58))]
+
+
+def scenes(frames):
+    return [Scene(boxes, TUNING) for boxes in frames]
 
 
 def test_a_track_survives_a_missed_frame_and_a_wrong_name():
@@ -25,7 +30,7 @@ def test_a_track_survives_a_missed_frame_and_a_wrong_name():
 
 def test_a_thing_keeps_its_id_unless_it_looks_different_or_is_seen_twice_at_once():
     red, blue = np.eye(2)
-    known = Gallery()
+    known = Gallery(TUNING.same_thing)
     views = [(red, {0, 1}), (blue, {5}), (red, {9}), (red, {9, 10})]
     assert [known.identify("cup", *view) for view in views] == ["cup 1", "cup 2", "cup 1", "cup 3"]
 
@@ -41,14 +46,16 @@ def test_a_thing_keeps_its_id_unless_it_looks_different_or_is_seen_twice_at_once
     ],
 )
 def test_where_the_key_is(other, name, expected):
-    assert relation((0.5, 0.55, 0.6, 0.65), other, name) == expected
+    assert relation((0.5, 0.55, 0.6, 0.65), other, name, TUNING.beside) == expected
 
 
 def test_a_carried_thing_is_seen_in_each_zone_beside_what_is_there():
     cup = Track("cup", dict.fromkeys(range(5, 27), Box("cup", 0.9, (0.5, 0.5, 0.6, 0.6))))
     sponge = Track("sponge", dict.fromkeys(range(20), Box("sponge", 0.9, (0.3, 0.5, 0.45, 0.6))))
     recording = Sampling(SimpleNamespace(frames=SimpleNamespace(duration_s=30)), 1, np.arange(30) + 0.5)
-    things = describe_things({sponge: "s", cup: "c"}, recording, lambda n, _: "sink" if n < 20 else "stove")
+    things = describe_things(
+        {sponge: "s", cup: "c"}, recording, lambda n, _: "sink" if n < 20 else "stove", TUNING
+    )
     assert [(e.zone, e.start_s, e.end_s, len(e.relations)) for e in things["c"].sightings] == [
         ("sink", 5, 20, 1),
         ("stove", 20, 27, 0),
@@ -64,8 +71,8 @@ def test_no_track_crosses_the_time_between_two_looks():
 
 
 def test_a_wearers_hands_are_nobody_elses():
-    assert is_first_person([[RIGHT, LEFT], [LEFT], [*STANDING, RIGHT], STANDING])
-    assert not is_first_person([STANDING] * 3)
+    assert is_first_person(scenes([[RIGHT, LEFT], [LEFT], [*STANDING, RIGHT], STANDING]))
+    assert not is_first_person(scenes([STANDING] * 3))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +87,7 @@ def test_a_wearers_hands_are_nobody_elses():
     ],
 )
 def test_a_side_is_given_only_where_the_detector_shows_it(frames, side):
-    assert side_holding("cup", frames) == side
+    assert side_holding("cup", scenes(frames)) == side
 
 
 def test_only_what_is_likely_is_claimed():

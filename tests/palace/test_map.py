@@ -70,6 +70,10 @@ def test_zones_and_interactions_point_back_to_their_times(video, settings, serve
     assert (build(video, settings), server.requests) == (palace, [])
 
 
+def test_a_threshold_of_mapping_is_a_setting(video, settings):
+    assert build(video, settings, "palace.tuning.pause_s=40").objects[0].moves == ()
+
+
 def test_a_long_video_has_exact_visits_from_every_other_frame(video, settings):
     long = coloured(video, 70, [("red", 0, 20.5), ("green", 20.5, 41), ("blue", 41, 70)], fps=FPS)
     found = visits(build(long, settings, "palace.step_s=0.5"))
@@ -124,7 +128,11 @@ def test_recordings_mapped_together_share_their_places_and_things(video, setting
     ]
     assert sorted(visits(palace.of_recording("walk.mp4"))) == VISITS
     engine = vidloci.Engine(vidloci.load_config(*settings))
-    assert engine.ask(video.parent, "Where is my red?", palace=file).answer.endswith("at 0:50 in walk.mp4.")
+    answer = engine.ask(video.parent, "Where is my red?", palace=file)
+    assert answer.answer.endswith("at 0:50 in walk.mp4.")
+    assert (answer.moments[0].video, answer.moments[0].end_s) == (str(video), 50)
+    with pytest.raises(vidloci.VidlociError, match="of one video"):
+        engine.ask(video.parent, "Where is my red?", palace=palace.of_recording("walk.mp4"))
     assert engine.ask(video.with_name("later.mp4"), "Where is my red?", palace=file).answer.endswith(
         "at 0:10."
     )

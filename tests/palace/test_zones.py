@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from support.walks import FPS, STOPS, walk
 
-from vidloci.core import PalaceConfig
+from vidloci.core import PalaceConfig, TuningConfig
 from vidloci.data import Trajectory
 from vidloci.palace.build import label_zones
 from vidloci.palace.build._layout import Layout, group_rooms
 
+TUNING = TuningConfig()
 VISITS = np.repeat([0, 1, 2, 1, 0], 10 * FPS)
 
 
@@ -63,7 +64,7 @@ def test_the_ablation_has_as_many_parts_split_by_time():
 
 @pytest.mark.parametrize("seed", [None, *range(8)])
 def test_directions_and_distances_ignore_the_world_frame(seed):
-    layout = Layout(VISITS, poses(seed=seed))
+    layout = Layout(VISITS, poses(seed=seed), TUNING)
     assert [(e.origin, e.to, e.direction, e.distance) for e in layout.edges("abc")] == [
         ("a", "b", "right", "far"),
         ("b", "a", "left", "far"),
@@ -72,18 +73,18 @@ def test_directions_and_distances_ignore_the_world_frame(seed):
     ]
     assert (
         layout.position(2)
-        == Layout(VISITS, poses()).position(2)
+        == Layout(VISITS, poses(), TUNING).position(2)
         == pytest.approx((4 / 7.2, 6 / 7.2), abs=0.06)
     )
 
 
 def test_turning_on_the_spot_gives_directions_too():
-    layout = Layout(np.repeat([0, 1], 10 * FPS), poses([(1, 1, 0), (1, 1, 60)], seed=2))
+    layout = Layout(np.repeat([0, 1], 10 * FPS), poses([(1, 1, 0), (1, 1, 60)], seed=2), TUNING)
     assert [edge.direction for edge in layout.edges("ab")] == ["right", "left"]
 
 
 def test_without_poses_geometry_is_unknown():
-    layout = Layout(VISITS, None)
+    layout = Layout(VISITS, None, TUNING)
     assert {(edge.direction, edge.distance) for edge in layout.edges("abc")} == {(None, None)}
     assert layout.position(0) is None
 
@@ -91,9 +92,9 @@ def test_without_poses_geometry_is_unknown():
 def test_rooms_join_alike_neighbours_only():
     kitchen, nearly_kitchen, hall = [9, 0, 5], [7, 0, 8], [0, 9, 0]
     logits = np.array([kitchen, nearly_kitchen, hall, kitchen], float)
-    assert group_rooms(logits, np.arange(4).repeat(5), np.full(4, 20)) == ([0, 0, 1, 2], [0, 1, 0])
+    assert group_rooms(logits, np.arange(4).repeat(5), np.full(4, 20), TUNING) == ([0, 0, 1, 2], [0, 1, 0])
 
 
 def test_a_glance_through_a_door_is_no_room():
     logits = np.array([[9, 0], [0, 9]], float)
-    assert group_rooms(logits, np.array([0, 1, 0]), np.array([60, 2])) == ([0, 0], [0])
+    assert group_rooms(logits, np.array([0, 1, 0]), np.array([60, 2]), TUNING) == ([0, 0], [0])

@@ -103,6 +103,50 @@ class SearchConfig:
 
 
 @dataclass(frozen=True)
+class TuningConfig:
+    """The thresholds of mapping. docs/settings.md says what each was chosen on."""
+
+    near_s: float = _within(4.0, 0.01)
+    around_s: float = _within(20.0, 0.01)
+    alike: float = _within(0.93, -1, 1)
+    alike_scale: float = _within(0.03, 0.001)
+    synonyms: float = _within(0.3, 0, 0.99)
+    goes_on: float = _within(0.75, 0.01, 1)
+    verb_switch: float = _within(1.0, 0)
+    move_glances: int = _within(3, 1)
+    move_change: float = _within(0.4, 0, 1)
+    pause_s: float = _within(10.0, 0.01)
+    episode_s: float = _within(12.0, 0.1)
+    episode_frames: int = _within(3, 1, 32)
+
+    view_frames: int = _within(5, 1)
+    margin: float = _within(0.03, 0, 1)
+    upright_top: float = _within(0.25, 0, 1)
+    upright_width: float = _within(0.6, 0, 1)
+    double_person: float = _within(0.8, 0, 1)
+    left_hand_until: float = _within(0.4, 0, 1)
+    touching: float = _within(0.02, 0, 1)
+    beside: float = _within(0.15, 0, 1)
+    agreeing_rank: int = _within(2, 1)
+    same_thing: float = _within(0.7, -1, 1)
+    rejoin_s: float = _within(5.0, 0)
+
+    most_zones: int = _within(40, 1, 1000)
+    seed_frames: int = _within(4, 1)
+    frozen_same_place: float = _within(0.88, 0, 1)
+    zone_switch_s: float = _within(0.4, 0)
+    least_zone: float = _within(0.5, 0)
+    zone_named_from: float = _within(0.6, 0, 1)
+    room_named_from: float = _within(0.5, 0, 1)
+    room_tie: float = _within(0.13, 0.001)
+    least_room_s: float = _within(8.0, 0)
+
+    reach: float = _within(0.5, 0)
+    far_apart: float = _within(1.5, 0.01)
+    least_facing: float = _within(0.3, 0, 1)
+
+
+@dataclass(frozen=True)
 class PalaceConfig:
     step_s: float = _within(1.0, 0.03, 60)
     view: Literal["auto", "first_person", "third_person"] = "auto"
@@ -122,6 +166,7 @@ class PalaceConfig:
     tracklets: str | None = None
     tracklets_fps: float | None = _within(None, 0.01)
     tracklets_width: int | None = _within(None, 1)
+    tuning: TuningConfig = field(default_factory=TuningConfig)
 
 
 @dataclass(frozen=True)
@@ -413,7 +458,7 @@ def _config_from(changes: dict[str, Any]) -> Config:
     from omegaconf import OmegaConf
 
     tree = OmegaConf.structured(Config())
-    for node in (tree, *filter(OmegaConf.is_dict, tree.values())):
+    for node in (tree, tree.palace.tuning, *filter(OmegaConf.is_dict, tree.values())):
         OmegaConf.set_readonly(node, False)
     role_changes = {key: value for key, value in changes.items() if key.startswith(ROLES)}
     for key, value in changes.items():
@@ -434,7 +479,7 @@ def _merge(tree: Any, key: str, value: Any) -> None:
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
 
-    if value is None and OmegaConf.is_dict(tree.get(key)):
+    if value is None and any(name.startswith(f"{key}.") for name, _ in _settings()):
         return  # a section with nothing under it
     setting = _find(key)
     is_choice = isinstance(value, str) and get_origin(setting.type) is Literal

@@ -2,7 +2,7 @@
 
 from vidloci.data._benchmarks import LENGTH_GROUPS
 from vidloci.data._examples import MODEL_LABELLED, REVIEWED, Example, FrameClock, Labels
-from vidloci.data._motion import Trajectory, read_poses, read_tracklets
+from vidloci.data._motion import Tracklet, Trajectory, read_poses, read_tracklets
 from vidloci.data._narrations import Narration, read_narrations
 from vidloci.data._photos import read_photo
 from vidloci.data._questions import (
@@ -39,7 +39,8 @@ from vidloci.data._subtitles import read_subtitles, subtitles_of, write_subtitle
 
 __all__ = [
     "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Narration", "Row",
-    "ShardFrames", "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist", "choose_subset",
+    "ShardFrames", "Tracklet", "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist",
+    "choose_subset",
     "describe_frame_shards", "from_jpegs", "from_npy", "has_captions", "parse_each", "parse_own",
     "read_captions", "read_content", "read_narrations", "read_photo", "read_places", "read_poses",
     "read_questions", "read_subtitles", "read_tar", "read_tracklets", "read_with_rows", "subtitles_of",

@@ -148,12 +148,10 @@ class Engine:
 
     def _ask(self, request: Request, palace: Palace | AnyPath | None) -> Answer:
         if request.video.is_dir():
-            if request.subtitles or request.poses or palace:
-                raise VidlociError(
-                    f"{request.video}: subtitles, poses and a palace are of one video, not of a folder"
-                )
-            if self.method.uses_tools:
-                return self.answer(request, Given(), Cost())
+            if request.subtitles or request.poses:
+                raise VidlociError(f"{request.video}: subtitles and poses are of one video, not of a folder")
+            if palace or self.method.uses_tools:
+                return self.answer(request, Given(palace_of(request.video, palace)), Cost())
             return self._folders.ask(request)
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from vidloci.core import AnyPath, Period, Request, check_question, log
+from vidloci.core import AnyPath, Period, Request, VidlociError, check_question, log
 from vidloci.data import read_photo
 from vidloci.palace import Palace
 
@@ -35,7 +35,11 @@ def palace_of(video: Path, palace: Palace | AnyPath | None) -> Palace | None:
     """Of a palace that joins several recordings, one video gets its own part."""
     if isinstance(palace, str | PathLike):
         palace = Palace.load(palace)
-    if palace and palace.recordings and not video.is_dir():
+    if palace and video.is_dir():
+        if not palace.recordings:
+            raise VidlociError(f"{video}: the palace is of one video; make the folder's with map --together")
+        return palace
+    if palace and palace.recordings:
         listed = (part.video for part in palace.recordings if video.absolute().match(part.video))
         return palace.of_recording(max(listed, key=len, default=video.name))
     if palace and palace.video not in (None, video.name):

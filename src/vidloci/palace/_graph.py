@@ -9,6 +9,7 @@ Id: TypeAlias = str | int
 Direction = Literal["left", "right", "in front", "behind"]
 Distance = Literal["very close", "close", "moderate", "far", "very far"]
 Placement = Literal["left of", "right of", "on"]
+MoveKind = Literal["picked up", "put down"]
 Side = Literal["left", "right", "both"]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(min_length=1)]
@@ -91,7 +92,7 @@ class Sighting(_Timed):
 class Move(_Timed):
     """It happened between the two times."""
 
-    kind: Literal["picked up", "put down"]
+    kind: MoveKind
     zone: Id
     frame_s: _Seconds = Field(description="The frame near then that best shows the thing in hand.")
 

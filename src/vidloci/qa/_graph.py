@@ -153,5 +153,15 @@ def _with_support(
     for each in support:
         score = palace.interactions[int(each.id)].confidence if each.kind == "interaction" else None
         track: Literal["picture", "palace"] = "picture" if each.kind in ("found", "guessed") else "palace"
-        moments += [Moment(str(recording.path), *span, score, (track,), each.name) for span in each.spans]
+        moments += [
+            Moment(*_located(span, palace, recording), score, (track,), each.name) for span in each.spans
+        ]
     return replace(answer, support=support, search=replace(answer.search, moments=tuple(moments)))
+
+
+def _located(span: Span, palace: Palace, recording: Recording) -> tuple[str, float, float]:
+    """The video, and the times on its own clock. A palace of a whole folder has one clock for them all."""
+    if part := palace.recording_at(span[0]):
+        start_s, end_s = (round(time_s - part.start_s, 2) for time_s in span)
+        return str(recording.path / part.video), start_s, end_s
+    return str(recording.path), *span

@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from vidloci.core import Config, Floats
-from vidloci.palace.build import ActionHead, Lexicon, general_features, specialist_features
+from vidloci.palace.build import ActionHead, Lexicon, general_features, smoothing_of, specialist_features
 from vidloci.training._actions import Narrated
 from vidloci.training._fit import ExportableModule
 
@@ -120,7 +120,8 @@ class ActionModule(ExportableModule):
 
     def exported(self) -> ActionHead:
         learned = {name: part.exported() for name, part in self.parts.items()}
-        return ActionHead(self._trained_on, self._maps | learned, self._familiar)
+        smoothing = smoothing_of(self.config.palace.tuning)
+        return ActionHead(self._trained_on, self._maps | learned, smoothing, self._familiar)
 
 
 def _loss_of_things(logits: Tensor, labels: Tensor) -> Tensor:

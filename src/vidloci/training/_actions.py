@@ -12,6 +12,7 @@ import numpy as np
 from vidloci.core import (
     Config,
     Floats,
+    TuningConfig,
     VidlociError,
     content_stamp,
     digest,
@@ -24,7 +25,16 @@ from vidloci.core import (
 from vidloci.data import Narration, from_npy, read_narrations, read_tar, write_tar
 from vidloci.library import Library
 from vidloci.models import Models
-from vidloci.palace.build import ACTION_RECIPE, Context, Glances, Lexicon, Sampling, thing_words, verb_forms
+from vidloci.palace.build import (
+    ACTION_RECIPE,
+    Context,
+    Glances,
+    Lexicon,
+    Sampling,
+    smoothing_of,
+    thing_words,
+    verb_forms,
+)
 from vidloci.training._shards import run_folder, shards_folder
 
 _FORMAT_VERSION = 1
@@ -84,13 +94,14 @@ def train_actions(config: Config) -> Path:
             raise VidlociError(f"{shard} was made with {description['settings']}")
     things = Lexicon.of_things(thing_words(config.palace.vocabulary), models.encoder)
     verbs = Lexicon.of_verbs(models.encoder)
-    narrated = _read(shards, things.words)
+    narrated = _read(shards, things.words, config.palace.tuning)
 
     from vidloci.training._action_module import ActionModule, GlanceData
     from vidloci.training._fit import fit
 
     module = ActionModule(narrated, things, verbs, Lexicon.of_rooms(models.encoder), settings, config)
     made_with = settings | {"data.source": digest(described), "palace.vocabulary": digest(things.words)}
+    made_with |= {f"palace.tuning.{name}": each for name, each in smoothing_of(config.palace.tuning).items()}
     return fit(module, GlanceData(len(narrated.folds), config), made_with, run_folder(config, "actions"))
 
 
@@ -151,14 +162,14 @@ def _ensure_shards(config: Config, models: Models, settings: dict[str, Any]) -> 
     return shards
 
 
-def _read(shards: Sequence[Path], words: Sequence[str]) -> Narrated:
+def _read(shards: Sequence[Path], words: Sequence[str], tuning: TuningConfig) -> Narrated:
     def parse(members: dict[str, Any]) -> tuple[Glances, list[Narration]]:
         glances = Glances(*(from_npy(members[f"{name}.npy"]) for name in ("frames", "times_s", "views")))
         return glances, [Narration(**each) for each in json.loads(members["json"])]
 
     rows = []
     for glances, narrations in (sample for shard in shards for sample in read_tar(shard, parse)):
-        context = Context.of(glances)
+        context = Context.of(glances, tuning)
         for each in narrations:
             labels = things_named(each, words), verb_named(each), each.participant
             during = np.flatnonzero((each.start_s <= glances.times_s) & (glances.times_s < each.end_s))

@@ -6,6 +6,7 @@ from vidloci.palace.build._action_head import (
     Context,
     Lexicon,
     general_features,
+    smoothing_of,
     specialist_features,
 )
 from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording, map_together
@@ -16,5 +17,5 @@ from vidloci.palace.build._zones import Projection, find_zones, label_zones, pro
 __all__ = [
     "ACTION_RECIPE", "ActionHead", "Context", "Glances", "Lexicon", "Mapped", "Projection", "Sampling",
     "find_zones", "follow", "gaze_track", "general_features", "label_zones", "map_recording", "map_together",
-    "project", "specialist_features", "thing_words", "verb_forms",
+    "project", "smoothing_of", "specialist_features", "thing_words", "verb_forms",
 ]  # fmt: skip

@@ -12,20 +12,19 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from vidloci.core import Floats, VidlociError, read_export, shipped, warn_once
+from vidloci.core import Floats, TuningConfig, VidlociError, read_export, shipped, warn_once
 from vidloci.models import Encoder
 from vidloci.palace.build._sampling import Glances, shipped_words, verb_forms
 
 RECIPE = 1  # heads and shards record it. A change to any feature needs a new one
 _IN_HAND = "a photo of a hand holding a {}."
 _DOING = "a photo of hands {} something."
-_NEAR_S = 4.0
-_AROUND_S = 20.0
-# A neighbour in time counts for less as its cosine falls below this, so that little leaks across a cut.
-_ALIKE = 0.93
-_ALIKE_SCALE = 0.03
-_SYNONYMS = 0.3  # of kinship
 _RARE = 0.01  # keeps the logarithm of a share finite
+
+
+def smoothing_of(tuning: TuningConfig) -> dict[str, float]:
+    """The settings that shape the features. A head records them, and is always run with its own."""
+    return {name: getattr(tuning, name) for name in ("near_s", "around_s", "alike", "alike_scale")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +35,8 @@ class Context:
     around: Floats
 
     @classmethod
-    def of(cls, glances: Glances) -> "Context":
-        return cls(_smoothed(glances, _NEAR_S), _smoothed(glances, _AROUND_S))
+    def of(cls, glances: Glances, tuning: TuningConfig) -> "Context":
+        return cls(_smoothed(glances, tuning.near_s, tuning), _smoothed(glances, tuning.around_s, tuning))
 
     @property
     def flat(self) -> Floats:
@@ -111,11 +110,14 @@ class Chances:
 class ActionHead:
     trained_on: dict[str, Any]
     weights: dict[str, Floats] = field(repr=False)
+    smoothing: dict[str, Any]
     familiar: tuple[float, float] | None = None
     """How like those of training a room must be for the specialist to count at all, and in full."""
 
-    def chances(self, glances: Glances, things: Lexicon, verbs: Lexicon, rooms: Lexicon) -> Chances:
-        context = Context.of(glances)
+    def chances(
+        self, glances: Glances, things: Lexicon, verbs: Lexicon, rooms: Lexicon, tuning: TuningConfig
+    ) -> Chances:
+        context = Context.of(glances, TuningConfig(**self.smoothing))
         share = np.zeros((len(context.near), 1))
         if self.familiar:
             share[:, 0] = np.interp(
@@ -125,7 +127,7 @@ class ActionHead:
         in_hand = (1 - share) * _cautious(general, context, things) + share * expit(specialist)
         general, specialist = self._logits("verb", context, verbs)
         return Chances(
-            _one_name_each(in_hand, things),
+            _one_name_each(in_hand, things.kinship() >= tuning.synonyms),
             (1 - share) * softmax(general, axis=1) + share * softmax(specialist, axis=1),
         )
 
@@ -154,7 +156,7 @@ def load_action_head(checkpoint: str | None, encoder: Encoder) -> ActionHead:
         words = shipped_words("rooms")
         lexicon = Lexicon(words, blank[0, :1].repeat(len(words), 0), 1)
         glances = Glances(np.zeros(1, int), np.zeros(1), blank)
-        head.chances(glances, lexicon, lexicon, lexicon)  # raises if the shapes disagree
+        head.chances(glances, lexicon, lexicon, lexicon, TuningConfig())  # raises if the shapes disagree
         return head
 
     folder = Path(checkpoint or shipped("checkpoints") / "actions")
@@ -179,9 +181,8 @@ def _cautious(logits: Floats, context: Context, things: Lexicon) -> Floats:
     return np.minimum(expit(logits), by_view.min(1)) * is_best
 
 
-def _one_name_each(chances: Floats, things: Lexicon) -> Floats:
+def _one_name_each(chances: Floats, are_synonyms: np.ndarray) -> Floats:
     """A frying pan is not also a wok: of near synonyms, only the likeliest keeps its chance."""
-    are_synonyms = things.kinship() >= _SYNONYMS
     rivals = np.column_stack([chances[:, own].max(1, initial=0) for own in are_synonyms])
     return chances * (chances >= rivals)
 
@@ -190,14 +191,15 @@ def _part(weights: Mapping[str, Floats], kind: str) -> dict[str, Floats]:
     return {name.removeprefix(f"{kind}_"): each for name, each in weights.items() if name.startswith(kind)}
 
 
-def _smoothed(glances: Glances, spread_s: float) -> Floats:
+def _smoothed(glances: Glances, spread_s: float, tuning: TuningConfig) -> Floats:
+    """A neighbour in time counts for less if it looks unlike, so that little leaks across a cut."""
     times_s = glances.times_s
     flat = glances.views.reshape(len(times_s), -1)
     smoothed = np.empty_like(flat)
     for n, time_s in enumerate(times_s):
         nearby = slice(*np.searchsorted(times_s, [time_s - 3 * spread_s, time_s + 3 * spread_s]))
         cosines = flat[nearby] @ flat[n] / 2
-        unlike = (_ALIKE - cosines).clip(0) / _ALIKE_SCALE
+        unlike = (tuning.alike - cosines).clip(0) / tuning.alike_scale
         weights = np.exp(-np.square((times_s[nearby] - time_s) / spread_s) / 2 - unlike)
         smoothed[n] = weights @ flat[nearby] / weights.sum()
     return smoothed.reshape(glances.views.shape)

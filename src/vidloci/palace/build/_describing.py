@@ -10,16 +10,25 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, StringConstraints
 
-from vidloci.core import Config, Indices, Pixels, ReaderConfig, Store, digest, log, map_ahead, track
+from vidloci.core import (
+    Config,
+    Indices,
+    Pixels,
+    ReaderConfig,
+    Store,
+    TuningConfig,
+    digest,
+    log,
+    map_ahead,
+    track,
+)
 from vidloci.library import FRAME_SIDE
 from vidloci.models import Models, model_identity
 from vidloci.palace._graph import UNKNOWN_VERB
 from vidloci.palace.build._hands import WEARER
-from vidloci.palace.build._sampling import WORKSPACE, Sampling
+from vidloci.palace.build._sampling import WORKSPACE, Sampling, visits_in
 from vidloci.palace.build._spells import Spell
 
-_EPISODE_S = 12.0
-_FRAMES = 3
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=60)]
 _PROMPT = """\
 These {count} frames are in order, and a few seconds apart. Say what {who} doing, in JSON alone:
@@ -81,7 +90,8 @@ def describe(
         _PROMPT,
     )
     store = Store("palace", sampling.frames.fingerprint, label=str(sampling.recording.path))
-    episodes = {digest(identity, _shown_s(sampling, parts)): parts for parts in _episodes(sampling, zones)}
+    cut_up = _episodes(sampling, zones, config.palace.tuning)
+    episodes = {digest(identity, _shown_s(sampling, parts)): parts for parts in cut_up}
     replies = store.get_many(list(episodes))
 
     def ask(call: tuple[str, list[Pixels]]) -> tuple[str, bytes]:
@@ -143,13 +153,12 @@ def names_of(episodes: Sequence[Episode]) -> tuple[str | None, str | None]:
     return commonest([each.place for each in said]), commonest([each.room for each in said])
 
 
-def _episodes(sampling: Sampling, zones: Indices) -> Iterator[list[Indices]]:
-    for visit in np.split(np.arange(len(zones)), np.flatnonzero(np.diff(zones)) + 1):
+def _episodes(sampling: Sampling, zones: Indices, tuning: TuningConfig) -> Iterator[list[Indices]]:
+    for visit in visits_in(zones):
         start_s, end_s = sampling.span(visit[0], visit[-1])
-        for episode in np.array_split(
-            visit, np.clip(math.ceil((end_s - start_s) / _EPISODE_S), 1, len(visit))
-        ):
-            yield np.array_split(episode, min(_FRAMES, len(episode)))
+        count = np.clip(math.ceil((end_s - start_s) / tuning.episode_s), 1, len(visit))
+        for episode in np.array_split(visit, count):
+            yield np.array_split(episode, min(tuning.episode_frames, len(episode)))
 
 
 def _shown_s(sampling: Sampling, parts: Sequence[Indices]) -> list[float]:

@@ -1,68 +1,73 @@
 """What the detector's boxes say about hands: whose they are, and which holds a thing."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from vidloci.core import Corners
+from vidloci.core import Corners, TuningConfig
 from vidloci.models import FACE, HAND, PERSON, Box
 from vidloci.palace._graph import Side
-from vidloci.palace.build._objects import Track, area, centre, gap
+from vidloci.palace.build._objects import area, centre, gap
 
 WEARER = "hands"
-_EDGE = 0.97
-_TOUCHING = 0.02
-_LEFT_OF = 0.4  # a hand near the middle is mostly the right one
 
 
-def is_first_person(frames: Sequence[Sequence[Box]]) -> bool:
-    """The camera's wearer shows as hands that belong to nobody in view."""
-    with_people = sum(any(_is_whole_person(box, boxes) for box in boxes) for boxes in frames)
-    return sum(bool(own_hands(boxes)) for boxes in frames) >= with_people
+class Scene:
+    """The boxes of one frame."""
 
+    def __init__(self, boxes: Sequence[Box], tuning: TuningConfig) -> None:
+        self._tuning = tuning
+        self.boxes = [box for box in boxes if not self._is_double(box, boxes)]
+        self.people = [box for box in self.boxes if box.name == PERSON and self._is_whole(box)]
 
-def without_double_people(boxes: Sequence[Box]) -> list[Box]:
-    """A detector often finds a person's upper half as a second person."""
+    @property
+    def own_hands(self) -> list[Box]:
+        """The wearer's, clearest first. A detector that knows no hands calls an arm a person."""
+        hands = [box for box in self.boxes if box.name == HAND]
+        arms = [box for box in self.boxes if box.name == PERSON and box not in self.people]
+        return [hand for hand in hands or arms if not any(_is_in(hand, each) for each in self.people)]
 
-    def is_double(box: Box) -> bool:
-        larger = (each for each in boxes if each.name == PERSON and area(each.corners) > area(box.corners))
-        return box.name == PERSON and any(_share_inside(box.corners, each.corners) > 0.8 for each in larger)
-
-    return [box for box in boxes if not is_double(box)]
-
-
-def is_an_arm(track: Track, frames: Mapping[int, Sequence[Box]]) -> bool:
-    whole = (_is_whole_person(box, frames[frame]) for frame, box in track.boxes.items())
-    return track.name == PERSON and not any(whole)
-
-
-def side_holding(name: str, frames: Iterable[Sequence[Box]]) -> Side | None:
-    """The wearer's hands that touch a box of that name, or else the only hand in view."""
-    votes: Counter[Side] = Counter()
-    for boxes in frames:
-        hands = sorted((hand.corners for hand in own_hands(boxes)[:2]), key=centre)
-        things = [box.corners for box in boxes if box.name == name]
-        touch = [any(gap(hand, thing) < _TOUCHING for thing in things) for hand in hands]
+    def side_holding(self, name: str) -> Side | None:
+        """The wearer's hands that touch a box of that name, or else the only hand in view."""
+        hands = sorted((hand.corners for hand in self.own_hands[:2]), key=centre)
         if len(hands) == 1:
-            votes["left" if centre(hands[0])[0] < _LEFT_OF else "right"] += 1
-        elif any(touch):
-            votes["both" if all(touch) else "left" if touch[0] else "right"] += 1
+            return "left" if centre(hands[0])[0] < self._tuning.left_hand_until else "right"
+        things = [box.corners for box in self.boxes if box.name == name]
+        touch = [any(gap(hand, thing) < self._tuning.touching for thing in things) for hand in hands]
+        if not any(touch):
+            return None
+        return "both" if all(touch) else "left" if touch[0] else "right"
+
+    def _is_double(self, box: Box, boxes: Sequence[Box]) -> bool:
+        """A detector often finds a person's upper half as a second person."""
+        larger = (each for each in boxes if each.name == PERSON and area(each.corners) > area(box.corners))
+        shares = (_share_inside(box.corners, each.corners) for each in larger)
+        return box.name == PERSON and max(shares, default=0) > self._tuning.double_person
+
+    def _is_whole(self, person: Box) -> bool:
+        """Not just the wearer's arm: it has a face, stands clear of the edges, or fills the height."""
+        tuning = self._tuning
+        left, top, right, bottom = person.corners
+        has_face = any(box.name == FACE and _is_in(box, person) for box in self.boxes)
+        stands_clear = min(left, 1 - right, 1 - bottom) > tuning.margin
+        is_upright = top < tuning.upright_top and right - left < tuning.upright_width
+        return has_face or stands_clear or is_upright
+
+
+def is_first_person(scenes: Sequence[Scene]) -> bool:
+    """The camera's wearer shows as hands that belong to nobody in view."""
+    return sum(bool(scene.own_hands) for scene in scenes) >= sum(bool(scene.people) for scene in scenes)
+
+
+def side_holding(name: str, scenes: Iterable[Scene]) -> Side | None:
+    """None unless every frame that shows a side shows the same."""
+    votes = Counter(filter(None, (scene.side_holding(name) for scene in scenes)))
     return next(iter(votes)) if len(votes) == 1 else None
 
 
-def _is_whole_person(box: Box, boxes: Sequence[Box]) -> bool:
-    """Not just the wearer's arm: it has a face, stands clear of the edges, or fills the height."""
-    has_face = any(other.name == FACE and _share_inside(other.corners, box.corners) > 0.8 for other in boxes)
-    left, top, right, bottom = box.corners
-    stands_clear = bottom < _EDGE and left > 1 - _EDGE and right < _EDGE
-    return box.name == PERSON and (has_face or stands_clear or (top < 0.25 and right - left < 0.6))
-
-
-def own_hands(boxes: Sequence[Box]) -> list[Box]:
-    """Clearest first. A detector that knows no hands calls an arm a person."""
-    people = [box for box in boxes if _is_whole_person(box, boxes)]
-    hands = [box for box in boxes if box.name == HAND]
-    hands = hands or [box for box in boxes if box.name == PERSON and box not in people]
-    return [h for h in hands if not any(_share_inside(h.corners, each.corners) > 0.5 for each in people)]
+def _is_in(part: Box, whole: Box) -> bool:
+    x, y = centre(part.corners)
+    left, top, right, bottom = whole.corners
+    return left <= x <= right and top <= y <= bottom
 
 
 def _share_inside(box: Corners, other: Corners) -> float:

@@ -8,32 +8,27 @@ from typing import get_args
 import numpy as np
 from scipy.special import softmax
 
-from vidloci.core import Floats, Indices, Span
+from vidloci.core import Floats, Indices, Span, TuningConfig
 from vidloci.data import Trajectory
 from vidloci.models import Encoder
 from vidloci.palace._graph import Direction, Distance, Edge, Id, Room, Zone
 from vidloci.palace.build._sampling import shipped_words, zero_shot_logits
 
-_LEAST_TIE = 0.13  # the chance that two neighbours are of one kind, times the passes between them
-_LEAST_ROOM_S = 8.0  # less is a glance through a door
-_NAMED_FROM = 0.5  # a room's name must be likelier than all the others together
-_ZONE_NAMED_FROM = 0.6  # below this, counters in six kitchens were often named for a stove beside them
 _LEVELS = (0.1, 0.2, 0.4, 0.7)  # of distance: the paper's, as shares of the greatest
-_REACH = 0.5  # how far ahead of the camera its zone lies, in radii of the trajectory
-_UPRIGHT_TRUST = 0.02
-_AMBIGUOUS_FACING = 0.3  # the length of a mean of unit headings, below which the camera faced all ways
+_TIE_BREAK = 0.02  # settles which way is up for a camera that never turned
 
 
-def gaze_points(poses: Trajectory) -> tuple[Floats, Floats]:
+def gaze_points(poses: Trajectory, reach: float) -> tuple[Floats, Floats]:
     """On the floor plan, for each pose: the point looked at, in radii of the trajectory, and the heading.
 
-    The plan's first axis is to the right of its second. Unknown poses stay NaN.
+    That point is `reach` ahead of the camera. The plan's first axis is to the right of its second.
+    Unknown poses stay NaN.
     """
     known = poses.known
     right, down, _ = poses.rotations.transpose(2, 0, 1)
     # A camera's sideways axis stays level however it looks up or down, so up is what that axis avoids.
     mean_down = down[known].mean(0)
-    scatter = right[known].T @ right[known] / known.sum() - _UPRIGHT_TRUST * np.outer(mean_down, mean_down)
+    scatter = right[known].T @ right[known] / known.sum() - _TIE_BREAK * np.outer(mean_down, mean_down)
     up = np.linalg.eigh(scatter)[1][:, 0]
     up *= -np.sign(up @ mean_down) or 1
     across = _unit(np.cross(np.eye(3)[np.abs(up).argmin()], up))
@@ -43,20 +38,23 @@ def gaze_points(poses: Trajectory) -> tuple[Floats, Floats]:
     # Ahead is square to the sideways axis, which holds even when the camera points at the floor.
     headings = _unit(np.cross(up, right) @ plan)
     moved = radius > 1e-9 * max(1.0, np.abs(poses.positions[known]).max())
-    return (positions / radius if moved else positions * 0) + _REACH * headings, headings
+    return (positions / radius if moved else positions * 0) + reach * headings, headings
 
 
 class Layout:
     """Where zones or rooms lie, whatever the poses' world frame. Without poses, every answer is None."""
 
-    def __init__(self, labels: Indices, poses: Trajectory | None, cuts: Sequence[int] = ()) -> None:
+    def __init__(
+        self, labels: Indices, poses: Trajectory | None, tuning: TuningConfig, cuts: Sequence[int] = ()
+    ) -> None:
         """`cuts` are the frames at which another recording starts."""
         self.labels = labels
         self._cuts = cuts
+        self._least_facing = tuning.least_facing
         self._centres: dict[int, Floats] = {}
         self._facing: dict[int, Floats] = {}
         if poses is not None and poses.known.any():
-            points, headings = gaze_points(poses)
+            points, headings = gaze_points(poses, tuning.reach)
             for label in np.unique(labels[poses.known]).tolist():
                 members = poses.known & (labels == label)
                 self._centres[label] = points[members].mean(0)
@@ -81,7 +79,7 @@ class Layout:
         )
 
     def _direction(self, start: int, end: int) -> Direction | None:
-        if not self._has(start, end) or np.linalg.norm(self._facing[start]) < _AMBIGUOUS_FACING:
+        if not self._has(start, end) or np.linalg.norm(self._facing[start]) < self._least_facing:
             return None
         right, ahead = self._seen_from(start, end)
         if abs(right) >= abs(ahead):
@@ -110,17 +108,19 @@ def describe_places(
     embeddings: Floats,
     encoder: Encoder,
     seen_as: Sequence[tuple[str | None, str | None]],
+    tuning: TuningConfig,
 ) -> tuple[tuple[Zone, ...], tuple[Room, ...]]:
     """`embeddings` has each zone's mean. `seen_as` has the name and room that a captioner gave it, if any."""
     words = shipped_words("rooms")
     room_logits = zero_shot_logits(encoder, embeddings, "a photo taken in a {}.", words)
     seconds = np.array([sum(end_s - start_s for start_s, end_s in visits[n]) for n in range(len(embeddings))])
-    room_of, kinds = group_rooms(room_logits, layout.labels, seconds)
+    room_of, kinds = group_rooms(room_logits, layout.labels, seconds, tuning)
     room_names = ["room" if kind is None else words[kind] for kind in kinds]
     for zone in np.argsort(seconds).tolist():
         room_names[room_of[zone]] = seen_as[zone][1] or room_names[room_of[zone]]
     rooms = tuple(Room(id=f"r{n + 1}", name=name) for n, name in enumerate(_numbered(room_names)))
-    names = [given or own for (given, _), own in zip(seen_as, _name_zones(encoder, embeddings), strict=True)]
+    own_names = _name_zones(encoder, embeddings, tuning.zone_named_from)
+    names = [given or own for (given, _), own in zip(seen_as, own_names, strict=True)]
     zones = tuple(
         Zone(
             id=f"z{n + 1}",
@@ -134,7 +134,9 @@ def describe_places(
     return zones, rooms
 
 
-def group_rooms(logits: Floats, zone_labels: Indices, seconds: Floats) -> tuple[list[int], list[int | None]]:
+def group_rooms(
+    logits: Floats, zone_labels: Indices, seconds: Floats, tuning: TuningConfig
+) -> tuple[list[int], list[int | None]]:
     """From zones x kinds of room: each zone's room, in order of entry, and each room's kind if clear.
 
     Neighbours are joined by how alike their kinds are, and by how often the camera passed between them.
@@ -150,22 +152,24 @@ def group_rooms(logits: Floats, zone_labels: Indices, seconds: Floats) -> tuple[
     while True:
         passes = Counter(tuple(sorted(room_of[[a, b]])) for a, b in changes if room_of[a] != room_of[b])
         ties = {(a, b): count * chances(a) @ chances(b) for (a, b), count in passes.items()}
-        if max(ties.values(), default=0) < _LEAST_TIE:
-            is_brief = np.bincount(room_of, seconds) < _LEAST_ROOM_S
+        if max(ties.values(), default=0) < tuning.room_tie:
+            is_brief = np.bincount(room_of, seconds) < tuning.least_room_s
             ties = {pair: tie for pair, tie in ties.items() if is_brief[list(pair)].any()}
         if not ties:
             break
         kept, gone = max(ties, key=ties.__getitem__)
         room_of[room_of == gone] = kept
     rooms, numbers = np.unique(room_of, return_inverse=True)
-    kinds = [int(each.argmax()) if each.max() >= _NAMED_FROM else None for each in map(chances, rooms)]
+    kinds = [
+        int(each.argmax()) if each.max() >= tuning.room_named_from else None for each in map(chances, rooms)
+    ]
     return numbers.tolist(), kinds
 
 
-def _name_zones(encoder: Encoder, embeddings: Floats) -> list[str]:
+def _name_zones(encoder: Encoder, embeddings: Floats, named_from: float) -> list[str]:
     words = shipped_words("places")
     chances = softmax(zero_shot_logits(encoder, embeddings, "a photo of a {}.", words), axis=1)
-    return [words[each.argmax()] if each.max() >= _ZONE_NAMED_FROM else "place" for each in chances]
+    return [words[each.argmax()] if each.max() >= named_from else "place" for each in chances]
 
 
 def _numbered(names: list[str]) -> list[str]:

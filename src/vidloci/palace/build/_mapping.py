@@ -18,7 +18,8 @@ from vidloci.palace._palace import Palace, sealed
 from vidloci.palace.build._describing import Episode, describe, describes, names_of, with_episodes
 from vidloci.palace.build._interactions import Findings, FirstLayer
 from vidloci.palace.build._layout import Layout, describe_places, gaze_points
-from vidloci.palace.build._sampling import Sampling
+from vidloci.palace.build._objects import Gallery
+from vidloci.palace.build._sampling import Sampling, visits_in
 from vidloci.palace.build._zones import find_zones
 
 _ONE_AT_A_TIME = threading.Lock()  # mapping takes gigabytes
@@ -52,14 +53,15 @@ def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Fl
     """Each sampled time, the point on the floor plan looked at, and the heading. None without poses."""
     sampling = Sampling(recording, config.palace.step_s)
     poses = sampling.poses(config.poses)
-    return None if poses is None else (sampling.times_s, *gaze_points(poses))
+    return None if poses is None else (sampling.times_s, *gaze_points(poses, config.palace.tuning.reach))
 
 
 def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, models: Models) -> Mapped:
+    tuning = config.palace.tuning
     samplings = _end_to_end(recordings, config)
     # These two read the user's files, so a bad one is reported before the long work.
     poses = samplings[0].poses(config.poses)
-    findings = Findings()
+    findings = Findings(Gallery(tuning.same_thing))
     layers = [FirstLayer(sampling, models, config.palace, findings) for sampling in samplings]
 
     labels = find_zones(samplings, poses, config.palace, models)
@@ -71,25 +73,23 @@ def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, 
     for sampling, layer, own in zip(samplings, layers, np.split(labels, cuts), strict=True):
         spells = layer.find_spells(own)
         if describes(config):
-            described = describe(sampling, own, layer.is_worn, config, models)
-            spells = (
-                spells
-                if config.palace.tracklets
-                else with_episodes(spells, described, sampling, layer.is_worn)
-            )
+            is_worn = layer.looks.is_worn
+            described = describe(sampling, own, is_worn, config, models)
+            if not config.palace.tracklets:
+                spells = with_episodes(spells, described, sampling, is_worn)
             for episode in described:
                 episodes[own[episode.first]].append(episode)
         layer.record(spells, own, zone_ids)
-        for visit in np.split(np.arange(len(own)), np.flatnonzero(np.diff(own)) + 1):
+        for visit in visits_in(own):
             visits[own[visit[0]]].append(sampling.span(visit[0], visit[-1]))
         frames = _views_of_zones(own)
         for frame, embedding in zip(frames, sampling.embed([(n, WHOLE) for n in frames]), strict=True):
             views[own[frame]].append(embedding)
 
-    layout = Layout(labels, poses, cuts)
+    layout = Layout(labels, poses, tuning, cuts)
     zone_embeddings = np.stack([np.mean(views[n], axis=0) for n in range(len(zone_ids))])
     seen_as = [names_of(episodes[n]) for n in range(len(zone_ids))]
-    zones, rooms = describe_places(visits, layout, zone_embeddings, models.encoder, seen_as)
+    zones, rooms = describe_places(visits, layout, zone_embeddings, models.encoder, seen_as, tuning)
     room_ids = [room.id for room in rooms]
     room_labels = np.array([room_ids.index(zone.room) for zone in zones])[labels]
     palace = Palace(
@@ -101,7 +101,7 @@ def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, 
         interactions=tuple(findings.interactions),
         actions=tuple(findings.actions),
         zone_edges=layout.edges(zone_ids),
-        room_edges=Layout(room_labels, poses, cuts).edges(room_ids),
+        room_edges=Layout(room_labels, poses, tuning, cuts).edges(room_ids),
     )
     if names:
         palace = _with_recordings(palace, dict(zip(names, samplings, strict=True)))

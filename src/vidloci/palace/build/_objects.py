@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from vidloci.core import Corners, Floats
+from vidloci.core import Corners, Floats, TuningConfig
 from vidloci.models import FACE, HAND, PERSON, Box, open_tracker
 from vidloci.palace._graph import Id, Placement, Relation, Sighting, Thing
 from vidloci.palace.build._sampling import Sampling
@@ -15,11 +15,7 @@ from vidloci.palace.build._sampling import Sampling
 ZoneOf = Callable[[int, int], Id]
 """The zone of most of the frames from a first to a last."""
 
-_LEAST_FRAMES = 2
-_SAME_COSINE = 0.7
-_MOST_VIEWS = 16
-_NEAR = 0.15  # of the picture
-_REJOIN_S = 5.0
+_MOST_VIEWS = 16  # that are remembered of one thing
 FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
 _SUPPORTS = FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
 STANDS_ALONE = FURNITURE | {"sink", "door", "cabinet door", "fridge door", "drawer", "window", PERSON}
@@ -46,7 +42,7 @@ def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
             kind = [box for box in boxes if box.name not in (HAND, FACE) and (box.name == PERSON) == people]
             for number, box in tracker.update(kind).items():
                 tracks[people, number][frame] = box
-    lasting = [boxes for boxes in tracks.values() if len(boxes) >= _LEAST_FRAMES]
+    lasting = [boxes for boxes in tracks.values() if len(boxes) > 1]
     return [Track(_commonest_name(boxes), boxes) for boxes in sorted(lasting, key=min)]
 
 
@@ -80,14 +76,15 @@ class _Identity:
 class Gallery:
     """Re-identification: gives a thing the id that it had when it was last in view."""
 
-    def __init__(self) -> None:
+    def __init__(self, same_cosine: float) -> None:
+        self._same_cosine = same_cosine
         self._known: dict[str, list[_Identity]] = defaultdict(list)
 
     def identify(self, name: str, embedding: Floats, times_s: set[float]) -> str:
         """The most alike thing of that name that was not elsewhere at these times, or a new one."""
         free = [known for known in self._known[name] if not known.times_s & times_s]
         best = max(free, key=lambda known: known.similarity(embedding), default=None)
-        if best is None or best.similarity(embedding) < _SAME_COSINE:
+        if best is None or best.similarity(embedding) < self._same_cosine:
             best = _Identity(f"{name} {len(self._known[name]) + 1}")
             self._known[name].append(best)
         best.embeddings = [*best.embeddings, embedding][-_MOST_VIEWS:]
@@ -100,7 +97,9 @@ class Gallery:
         return best.id if best else self.identify(name, embedding, set())
 
 
-def describe_things(ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf) -> dict[str, Thing]:
+def describe_things(
+    ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf, tuning: TuningConfig
+) -> dict[str, Thing]:
     in_frame: dict[int, list[Track]] = defaultdict(list)
     for track in ids:
         for frame in track.boxes:
@@ -111,30 +110,33 @@ def describe_things(ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf) 
         for zone, run in groupby(track.boxes, lambda frame: zone_of(frame, frame)):
             frames = list(run)
             start_s, end_s = sampling.span(frames[0], frames[-1])
-            last = [frame for frame in frames if sampling.times_s[frame] >= end_s - _REJOIN_S]
-            neighbours = _neighbours(track, last, in_frame).items()
+            last = [n for n in frames if sampling.on_clock(sampling.times_s[n]) >= end_s - tuning.rejoin_s]
+            neighbours = _neighbours(track, last, in_frame, tuning.beside).items()
             relations = tuple(Relation(relation=kind, object_id=ids[other]) for kind, other in neighbours)
-            _add(sightings[key], Sighting(zone=zone, start_s=start_s, end_s=end_s, relations=relations))
+            seen = Sighting(zone=zone, start_s=start_s, end_s=end_s, relations=relations)
+            _add(sightings[key], seen, tuning.rejoin_s)
     return {key: Thing(id=key, name=each.name, sightings=tuple(sightings[key])) for each, key in ids.items()}
 
 
-def _add(sightings: list[Sighting], seen: Sighting) -> None:
+def _add(sightings: list[Sighting], seen: Sighting, rejoin_s: float) -> None:
     """Joined to the last one, if that ended a moment ago in the same zone."""
-    if sightings and sightings[-1].zone == seen.zone and seen.start_s - sightings[-1].end_s <= _REJOIN_S:
+    if sightings and sightings[-1].zone == seen.zone and seen.start_s - sightings[-1].end_s <= rejoin_s:
         before = sightings.pop()
         times = {"start_s": min(before.start_s, seen.start_s), "end_s": max(before.end_s, seen.end_s)}
         seen = seen.model_copy(update=times | {"relations": seen.relations or before.relations})
     sightings.append(seen)
 
 
-def _neighbours(track: Track, frames: list[int], in_frame: dict[int, list[Track]]) -> dict[Placement, Track]:
+def _neighbours(
+    track: Track, frames: list[int], in_frame: dict[int, list[Track]], beside: float
+) -> dict[Placement, Track]:
     """The nearest thing on each side and below, in the last of the frames that has any."""
     found: dict[Placement, Track] = {}
     for frame in reversed(frames):
         box = track.boxes[frame].corners
         others = [other for other in in_frame[frame] if other.name not in (track.name, PERSON)]
         for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
-            kind = relation(box, other.boxes[frame].corners, other.name)
+            kind = relation(box, other.boxes[frame].corners, other.name, beside)
             if kind and not (kind == "on" and track.name in STANDS_ALONE):
                 found.setdefault(kind, other)
         if found:
@@ -142,8 +144,8 @@ def _neighbours(track: Track, frames: list[int], in_frame: dict[int, list[Track]
     return dict(sorted(found.items(), key=lambda item: item[0] != "on"))
 
 
-def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
-    """Where a thing is from another, as the camera sees them."""
+def relation(box: Corners, other: Corners, other_name: str, beside: float) -> Placement | None:
+    """Where a thing is from another, as the camera sees them. `beside` is the widest gap between them."""
     x = centre(box)[0]
     other_x = centre(other)[0]
     rests_within = other[0] < x < other[2] and other[1] < box[3] <= other[3]
@@ -151,7 +153,7 @@ def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
         return "on" if other_name in _SUPPORTS else None
     level = min(box[3], other[3]) > max(box[1], other[1])
     apart = not (other[0] < x < other[2] or box[0] < other_x < box[2])
-    if level and apart and gap(box, other) <= _NEAR:
+    if level and apart and gap(box, other) <= beside:
         return "right of" if x > other_x else "left of"
     return None
 

@@ -79,10 +79,15 @@ class Sampling:
         poses = trajectory.at(self.times_s)
         return poses if poses.known.any() else None
 
+    @property
+    def glance_frames(self) -> range:
+        """The first of each glance."""
+        return range(0, len(self.times_s), 2)
+
     def glances(self, crops: Mapping[int, Corners] | None = None) -> Glances:
         """`crops` gives the crop of each glance that is wanted, by its first frame. None is a wearer's."""
         last = len(self.times_s) - 1
-        crops = crops or dict.fromkeys(range(0, last + 1, 2), WORKSPACE)
+        crops = dict(sorted(crops.items())) if crops else dict.fromkeys(self.glance_frames, WORKSPACE)
         views = [view for n, crop in crops.items() for view in ((n, WHOLE), (min(n + 1, last), crop))]
         times_s = self.times_s[[frame for frame, _ in views]].reshape(-1, 2).mean(1)
         return Glances(np.array(list(crops)), times_s, self.embed(views).reshape(len(crops), 2, -1))
@@ -113,6 +118,11 @@ class Sampling:
     def _whole(self, frames: Sequence[int] | None) -> list[Crop]:
         """None stands for every frame."""
         return list(map(Crop, (self.times_s if frames is None else self.times_s[list(frames)]).tolist()))
+
+
+def visits_in(zones: Indices) -> list[Indices]:
+    """From each frame's zone, the frames of each visit."""
+    return np.split(np.arange(len(zones)), np.flatnonzero(np.diff(zones)) + 1)
 
 
 @cache

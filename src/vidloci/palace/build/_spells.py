@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, SupportsFloat
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -13,11 +13,7 @@ from vidloci.palace.build._objects import FURNITURE
 from vidloci.palace.build._sampling import Glances
 from vidloci.palace.build._zones import viterbi
 
-_GOES_ON = 0.75  # of palace.least_confidence: the chance down to which a spell is not broken
 _WORKED_AT = FURNITURE | {"sink", "window", "rug"}  # they fill the view whatever is in hand
-_EDGE = 3  # glances on each side of a spell's end
-_CLEAR = 0.4  # the least difference between their chances
-_VERB_SWITCH = 1.0  # in nats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +38,8 @@ class Spell:
     ends_clearly: bool = True
     """False where the head only grew unsure, which does not show that the thing left the hand."""
 
-    def overlaps(self, other: "Spell") -> bool:
-        return self.first <= other.last and other.first <= self.last
+    def holds(self, frame: int) -> bool:
+        return self.first <= frame <= self.last
 
 
 class Spells:
@@ -57,7 +53,7 @@ class Spells:
         self._chances = chances
         self._verbs = verbs
         self._config = config
-        self._verb_at = viterbi(np.log(chances.verbs + 1e-9), _VERB_SWITCH)
+        self._verb_at = viterbi(np.log(chances.verbs + 1e-9), config.tuning.verb_switch)
 
     def find(self, things: Sequence[str], zones: Indices) -> list[Spell]:
         """A spell ends where the verb or the zone changes. `zones` has each frame's."""
@@ -70,7 +66,8 @@ class Spells:
                 chances = self._chances.things[run, word]
                 if chances.mean() >= self._config.least_confidence:
                     spell = self._spell(things[word], run, chances, len(zones))
-                    spells.append(replace(spell, **self._clear_ends(word, run)))
+                    starts, ends = self._clear_ends(word, run)
+                    spells.append(replace(spell, starts_clearly=starts, ends_clearly=ends))
         covered = {frame for spell in spells for frame in range(spell.first, spell.last + 1)}
         bare = np.flatnonzero([frame not in covered for frame in frames])
         for run in _split(bare, episodes[bare]):
@@ -92,24 +89,24 @@ class Spells:
     def _held(self, things: Sequence[str]) -> Iterator[tuple[int, Indices]]:
         """Each word with the glances in which it may be in hand. Of "pan" and "frying pan", the likelier."""
         chances = self._chances.things
+        goes_on = self._config.tuning.goes_on * self._config.least_confidence
         is_loose = [thing not in _WORKED_AT for thing in things]
         possible = np.flatnonzero((chances.max(0) >= self._config.least_confidence) & is_loose)
         nouns = np.array([singular(things[word].split()[-1]) for word in possible.tolist()])
         for word, noun in zip(possible.tolist(), nouns, strict=True):
             wins = chances[:, word] >= chances[:, possible[nouns == noun]].max(1)
-            yield word, np.flatnonzero(wins & (chances[:, word] >= _GOES_ON * self._config.least_confidence))
+            yield word, np.flatnonzero(wins & (chances[:, word] >= goes_on))
 
-    def _clear_ends(self, word: int, run: Indices) -> dict[str, Any]:
-        chances = self._chances.things[:, word]
-        outside = {
-            "starts_clearly": chances[: run[0]][-_EDGE:],
-            "ends_clearly": chances[run[-1] + 1 :][:_EDGE],
-        }
-        inside = {"starts_clearly": chances[run[:_EDGE]], "ends_clearly": chances[run[-_EDGE:]]}
-        return {
-            end: bool(len(near) and inside[end].mean() - near.mean() >= _CLEAR)
-            for end, near in outside.items()
-        }
+    def _clear_ends(self, word: int, run: Indices) -> tuple[bool, bool]:
+        """Whether the thing's chance rises sharply at the start, and falls sharply at the end."""
+        tuning = self._config.tuning
+        count = tuning.move_glances
+        before, during, after = np.split(self._chances.things[:, word], [run[0], run[-1] + 1])
+
+        def is_clear(inside: Floats, outside: Floats) -> bool:
+            return bool(len(outside) and inside.mean() - outside.mean() >= tuning.move_change)
+
+        return is_clear(during[:count], before[-count:]), is_clear(during[-count:], after[:count])
 
     def _spell(self, thing: str | None, run: Indices, chances: Floats, frame_count: int) -> Spell:
         frames = self._glances.frames[run].tolist()

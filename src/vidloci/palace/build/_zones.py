@@ -11,19 +11,15 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import gaussian_filter1d
 
-from vidloci.core import Floats, Indices, PalaceConfig, VidlociError, read_export, shipped
+from vidloci.core import Floats, Indices, PalaceConfig, TuningConfig, VidlociError, read_export, shipped
 from vidloci.data import Trajectory
 from vidloci.models import Models, PlaceEncoder
 from vidloci.palace.build._layout import gaze_points
-from vidloci.palace.build._sampling import Sampling
+from vidloci.palace.build._sampling import Sampling, visits_in
 
 _MOST_FRAMES = 1500  # a longer video is clustered on a sample, and then labelled whole
-_SHORT_FRAMES = 120
-_MOST_ZONES = 40
-_FRAMES_PER_SEED = 4
-_SAME_PLACE = 0.88  # the best cosine for DINOv2 alone, on six kitchens
-_SWITCH_COST_S = 0.4  # a change of zone costs as much as this long at the mean distance between frames
-_FAR_APART = 1.5  # in radii of the trajectory
+_SHORT_FRAMES = 120  # up to which it costs little to embed every frame
+_MOST_REFINEMENTS = 4
 
 
 def project(weights: Mapping[str, Any], features: Any) -> Any:
@@ -104,11 +100,11 @@ def label_zones(features: Floats, times_s: Floats, poses: Trajectory | None, con
     if config.zones == "paper":
         positions = poses.positions if poses else np.full((len(features), 3), np.nan)
         return _cluster_online(features, positions, config.similarity, config.distance)
-    labels = _cluster_by_merging(
-        features, times_s, _SAME_PLACE if config.same_place is None else config.same_place
-    )
+    tuning = config.tuning
+    same_place = tuning.frozen_same_place if config.same_place is None else config.same_place
+    labels = _cluster_by_merging(features, times_s, same_place, tuning)
     if poses:
-        labels = _part_look_alikes(labels, gaze_points(poses)[0])
+        labels = _part_look_alikes(labels, gaze_points(poses, tuning.reach)[0], tuning.far_apart)
     _, firsts, compact = np.unique(labels, return_index=True, return_inverse=True)
     if config.zones == "time":  # the paper's ablation: as many parts, of equal length
         return np.arange(len(labels)) * len(firsts) // len(labels)
@@ -143,20 +139,23 @@ def _cluster_online(features: Floats, positions: Floats, similarity: float, dist
     return labels
 
 
-def _cluster_by_merging(features: Floats, times_s: Floats, same_place: float) -> Indices:
+def _cluster_by_merging(
+    features: Floats, times_s: Floats, same_place: float, tuning: TuningConfig
+) -> Indices:
     """Starts from many small groups, and joins the two most alike for as long as they are one place."""
-    if len(features) < 2 * _FRAMES_PER_SEED:
+    if len(features) < 2 * tuning.seed_frames:
         return np.zeros(len(features), int)
     stride = math.ceil(len(features) / _MOST_FRAMES)
     sample = features[::stride]
     length_s = float(np.ptp(times_s))
     step_s = length_s / (len(times_s) - 1)
-    switch = _SWITCH_COST_S / step_s * (1 - np.square(features.mean(0)).sum())
+    # A change of zone costs as much as that long at the mean distance between frames.
+    switch = tuning.zone_switch_s / step_s * (1 - np.square(features.mean(0)).sum())
     # The longer the video, the longer a place must be seen to count.
-    least = max(2.0, length_s**0.5 / 2) / (step_s * stride)
+    least = max(2.0, tuning.least_zone * length_s**0.5) / (step_s * stride)
     tree = linkage(gaussian_filter1d(features, 1, axis=0)[::stride], "ward")
-    seeds = len(sample) / max(_FRAMES_PER_SEED, 2 * least)  # so that most are large enough to last
-    labels = _compact(fcluster(tree, int(np.clip(seeds, 1, _MOST_ZONES)), "maxclust"))
+    seeds = len(sample) / max(tuning.seed_frames, 2 * least)  # so that most are large enough to last
+    labels = _compact(fcluster(tree, int(np.clip(seeds, 1, tuning.most_zones)), "maxclust"))
     while True:
         labels = _refine(sample, labels, switch / stride, least)
         cosine, kept, gone = _closest(sample, labels)
@@ -167,7 +166,7 @@ def _cluster_by_merging(features: Floats, times_s: Floats, same_place: float) ->
 
 def _refine(features: Floats, labels: Indices, switch: float, least: float) -> Indices:
     """Drop the fleeting groups, and give each frame to its nearest in a way that does not flicker."""
-    for _ in range(4):
+    for _ in range(_MOST_REFINEMENTS):
         sizes = np.bincount(labels)
         lasting = _centres(features, labels)[sizes >= min(round(least), int(sizes.max()))]
         before = labels
@@ -193,18 +192,18 @@ def viterbi(scores: Floats, switch: float) -> Indices:
     return labels
 
 
-def _part_look_alikes(labels: Indices, gazes: Floats) -> Indices:
+def _part_look_alikes(labels: Indices, gazes: Floats, far_apart: float) -> Indices:
     """A visit far from the earlier ones that look like it is to another zone."""
     parted = labels.copy()
     sites: dict[int, dict[int, Floats]] = defaultdict(dict)  # by label, where each of its zones lies
-    for visit in np.split(np.arange(len(labels)), np.flatnonzero(np.diff(labels)) + 1):
+    for visit in visits_in(labels):
         points = gazes[visit][~np.isnan(gazes[visit, 0])]
         if not len(points):
             continue
         label = int(labels[visit[0]])
         alike = [(np.linalg.norm(points.mean(0) - site), zone) for zone, site in sites[label].items()]
         distance, zone = min(alike, default=(np.inf, label))
-        if distance >= _FAR_APART:
+        if distance >= far_apart:
             zone = int(parted.max()) + 1 if alike else label
             sites[label][zone] = points.mean(0)
         parted[visit] = zone
