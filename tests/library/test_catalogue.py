@@ -6,11 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 from support.videos import coloured, encode
 
 import vidloci
+from vidloci.data import read_photo
 from vidloci.library import Library
 
 
@@ -133,3 +135,11 @@ def test_a_frame_is_a_photograph_alone_or_with_words(command, tiny, folder):
     assert 44 <= search(video, "the last time it is red", "--like", "5")["time_s"] < 48
     assert "not a picture that can be read" in command("search", video, "--like", video, *tiny)[2]
     assert "the question is empty" in command("search", video, " ")[2]
+
+
+@pytest.mark.parametrize(("name", "depth"), [("a.heic", np.uint8), ("a.png", np.uint16)])
+def test_a_phones_picture_and_a_deep_one_keep_their_shades(tmp_path, name, depth):
+    pillow_heif.register_heif_opener()
+    Image.fromarray(np.full((64, 96), np.iinfo(depth).max // 2, depth)).save(tmp_path / name)
+    pixels = read_photo(str(tmp_path / name), tmp_path).pixels
+    assert (pixels.shape, pixels.mean()) == ((64, 96, 3), pytest.approx(127, abs=3))

@@ -207,4 +207,5 @@ def test_real_speech_is_found_by_its_words_and_by_its_meaning(engine, tmp_path):
     hearing = engine(f"tracks.meaning_model={vidloci.Config().tracks.meaning_model}", "tracks.language=en")
     for query, start_s in [("cold weather", 3), ("a physician prescribes painkillers", 25)]:
         best = hearing.search(video, query).moments[0]
-        assert (best.found_by, best.start_s) == (("speech",), pytest.approx(start_s, abs=2))
+        assert best.found_by == ("speech",)
+        assert start_s - 2.5 < best.start_s < start_s + 0.5 < start_s + 2 < best.end_s < start_s + 5.5

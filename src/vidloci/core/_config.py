@@ -63,7 +63,7 @@ class TracksConfig:
     text: Literal["auto", "always", "never"] = "auto"
     speech_model: str = "openai/whisper-base"
     language: str | None = None
-    meaning_model: str | None = "sentence-transformers/all-MiniLM-L6-v2"
+    meaning_model: str | None = "sentence-transformers/all-MiniLM-L12-v2"
     text_step_s: float = _within(2.0, 0.1, 60)
     auto_speech_s: float = _within(900.0, 0)
 

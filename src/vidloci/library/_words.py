@@ -15,6 +15,7 @@ Embed = Callable[[Sequence[str]], Floats]
 FEATURES = ("own words", "words around", "share of the query", "own meaning", "meaning around")
 _RAREST = 7.0  # the weight of a word that is in one cue, however long the track
 _FEW_CUES = 20  # a few cues say little about which words are rare, so they count as this many more
+_PASSAGE_S = 3.0  # on each side of a sentence. Of a longer passage, an encoder heeds mostly the start.
 _QUANTUM = 1 / 400  # no part of a unit vector in hundreds of dimensions comes near 127 of these
 _COSINE_SCALE = 10  # so that all features have about the same range
 _HAS_MEANING = re.compile(r"[^\W\d]{2}")  # unlike a line's number
@@ -55,8 +56,9 @@ class Words:
         columns = np.array(pairs, np.uint32).reshape(-1, 2).T.copy()
         passages = [cue.text for cue in cues]
         if context_s:
-            firsts = np.searchsorted(np.maximum.accumulate(spans_s[:, 1]), around_s[:, 0])
-            lasts = np.searchsorted(spans_s[:, 0], around_s[:, 1])
+            middles_s = spans_s.mean(1)
+            firsts = np.searchsorted(np.maximum.accumulate(spans_s[:, 1]), middles_s - _PASSAGE_S)
+            lasts = np.searchsorted(spans_s[:, 0], middles_s + _PASSAGE_S)
             passages += [" ".join(passages[first:last]) for first, last in zip(firsts, lasts, strict=True)]
         meanings = np.stack(np.split(_meanings(passages, embed), 2 if context_s else 1))
         return cls(spans_s, around_s, columns[0], columns[1], meanings)

@@ -104,8 +104,11 @@ def _import(module: str) -> Any:
     os.environ["ULTRALYTICS_SAFE_LOAD"] = "1"  # otherwise a weights file is fully unpickled
     os.environ.setdefault("YOLO_CONFIG_DIR", str(settings_folder))
     os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))  # it would set 1
+    open_picture = Image.open
     with redirect_stdout(io.StringIO()):  # it announces its settings file
-        return import_module(module)
+        imported = import_module(module)
+    Image.open = open_picture  # its own tries to install a package on meeting a file that is no picture
+    return imported
 
 
 def _load(weights: Path, head: str, setting: str, device: str) -> Any:

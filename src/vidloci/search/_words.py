@@ -13,7 +13,7 @@ from vidloci.models import Models
 
 WORTH_QUOTING = 1.5  # log-odds
 _BEST_CUES = 128
-_FADE_S = {"speech": 2.0, "text": 0.5}  # what is spoken of is often on show a little earlier or later
+_FADE_S = {"speech": 2.0, "text": 1.0}  # what is spoken of is often on show a little earlier or later
 _OTHER_TRACK = 0.5  # the weight of one track, when the question names the other
 _MOMENT_DEPTH = 2.0  # the log-odds below its best cue at which a moment of speech ends
 _MOST_PAUSE_S = 5.0
@@ -99,7 +99,7 @@ class Matches:
         places = np.argsort(-self._log_odds[track], kind="stable")[:_BEST_CUES]
         starts_s, ends_s = self._words[track].spans_s[places].T[..., None]
         away_s = np.maximum(0, np.maximum(starts_s - times_s, times_s - ends_s))
-        return places, self._log_odds[track][places, None] * np.exp(-away_s / _FADE_S[track])
+        return places, self._log_odds[track][places, None] * np.maximum(0, 1 - away_s / _FADE_S[track])
 
     def _furthest(self, track: Track, best: int, direction: int) -> int:
         """The last of the sentences on that side that match nearly as well. A line of text stands alone."""
