@@ -47,7 +47,7 @@ print(shipped("checkpoints") / "tstar/head.safetensors")
     assert (shipped.is_file(), shipped.is_relative_to(tmp_path.resolve() / "site")) == (True, True)
     asking = ["ask", "1.mp4", "green", "--json", "--report", "page.html", "-k", "1", *settings]
     answer = python("-m", "vidloci", *asking, "search.scorer=trained", "search.checkpoint=head")
-    assert (json.loads(answer)["answer"], "Belief over time" in (tmp_path / "page.html").read_text()) == (
+    assert (json.loads(answer)["answer"], "The best frames" in (tmp_path / "page.html").read_text()) == (
         "green",
         True,
     )

@@ -14,7 +14,6 @@ _opt_out()
 
 if TYPE_CHECKING:
     from vidloci._front import Engine, download_models
-    from vidloci.annotate import annotate_questions
     from vidloci.core import Config, Frame, Moment, Query, VidlociError, clear_cache, list_cache, load_config
     from vidloci.engine import Batch, IndexSummary
     from vidloci.evaluation import (
@@ -40,11 +39,11 @@ if TYPE_CHECKING:
         train_zones,
     )
     from vidloci.video import Video
+    from vidloci.web import annotate_questions, serve
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
     "_front": "Engine download_models",
-    "annotate": "annotate_questions",
     "core": "Config Frame Moment Query VidlociError clear_cache list_cache load_config",
     "engine": "Batch IndexSummary",
     "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score sweep",
@@ -54,6 +53,7 @@ _HOMES = {
     "search": "Cells Keyframe SearchResult",
     "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
     "video": "Video",
+    "web": "annotate_questions serve",
 }
 __all__ = [
     "Answer", "Batch", "Cells", "Chapter", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment",
@@ -61,7 +61,7 @@ __all__ = [
     "annotate_questions", "clear_cache", "compare", "convert", "download_models", "export_checkpoint",
     "generate_questions", "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards",
     "remember", "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score",
-    "sweep", "train_actions", "train_tstar", "train_zones",
+    "serve", "sweep", "train_actions", "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

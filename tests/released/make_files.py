@@ -16,10 +16,10 @@ from support.datasets import colour_questions
 from support.server import Server, completion, pictures_of, see_colours, text_of
 from support.tiny_models import colour_siglip
 from support.videos import COLOURS, colour_of, coloured
+from vidloci.annotate._annotations import Annotations
 from vidloci.models._object_finder import Box
 
 import vidloci
-from vidloci.annotate._annotations import Annotations
 from vidloci.models._models import Models
 
 CONFIG = """\

@@ -3,7 +3,7 @@ import io
 
 import pytest
 from PIL import Image
-from support.datasets import colour_questions
+from support.datasets import colour_questions, write_lines
 from support.palaces import flat
 from support.server import completion, see_colours, text_of
 from support.videos import colour_of, coloured, encode
@@ -88,6 +88,39 @@ def test_pages_hold_the_right_frames_and_a_click_plays_from_there(pages, visit):
     assert 50 <= page.evaluate("document.querySelector('video').played.start(0)") < 54
 
 
+def test_a_map_names_its_rooms_and_plays_from_the_point_clicked_even_when_moved(video, visit, tmp_path):
+    vidloci.report_palace(vidloci.Palace.model_validate(flat()), tmp_path / "a/b/map.html", video=video)
+    moved = (tmp_path / "a/b/map.html").rename(tmp_path / "a/map.html")
+    page = visit(moved)
+    room, zone = (
+        page.locator(".room", has_text="study").bounding_box(),
+        page.locator(".zone").last.bounding_box(),
+    )
+    assert room["x"] < zone["x"] < zone["x"] + zone["width"] < room["x"] + room["width"]
+    bar = page.get_by_title("desk, study, 0:40–1:10")
+    bar.click()
+    looked_in = [str(folder / video.name) for folder in (tmp_path.parent, tmp_path / "a")]
+    page.wait_for_selector("#instead code")
+    assert page.locator("#instead code").all_text_contents() == looked_in
+    video.rename(tmp_path / "a" / video.name)
+    page.reload()
+    bar.click(position={"x": bar.bounding_box()["width"] / 3, "y": 5})
+    page.wait_for_function("() => document.querySelector('video').played.length")
+    assert page.evaluate("document.querySelector('video').played.start(0)") == pytest.approx(50, abs=0.2)
+
+
+def test_a_runs_figures_have_counts_and_units_or_it_says_that_there_are_none(engine, video, visit, tmp_path):
+    unlabelled = {"id": "1", "video": video.name, "question": "blue"}
+    texts = []
+    for name, more in {"none": [], "one": [unlabelled | {"id": "2", "spans": [[50, 54]]}]}.items():
+        questions = write_lines(tmp_path / f"{name}.jsonl", [unlabelled, *more])
+        engine().evaluate(questions, tmp_path / name, search_only=True)
+        vidloci.report_run(tmp_path / name, tmp_path / "run.html", questions=questions)
+        texts.append(visit(tmp_path / "run.html").text_content("main"))
+    assert ("Nothing could be scored" in texts[0], "wrong or unanswered" in texts[0]) == (True, False)
+    assert ("100.0% of 1 question" in texts[1], "1 had no label" in texts[1]) == (True, True)
+
+
 def test_a_moment_shows_its_frame_and_its_words_and_plays_from_its_start(video, visit, tmp_path):
     moments = (
         vidloci.Moment(str(video), 48.0, 60.0, 0.9, ("picture", "speech"), TRAP),
@@ -96,9 +129,9 @@ def test_a_moment_shows_its_frame_and_its_words_and_plays_from_its_start(video, 
     found = vidloci.SearchResult((vidloci.Keyframe(str(video), 51.0, 0.9),), Cost(), moments=moments)
     vidloci.report_answer(found, tmp_path / "page.html", video=video, question="blue")
     page = visit(tmp_path / "page.html")
-    first, second = page.locator(".moments .frame").all()
-    assert " ".join(first.text_content().split()) == f"0:48–1:00 0.90 · by picture and speech “{TRAP}”"
-    assert " ".join(second.text_content().split()) == "0:10–0:40 by palace"
+    first, second = page.locator(".moments .card").all()
+    assert " ".join(first.text_content().split()) == f"0:48–1:00 Seen Said score 0.90 “{TRAP}”"
+    assert " ".join(second.text_content().split()) == "0:10–0:40 In the palace"
     assert [colour_in(each.locator("img")) for each in (first, second)] == ["blue", "green"]
     first.locator(".time").click()
     page.wait_for_function("() => document.querySelector('video').played.length")

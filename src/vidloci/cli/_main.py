@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 import vidloci
-from vidloci.cli import _asking, _assistants, _evaluating, _training
+from vidloci.cli import _asking, _assistants, _evaluating, _serving, _training
 from vidloci.cli._arguments import ConfigFile, Overrides, own_settings
 from vidloci.cli._printing import log
 
@@ -27,7 +27,7 @@ app = Typer(
 storage = Typer()
 cache = Typer(help="Show or empty the cache.", no_args_is_help=True)
 storage.add_typer(cache, name="cache")
-for commands in (_asking.app, _assistants.app, _evaluating.app, _training.app, storage):
+for commands in (_serving.app, _asking.app, _assistants.app, _evaluating.app, _training.app, storage):
     app.add_typer(commands)
 
 

@@ -6,9 +6,11 @@ from vidloci.data._motion import Tracklet, Trajectory, read_poses, read_tracklet
 from vidloci.data._narrations import Narration, read_narrations
 from vidloci.data._photos import read_photo
 from vidloci.data._questions import (
+    WITHHELD_ANSWER,
     check_files_exist,
     choose_subset,
     has_captions,
+    other_fields,
     parse_own,
     read_captions,
     read_questions,
@@ -38,12 +40,11 @@ from vidloci.data._shards import (
 from vidloci.data._subtitles import read_subtitles, subtitles_of, write_subtitles
 
 __all__ = [
-    "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "Example", "FrameClock", "Labels", "Narration", "Row",
-    "ShardFrames", "Tracklet", "Trajectory", "as_number", "as_rows", "as_span", "check_files_exist",
-    "choose_subset",
-    "describe_frame_shards", "from_jpegs", "from_npy", "has_captions", "parse_each", "parse_own",
-    "read_captions", "read_content", "read_narrations", "read_photo", "read_places", "read_poses",
-    "read_questions", "read_subtitles", "read_tar", "read_tracklets", "read_with_rows", "subtitles_of",
-    "to_jpeg", "without_zero_fraction", "write_frame_shard", "write_questions", "write_subtitles",
-    "write_tar",
+    "LENGTH_GROUPS", "MODEL_LABELLED", "REVIEWED", "WITHHELD_ANSWER", "Example", "FrameClock", "Labels",
+    "Narration", "Row", "ShardFrames", "Tracklet", "Trajectory", "as_number", "as_rows", "as_span",
+    "check_files_exist", "choose_subset", "describe_frame_shards", "from_jpegs", "from_npy", "has_captions",
+    "other_fields", "parse_each", "parse_own", "read_captions", "read_content", "read_narrations",
+    "read_photo", "read_places", "read_poses", "read_questions", "read_subtitles", "read_tar",
+    "read_tracklets", "read_with_rows", "subtitles_of", "to_jpeg", "without_zero_fraction",
+    "write_frame_shard", "write_questions", "write_subtitles", "write_tar",
 ]  # fmt: skip

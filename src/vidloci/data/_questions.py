@@ -1,9 +1,10 @@
 """Question files: ours, captioned clips, and each benchmark's, told apart by their fields."""
 
+import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from itertools import takewhile
 from pathlib import Path
@@ -28,6 +29,8 @@ _OPTION_LISTS = ("options", "choices", "candidates")
 _OPTION_COLUMN = re.compile(r"(?:option|opt|choice|answer|candidate)(?!s$)_?([a-z]|\d+)")
 _LIKE_OPTIONS = re.compile(r"option|choice.|candidate|distractor")
 _TEXT_LABELS = ("unanswerable", "category", "length_group", "benchmark", "split")
+WITHHELD_ANSWER = "withheld_answer"
+"""Where the annotation tool keeps the answer of a question that is marked unanswerable."""
 _OWN_FIELDS = {"id", "labels", "correct_answer", *_OPTION_LISTS}
 _OWN_FIELDS |= {each.name for each in (*fields(Request), *fields(Labels))}
 
@@ -67,7 +70,19 @@ def choose_subset(examples: list[Example], path: Path, config: DataConfig) -> li
     return examples
 
 
-def write_questions(path: Path, examples: Iterable[Example]) -> None:
+def other_fields(row: Row) -> dict[str, Any]:
+    """What a row in our own format holds beside the fields that are read, under its names as written."""
+    if _parser_for(row) is not _own:
+        return {}
+    unknown = _unknown_fields(row)
+    others = {name: value for name, value in row.written if Row("", [(name, value)]).keys() & unknown}
+    return json.loads(json.dumps(others, default=str))  # Parquet has kinds of value that JSON lacks
+
+
+def write_questions(
+    path: Path, examples: Iterable[Example], others: Mapping[str, dict[str, Any]] | None = None
+) -> None:
+    """`others` holds further fields of each question, by its id."""
     folder = path.parent.resolve()
 
     def plain(value: Any) -> Any:
@@ -81,7 +96,8 @@ def write_questions(path: Path, examples: Iterable[Example]) -> None:
             raise VidlociError(f"{path}: question {example.id} has pictures, which only AMB's files can hold")
         values = {"id": example.id} | asdict(example.request) | asdict(example.labels)
         values["labels"] = values.pop("provenance")
-        return {key: plain(value) for key, value in values.items() if value not in (None, ())}
+        own = {key: plain(value) for key, value in values.items() if value not in (None, ())}
+        return own | (others or {}).get(example.id, {})
 
     write_lines(path, map(record, examples))
 
@@ -166,7 +182,7 @@ def _read_file(file: QuestionFile) -> list[tuple[Example, Row]]:
     rows = _in_split(path, as_rows(path, read_content(path, "question")), file.config.split)
     if not rows:
         raise VidlociError(f"{path}: the file has no questions")
-    parser = next(parser for needed, parser in _FORMATS if needed <= rows[0].names)
+    parser = _parser_for(rows[0])
 
     def parse(row: Row) -> Example:
         example = parser(row, file)
@@ -182,11 +198,19 @@ def _read_file(file: QuestionFile) -> list[tuple[Example, Row]]:
     return list(zip(examples, rows, strict=True))
 
 
+def _parser_for(row: Row) -> Parser:
+    return next(parser for needed, parser in _FORMATS if needed <= row.names)
+
+
+def _unknown_fields(row: Row) -> set[str]:
+    return row.keys() - _OWN_FIELDS - set(_option_columns(row).values())
+
+
 def _name_fields_left_out(path: Path, examples: Sequence[Example], rows: Sequence[Row]) -> None:
     """An unknown field may hold the options or the answer that a question seems to lack."""
     left_out = set()
     for example, row in zip(examples, rows, strict=True):
-        unknown = sorted(row.keys() - _OWN_FIELDS - set(_option_columns(row).values()))
+        unknown = sorted(_unknown_fields(row) - {WITHHELD_ANSWER})
         like_options = list(filter(_LIKE_OPTIONS.match, unknown))
         if like_options and not example.request.options:
             raise VidlociError(

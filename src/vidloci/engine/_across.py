@@ -11,9 +11,10 @@ from vidloci.core import Cost, Request
 from vidloci.engine._folders import Batch, for_each_video, some_succeeded
 from vidloci.engine._indexing import Catalogues, Shelf, tracks_for
 from vidloci.engine._narrowing import Clocks, narrow, nothing_recorded
+from vidloci.engine._prepared import Prepared
 from vidloci.library import TRACKS, Entry
 from vidloci.planning import Plan, plan_question
-from vidloci.qa import Answer, Given
+from vidloci.qa import Answer, Given, listener
 from vidloci.search import SearchResult, unread_notes
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Folders:
         found = self.search(request)
         if not found.frames:
             return nothing_recorded(found)
+        listener().found(found)
         best = found.frames[0].video
         frames = tuple(frame for frame in found.frames if frame.video == best)
         moments = tuple(moment for moment in found.moments if moment.video == best)
@@ -59,7 +61,7 @@ class Folders:
         """Time narrows the folder, the catalogue picks the likely videos, and those are searched."""
         started = time.perf_counter()
         self._engine.searcher.load()
-        shelf = self._catalogues.open(request.video)
+        shelf = self._engine.prepared or self._catalogues.open(request.video)
         tally = _Tally(unreadable=dict(shelf.listing.unreadable))
 
         def clocks() -> Clocks:
@@ -87,7 +89,9 @@ class Folders:
         unreadable = tuple(tally.unreadable.values())
         return narrowed.stated(replace(found, cost=tally.cost, notes=tuple(notes), unreadable=unreadable))
 
-    def _entries(self, shelf: Shelf, videos: Sequence[Path], plan: Plan, tally: _Tally) -> dict[Path, Entry]:
+    def _entries(
+        self, shelf: Shelf | Prepared, videos: Sequence[Path], plan: Plan, tally: _Tally
+    ) -> dict[Path, Entry]:
         """With the tracks that the question needs, counting the videos as one long recording."""
         entries = tally.add(shelf.index(videos, plan.grounding.tracks))
         unheard_s = sum(entry.duration_s for entry in entries.values() if "speech" in entry.unread)
@@ -107,6 +111,8 @@ class Folders:
         recipe = self._engine.searcher.recipe
         k = self._config.search.k
         results = tally.add(some_succeeded(search(videos, rough=True)))
+        if self._engine.prepared:
+            self._engine.prepared.on_rough(_merged(results, k))
         if recipe.uses_index and recipe.rounds:
             results = tally.add(search(_best_first(results)[:k], rough=False)) or results
         return _merged(results, k)

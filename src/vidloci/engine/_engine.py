@@ -1,5 +1,6 @@
 """The engine: a file becomes a recording, a question becomes a plan, and a method carries the plan out."""
 
+import copy
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -27,6 +28,7 @@ from vidloci.engine._folders import Batch
 from vidloci.engine._indexing import Catalogues, IndexSummary, summarise, tracks_for, transcribe
 from vidloci.engine._mapping import map_as_one, map_each, map_video
 from vidloci.engine._narrowing import Clocks, Narrowed, narrow, nothing_recorded
+from vidloci.engine._prepared import Prepared
 from vidloci.engine._requests import make_request, optional_path, palace_of
 from vidloci.engine._scope import Scope
 from vidloci.library import TRACKS, Entry, Library, Recording, parse_corrections
@@ -71,8 +73,9 @@ class Engine:
         self.searcher = Searcher(config, self.models, head)
         recipe = self.searcher.recipe
         self._grounder = Grounder(recipe.grounding, recipe.reasons, config, self.models)
-        self._catalogues = Catalogues(self)
-        self._folders = Folders(self, self._catalogues)
+        self.prepared: Prepared | None = None
+        self.catalogues = Catalogues(self)
+        self._folders = Folders(self, self.catalogues)
         kinds = METHODS | ({config.qa.method: baseline} if baseline else {})
         self._methods = {name: kind(config, self.models, self.searcher) for name, kind in kinds.items()}
         self.method = self._methods["both" if config.qa.method == "auto" else config.qa.method]
@@ -126,10 +129,11 @@ class Engine:
 
         return answer_in_turn(request.question, options, after, ask, Listener(on_moments, on_words))
 
-    def chapters(self, video: AnyPath) -> list[Chapter]:
+    def chapters(self, video: AnyPath, *, uses_reader: bool = True) -> list[Chapter]:
         """Cut a video where its talk or its pictures change. The chapters are in order, and cover all of it.
 
-        Speech is used if it has been heard, or is short enough to hear now. Otherwise the reader names them.
+        Speech is used if it has been heard, or is short enough to hear now. Otherwise the reader names them,
+        or without `uses_reader` their titles are empty.
 
         Raises:
             VidlociError: If the video cannot be read, or a model fails.
@@ -141,10 +145,11 @@ class Engine:
         """
         cost = Cost()
         recording = self.library.open(Path(video))
-        is_short = recording.video.duration_s <= self.config.tracks.auto_speech_s
-        recording.make(["speech"] if is_short else [], cost)
+        if not self.prepared:
+            is_short = recording.video.duration_s <= self.config.tracks.auto_speech_s
+            recording.make(["speech"] if is_short else [], cost)
         index = recording.index(self.searcher.recipe.index, cost)
-        return chapters_of(recording, index, self.config, self.models, cost)
+        return chapters_of(recording, index, self.config, self.models, cost, uses_reader=uses_reader)
 
     def _ask(self, request: Request, palace: Palace | AnyPath | None) -> Answer:
         if request.video.is_dir():
@@ -152,6 +157,8 @@ class Engine:
                 raise VidlociError(f"{request.video}: subtitles and poses are of one video, not of a folder")
             if palace or self.method.uses_tools:
                 return self.answer(request, Given(palace_of(request.video, palace)), Cost())
+            if self.prepared and self.method.reads_graph and (video := self.prepared.settling(request)):
+                return self._ask(replace(request, video=video), None)
             return self._folders.ask(request)
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):
@@ -226,7 +233,7 @@ class Engine:
             >>> [video.name for video in vidloci.Engine(config).index_folder(".").done]
             ['video.mp4']
         """
-        shelf = self._catalogues.open(Path(folder))
+        shelf = self.catalogues.open(Path(folder))
         batch = shelf.index(shelf.listing.videos, TRACKS)
         summaries = {video: summarise(video, entry, self.config) for video, entry in batch.done.items()}
         return Batch(summaries, batch.unreadable)
@@ -310,8 +317,17 @@ class Engine:
     def with_tracks(self, tracks: TracksConfig) -> "Engine":
         return Engine(replace(self.config, tracks=tracks), *self._parts)
 
+    def with_prepared(self, prepared: Prepared) -> "Engine":
+        """One that shares the models, uses only what is prepared, and makes no track or palace."""
+        engine = copy.copy(self)
+        engine.prepared = prepared
+        engine._folders = Folders(engine, self.catalogues)
+        return engine
+
     def answer(self, request: Request, given: Given, cost: Cost) -> Answer:
         started = time.perf_counter()
+        if self.prepared and self.method.reads_graph:
+            given = replace(given, palace=self.prepared.palaces.get(request.video))
         recording = self.recording(request)
         plan = plan_question(request)
         if self.config.qa.planner == "llm" and self.method.searches:
@@ -359,7 +375,7 @@ class Engine:
             return self.config.qa.method
         if given.palace:
             return "both" if recording.path.is_file() else "palace"
-        if given.frames or not plan.needs_graph:
+        if given.frames or self.prepared or not plan.needs_graph:
             return "frames"
         if recording.video.duration_s > self.config.qa.auto_map_s:
             log.warning(
@@ -377,6 +393,6 @@ class Engine:
         return narrow(request, clocks) if request.period or request.video.exists() else Narrowed(request)
 
     def _make_tracks(self, plan: Plan, request: Request, recording: Recording, cost: Cost) -> None:
-        if recording.unread:
+        if recording.unread and not self.prepared:
             needed = tracks_for(plan, recording.video.duration_s, self.config)
             recording.make(needed if request.tracks is None else request.tracks, cost)

@@ -102,29 +102,29 @@ class Shelf:
         self._engine = engine
         self._catalogue = catalogue
         self._keys = catalogue.keys(folder, listing)
-        self._entries = catalogue.entries(self._keys)
+        self.entries = catalogue.entries(self._keys)
 
     def clock_and_duration(self, video: Path) -> tuple[Clock | None, float]:
         """Neither needs a track."""
-        known = self._entries.get(video) or self._engine.library.open(video).video
+        known = self.entries.get(video) or self._engine.library.open(video).video
         return clock_of(video, known.tags, self._engine.config.clock.corrections), known.duration_s
 
     def index(self, videos: Sequence[Path], tracks: Collection[Track]) -> Batch[Entry]:
         """Only the videos that are new, changed, or lack one of the tracks are opened."""
         config = self._engine.config
         wanted = {*tracks, *(name for name in TRACKS if getattr(config.tracks, name) == "always")}
-        current = {video for video, entry in self._entries.items() if wanted.isdisjoint(entry.unread)}
+        current = {video for video, entry in self.entries.items() if wanted.isdisjoint(entry.unread)}
         open_engine = partial(type(self._engine), config)
         made = share_out(
             partial(self._engine.entry, tracks=wanted),
             lambda: partial(open_engine().entry, tracks=wanted),
             Listing([video for video in videos if video not in current], self.listing.unreadable),
             config,
-            keep=self._keep,
+            keep=self.keep,
         )
-        entries = self._entries | made.done
+        entries = self.entries | made.done
         done = {video: entries[video] for video in videos if video not in made.unreadable}
         return some_succeeded(Batch(done, made.unreadable))
 
-    def _keep(self, video: Path, entry: Entry) -> None:
-        self._entries[video] = self._catalogue.add(self._keys[video], entry)
+    def keep(self, video: Path, entry: Entry) -> None:
+        self.entries[video] = self._catalogue.add(self._keys[video], entry)

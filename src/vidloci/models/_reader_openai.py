@@ -179,6 +179,8 @@ class OpenAiReader:
         except openai.APIStatusError as error:
             body = error.body if isinstance(error.body, dict) else {}
             cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
+            if self._client.api_key != "unused":  # some servers quote the key that they refuse
+                cause = cause.replace(self._client.api_key, "***")
             if tools and re.search(_NO_TOOLS, cause, re.I):
                 need = "qa.method=agent needs a model and a server that can call tools"
                 raise ModelRefused(f"{self._name}: {cause[:300]}; {need}") from error

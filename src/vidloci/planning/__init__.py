@@ -15,11 +15,11 @@ from vidloci.planning._plan import (
     Wanted,
 )
 from vidloci.planning._rules import plan_question
-from vidloci.planning._wording import follow_up, parts_of
+from vidloci.planning._wording import follow_up, is_question, parts_of
 from vidloci.planning._written import written_plan
 
 __all__ = [
     "ABOUT_WAYS", "ABOUT_ZONES", "Event", "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison",
-    "Plan", "TimeComparison", "Wanted", "follow_up", "parts_of", "period_between", "periods_in",
-    "plan_question", "query_for", "written_plan",
+    "Plan", "TimeComparison", "Wanted", "follow_up", "is_question", "parts_of", "period_between",
+    "periods_in", "plan_question", "query_for", "written_plan",
 ]  # fmt: skip

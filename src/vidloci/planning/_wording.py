@@ -63,6 +63,7 @@ _TWO_THINGS = re.compile(
     re.I,
 )
 _MOST_PARTS = 4
+_WANTS_WORDS = re.compile(r"(?:summari[sz]e|describe|explain|outline|tell me)\b|\u00bf", re.I)
 _ANOTHER_THING = re.compile(
     rf"(?:(?:and |but )?(?:what|how) about|and) (?P<it>{DETERMINER} [\w -]+)\W*", re.I
 )
@@ -102,6 +103,11 @@ def plain(question: str) -> str:
         text = pattern.sub(spelling, text)
     is_one_sentence = not re.search(r"[.!] \w", text)
     return text.rstrip(" .!?") + "?" if _ASKS.match(text) and is_one_sentence else text or question
+
+
+def is_question(text: str) -> bool:
+    """Whether it wants an answer, and not only the moments that it describes."""
+    return plain(text).endswith(("?", "\uff1f")) or bool(_WANTS_WORDS.match(text.strip()))
 
 
 def parts_of(question: str) -> list[str]:

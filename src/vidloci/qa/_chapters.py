@@ -42,7 +42,13 @@ class Chapter:
 
 
 def chapters_of(
-    recording: Recording, index: Index, config: Config, models: Models, cost: Cost, count: int | None = None
+    recording: Recording,
+    index: Index,
+    config: Config,
+    models: Models,
+    cost: Cost,
+    count: int | None = None,
+    uses_reader: bool = True,
 ) -> list[Chapter]:
     """They cover the whole recording. There are `count` of them, if it can be cut so often."""
     cues = recording.cues("speech")
@@ -58,7 +64,7 @@ def chapters_of(
     spans = list(pairwise([*starts_s, index.duration_s]))
     said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
     return [
-        Chapter(*span, title or _seen(recording, index, span, config, models, cost))
+        Chapter(*span, title or (_seen(recording, index, span, config, models, cost) if uses_reader else ""))
         for span, title in zip(spans, _subjects(said), strict=True)
     ]
 

@@ -1,6 +1,9 @@
 """Show the evidence: self-contained HTML pages, and frames and clips as files."""
 
 from vidloci.report._evidence import save_clips, save_evidence
-from vidloci.report._pages import report_answer, report_palace, report_run
+from vidloci.report._map import draw_map
+from vidloci.report._pages import SHARED_PARTS, report_answer, report_palace, report_run
 
-__all__ = ["report_answer", "report_palace", "report_run", "save_clips", "save_evidence"]
+__all__ = [
+    "SHARED_PARTS", "draw_map", "report_answer", "report_palace", "report_run", "save_clips", "save_evidence",
+]  # fmt: skip

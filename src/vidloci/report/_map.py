@@ -1,80 +1,106 @@
-"""Where to draw a palace's zones and rooms."""
+"""Where to draw a palace's rooms, its zones and the ways between them. The app's map is the same."""
 
+import math
 from dataclasses import dataclass
 
-import networkx
 import numpy as np
 
 from vidloci.core import Floats
-from vidloci.palace import Id, Palace
+from vidloci.palace import Palace
 
-_CARD = np.array([190.0, 170.0])  # the room that a zone's picture and name need
-_MARGIN = 30
+Box = tuple[float, float, float, float]
+"""Left, top, width and height."""
+
+_CARD = np.array([164.0, 122.0])  # a zone's picture and name
+_CELL = _CARD + 34
+_MARGIN = 18  # inside a room, and between rooms
+_NAME_HEIGHT = 22
+_WIDTH = 1300  # that rooms fill before they start a new row
+_MOST_COLUMNS = 6
+_BOW = 0.22  # of a way's length, so that it shows beside the zones that it passes
 _PUSHES = 200
 
 
 @dataclass(frozen=True)
 class Drawing:
     from_poses: bool
-    """Otherwise the places mean nothing, and only the links do."""
+    """Otherwise the places mean nothing, and only the ways do."""
     size: tuple[float, float]
-    centres: dict[Id, tuple[float, float]]
-    room_links: list[tuple[Id, Id, int]]
-    """Pairs of zones that share a room, whose thick lines merge into that room's ground; and its number."""
+    room_boxes: dict[str, Box]
+    zone_boxes: dict[str, Box]
+    """By id, as text."""
+    ways: list[str]
+    """SVG paths."""
 
 
 def draw_map(palace: Palace) -> Drawing:
     zones = palace.zones
     if not zones:
-        return Drawing(False, (1, 1), {}, [])
+        return Drawing(False, (1, 1), {}, {}, [])
     from_poses = all(zone.position for zone in zones)
-    if from_poses:
-        points = np.array([zone.position for zone in zones]) * (1, -1)  # ahead is up
-        points *= _CARD * 1.3 * len(zones) ** 0.5 / max(np.ptp(points, axis=0).max(), 1e-9)
-    else:
-        points = _in_rings(palace)
-    points = _apart(points)
-    points += _CARD / 2 + _MARGIN - points.min(0)
-    width, height = (points.max(0) + _CARD / 2 + _MARGIN).tolist()
-    centres = {zone.id: (x, y) for zone, (x, y) in zip(zones, points.round(1).tolist(), strict=True)}
-    links = []
-    for number, room in enumerate(palace.rooms):
-        inside = networkx.complete_graph([zone.id for zone in zones if zone.room == room.id])
-        for a, b, about in inside.edges(data=True):
-            about["weight"] = float(np.linalg.norm(np.subtract(centres[a], centres[b])))
-        pairs = [*((each, each) for each in inside), *networkx.minimum_spanning_tree(inside).edges]
-        links += [(a, b, number) for a, b in pairs]
-    return Drawing(from_poses, (width, height), centres, links)
+    corners = _by_poses(palace) if from_poses else _in_rows(palace)
+    corners += np.array([2 * _MARGIN, 2 * _MARGIN + _NAME_HEIGHT]) - corners.min(0)
+    rooms = {}
+    for room in palace.rooms:
+        inside = corners[[zone.room == room.id for zone in zones]]
+        if len(inside):
+            corner = inside.min(0) - (_MARGIN, _MARGIN + _NAME_HEIGHT)
+            rooms[str(room.id)] = _box(corner, inside.max(0) + _CARD + _MARGIN - corner)
+    places = {zone.id: place for place, zone in enumerate(zones)}
+    pairs = {tuple(sorted((places[edge.origin], places[edge.to]))) for edge in palace.zone_edges}
+    width, height = (corners.max(0) + _CARD + 2 * _MARGIN).round().tolist()
+    return Drawing(
+        from_poses,
+        (width, height),
+        rooms,
+        {str(zone.id): _box(corner, _CARD) for zone, corner in zip(zones, corners, strict=True)},
+        [_way(*(corners[list(pair)] + _CARD / 2)) for pair in sorted(pairs)],
+    )
 
 
-def _in_rings(palace: Palace) -> Floats:
-    """Each room is a ring of its zones, and the rooms fill rows."""
-    members = [[zone.id for zone in palace.zones if zone.room == room.id] for room in palace.rooms]
-    members = [each for each in members if each]
-    radii = [0.66 / np.sin(np.pi / len(each)) if len(each) > 1 else 0.0 for each in members]
-    widest = max(5.0, 2 * max(radii) + 1.4)
+def _box(corner: Floats, size: Floats) -> Box:
+    return round(corner[0]), round(corner[1]), round(size[0]), round(size[1])
+
+
+def _way(start: Floats, end: Floats) -> str:
+    across, down = end - start
+    is_next = math.hypot(across, down) < 1.1 * math.hypot(*_CELL)
+    bend = (start + end) / 2 + (0 if is_next else np.clip(_BOW * np.array([-down, across]), -_CELL, _CELL))
+    return "M{:.0f} {:.0f}Q{:.0f} {:.0f} {:.0f} {:.0f}".format(*start, *bend, *end)
+
+
+def _in_rows(palace: Palace) -> Floats:
+    """Each room is a grid of its zones, and the rooms fill rows."""
     left = top = row_height = 0.0
-    places = {}
-    for ids, radius in zip(members, radii, strict=True):
-        across = 2 * radius + 1.4
-        down = across if len(ids) > 2 else 1.4
-        if left + across > widest:
+    corners = {}
+    for room in palace.rooms:
+        ids = [zone.id for zone in palace.zones if zone.room == room.id]
+        if not ids:
+            continue
+        rows = math.ceil(len(ids) / min(_MOST_COLUMNS, math.ceil(math.sqrt(3 * len(ids)))))
+        columns = math.ceil(len(ids) / rows)
+        width, height = _CELL * (columns - 1, rows - 1) + _CARD + 3 * _MARGIN + (0, _NAME_HEIGHT)
+        if left and left + width > _WIDTH:
             top += row_height
             left = row_height = 0.0
-        for zone, angle in zip(ids, np.linspace(np.pi, 3 * np.pi, len(ids), endpoint=False), strict=True):
-            places[zone] = left + across / 2 + radius * np.cos(angle), top + down / 2 + radius * np.sin(angle)
-        left += across
-        row_height = max(row_height, down)
-    return np.array([places[zone.id] for zone in palace.zones]) * _CARD
+        for place, zone in enumerate(ids):
+            row, column = divmod(place, columns)
+            # Rows run to and fro, since zones are numbered as they were first visited.
+            corners[zone] = (left, top) + _CELL * (columns - 1 - column if row % 2 else column, row)
+        left += width
+        row_height = max(row_height, height)
+    return np.array([corners[zone.id] for zone in palace.zones])
 
 
-def _apart(points: Floats) -> Floats:
+def _by_poses(palace: Palace) -> Floats:
     """Nudged until no two cards overlap."""
-    cards = points / _CARD + np.random.default_rng(0).normal(0, 1e-4, points.shape)
+    cells = np.array([zone.position for zone in palace.zones]) * (1, -1)  # ahead is up
+    cells *= 1.3 * len(cells) ** 0.5 / max(np.ptp(cells, axis=0).max(), 1e-9)
+    cells += np.random.default_rng(0).normal(0, 1e-4, cells.shape)
     for _ in range(_PUSHES):
-        offsets = cards[:, None] - cards
-        gaps = np.abs(offsets).max(2) + 2 * np.eye(len(cards))
+        offsets = cells[:, None] - cells
+        gaps = np.abs(offsets).max(2) + 2 * np.eye(len(cells))
         if gaps.min() >= 1:
             break
-        cards += (offsets * (np.maximum(1.05 - gaps, 0) / gaps)[..., None]).sum(1) / 2
-    return cards * _CARD
+        cells += (offsets * (np.maximum(1.05 - gaps, 0) / gaps)[..., None]).sum(1) / 2
+    return cells * (_CELL + np.array([_MARGIN, _MARGIN + _NAME_HEIGHT]))

@@ -18,9 +18,12 @@ from vidloci.data import read_questions
 from vidloci.evaluation import Graded, Run, metrics_tables
 from vidloci.palace import Palace
 from vidloci.qa import Answer
+from vidloci.report._map import draw_map
 from vidloci.search import SearchResult, grid_side
 from vidloci.video import Video
 
+SHARED_PARTS = Path(__file__).with_name("shared")
+"""The styles and scripts that the web app serves, and that a report holds."""
 # Pixels along a still's longer side.
 LARGE = 640
 SMALL = 256
@@ -30,7 +33,7 @@ _MOST_FAILURES = 100
 
 
 def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPath, question: str) -> None:
-    """Write a page with the answer, its moments and frames, the belief over time, and each round's grid.
+    """Write a page with the answer, its moments and frames, and how the search came to them.
 
     Args:
         result: What `Engine.ask` or `Engine.search` returned.
@@ -77,8 +80,6 @@ def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
     Example:
         >>> vidloci.report_palace(vidloci.Palace.load("palace.json"), "map.html", video="video.mp4")
     """
-    from vidloci.report._map import draw_map
-
     handled = defaultdict(list)
     for each in sorted(palace.interactions, key=lambda each: each.start_s):
         if each.is_likely:
@@ -93,6 +94,7 @@ def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
         end_s=palace.duration_s or max(ends_s, default=0) or 1,
         drawing=draw_map(palace),
         handled=handled,
+        rooms={room.id: room.name for room in palace.rooms},
         zones={zone.id: (number, zone) for number, zone in enumerate(palace.zones)},
     )
 
@@ -119,10 +121,39 @@ def report_run(run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Confi
     Page(Path(page)).write(
         "run.html",
         title=f"{Path(questions).name}: {finished.folder.resolve().name}",
-        tables=metrics_tables(finished.metrics),
+        **_figures(finished),
         failures=[(each, records[each.id]) for each in wrong[:_MOST_FAILURES]],
         count=len(wrong),
     )
+
+
+def _figures(run: Run) -> dict[str, Any]:
+    """The tables that `eval` prints, with each figure's unit, and how many questions it is over."""
+    table = metrics_tables(run.metrics)[0]
+    everyone = list(run.graded.values())
+
+    def figure(measure: str, value: float | None, group: str) -> tuple[str, str]:
+        if value is None or measure == "questions":
+            return "" if value is None else str(value), ""
+        inside = (each for each in everyone if group in ("all", each.category, f"{each.length_group} videos"))
+        count = sum(
+            bool({measure, measure.replace("f1", "recall")} & each.measures.keys()) for each in inside
+        )
+        unit = " out of 5" if measure == "judge" else "%"
+        return f"{value:.1f}{unit}", f"of {count} question{'s' * (count != 1)}"
+
+    columns = table.columns[1:]
+    official = run.metrics["official"].items()
+    return {
+        "total": len(everyone),
+        "scored": sum(bool(each.measures) for each in everyone),
+        "columns": columns,
+        "rows": [(row[""], [figure(name, row[name], row[""]) for name in columns]) for row in table.rows],
+        "notes": table.notes,
+        "official": {
+            name: f"{value:.2f}{' out of 5' if name.endswith('OE') else '%'}" for name, value in official
+        },
+    }
 
 
 def _is_wrong(graded: Graded) -> bool:
@@ -146,7 +177,7 @@ class Page:
 
     def write(self, template: str, **content: Any) -> None:
         environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("vidloci.report"),
+            loader=jinja2.FileSystemLoader([SHARED_PARTS.with_name("templates"), SHARED_PARTS]),
             autoescape=True,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -165,15 +196,18 @@ class Page:
     def videos(self) -> list[dict[str, Any]]:
         """Call it last, once every time has been asked for."""
         return [
-            {"name": path.name, "url": self._url(path), "stills": self._stills(path)} for path in self._videos
+            {"name": path.name, "urls": self._urls(path), "stills": self._stills(path)}
+            for path in self._videos
         ]
 
-    def _url(self, video: Path) -> str:
+    def _urls(self, video: Path) -> list[str]:
+        """Where it lies from the page; and beside the page, for when the two have been sent on together."""
+        beside = "./" + quote(os.fsencode(video.name))
         target = video.resolve()
         folder = self._path.resolve().parent
         if target.drive != folder.drive:
-            return target.as_uri()
-        return "./" + quote(os.fsencode(Path(os.path.relpath(target, folder)).as_posix()))
+            return [target.as_uri(), beside]
+        return ["./" + quote(os.fsencode(Path(os.path.relpath(target, folder)).as_posix())), beside]
 
     def _stills(self, path: Path) -> list[tuple[float, str]]:
         stills: dict[float, str] = {}

@@ -1,5 +1,6 @@
 """Frames and sound by time. The only package that knows about codecs and frame numbers."""
 
+from vidloci.video._browser import browser_type, stream_clip
 from vidloci.video._container import TextTrack
 from vidloci.video._folder import (
     Listing,
@@ -14,6 +15,7 @@ from vidloci.video._video import Video
 from vidloci.video._writer import resample, splice, splice_spans, write_clip, write_video
 
 __all__ = [
-    "Listing", "TextTrack", "Video", "check_within", "leads_out", "poses_beside", "resample", "scan_folder",
-    "splice", "splice_spans", "subtitles_beside", "videos_in", "write_clip", "write_video",
+    "Listing", "TextTrack", "Video", "browser_type", "check_within", "leads_out", "poses_beside", "resample",
+    "scan_folder", "splice", "splice_spans", "stream_clip", "subtitles_beside", "videos_in", "write_clip",
+    "write_video",
 ]  # fmt: skip

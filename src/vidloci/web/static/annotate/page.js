@@ -1,0 +1,212 @@
+// The annotation tool's page.
+
+import { clock, fill, make } from "/shared/parts.js";
+import { get } from "../api.js";
+import { button, failure, notice, still } from "../ui.js";
+import { sentence } from "../words.js";
+import { Draft } from "./draft.js";
+import { Viewer, roundedUp } from "./viewer.js";
+
+const GLANCE_MS = 600; // a question cannot have been read in less, so an earlier Accept was meant for the last one
+
+const $ = (id) => document.getElementById(id);
+const overview = await get("questions");
+const { questions } = overview;
+// The questions of one video are taken together, however the file orders them.
+const order = [...questions.keys()].sort((a, b) => questions[a].video - questions[b].video);
+const viewer = new Viewer(showTime);
+const shown = {}; // each field as the form has it, so that one is only written when another tab changed it
+let number = order[0];
+let item = null;
+let draft = null;
+let openedAt = 0;
+let isMoving = false;
+
+// Showing
+
+function showTime() {
+  $("time").value = viewer.time;
+  $("clock").value = clock(viewer.time, 2);
+  $("play").textContent = viewer.isPlaying ? "Pause" : "Play";
+}
+
+function showPlace() {
+  const { video, id, reviewed } = questions[number];
+  const siblings = order.filter((each) => questions[each].video === video);
+  const label = (each, place) => `Question ${place + 1} of ${siblings.length}${questions[each].reviewed ? " ✓" : ""}`;
+  fill($("questions"), siblings.map((each, place) => new Option(label(each, place), each)));
+  $("videos").value = video;
+  $("questions").value = number;
+  $("previous").disabled = number === order[0];
+  $("next").disabled = number === order.at(-1);
+  $("progress").textContent = `${questions.filter((each) => each.reviewed).length} of ${order.length} accepted`;
+  const unaccepted = item?.labels === "model-labelled" ? "model-labelled, not yet accepted" : "not yet accepted";
+  $("labels").textContent = `${id} · ${reviewed ? "accepted" : unaccepted}`;
+  $("reopen").hidden = !reviewed;
+}
+
+function showDraft() {
+  const { error, isSaved, fields, saved } = draft;
+  questions[number].reviewed = saved.reviewed;
+  const why = error && (error.status ? error.message : "the server does not answer");
+  $("status").textContent = error ? `Not saved: ${why}` : isSaved ? `Saved to ${overview.out}` : "Saving…";
+  $("status").classList.toggle("bad", Boolean(error));
+  showTrouble(error);
+  showFields(fields);
+  showPlace();
+}
+
+function showTrouble(error) {
+  const kind = error ? `${error.status ?? 0}` : "";
+  if (kind === $("trouble").dataset.kind) return;
+  $("trouble").dataset.kind = kind;
+  const settle = (keepsOwn) => async () => draft.settle((await get(draft.path)).fields, keepsOwn);
+  const again = ["Your edit is not saved yet. Keep this tab open and run the same ", make("code", "vidloci annotate"), " again, and it will be."];
+  const choices = [button("", "Keep mine", settle(true)), button("", "Take theirs", settle(false))];
+  fill($("trouble"),
+    ["0", "410"].includes(kind) && notice("failure", again),
+    kind === "409" && notice("failure", `Your edit is not saved. ${sentence(error.message)}`, choices));
+}
+
+function showFields({ question, options, answer, unanswerable, keyframes_s }) {
+  const isNew = (name, value) => {
+    const was = shown[name];
+    shown[name] = JSON.stringify(value);
+    return was !== shown[name];
+  };
+  // What is being typed stays as it is, though the file holds it without its outer spaces.
+  const write = (control, text) => control.value.trim() === text.trim() || (control.value = text);
+  write($("question"), question);
+  write($("unanswerable"), unanswerable ?? "");
+  if (!options.length) write($("answer"), answer ?? "");
+  $("choices").hidden = !options.length;
+  $("open").hidden = options.length > 0;
+  if (isNew("options", options.length)) fill($("options"), options.map((_, place) => optionRow(place)));
+  options.forEach((text, place) => {
+    const [radio, words] = $("options").children[place].children;
+    radio.checked = answer === place;
+    write(words, text);
+  });
+  if (isNew("keyframes", [number, keyframes_s])) fill($("keyframes"), keyframes_s.map(keyframe));
+}
+
+function optionRow(place) {
+  return make("div.row",
+    make("input", { type: "radio", name: "right", value: place, ariaLabel: `Option ${place + 1} is right` }),
+    make("input.grow", { type: "text", ariaLabel: `Option ${place + 1}` }),
+    button(".quiet.square", `Remove option ${place + 1}`, () => removeOption(place), "close"));
+}
+
+function keyframe(seconds) {
+  const remove = () => setKeyframes(draft.fields.keyframes_s.filter((each) => each !== seconds));
+  const picture = make("button.card", { ariaLabel: `Go to ${clock(seconds, 2)}`, onclick: () => viewer.seek(seconds) }, still(viewer.name, roundedUp(seconds)));
+  return make("div.stack", { "--gap": 0 }, picture, make("div.row", make("span.time", clock(seconds, 2)), button(".quiet", "Remove", remove)));
+}
+
+function showSuggestions() {
+  const { suggested } = item;
+  const jump = ([start, end]) => button("", `${clock(start, 2)} to ${clock(end, 2)}`, () => viewer.seek(start));
+  const bar = ([start, end]) => make("i.bar", { "--from": start / viewer.duration_s, "--to": end / viewer.duration_s, "--hue": 150 });
+  fill($("suggested"), suggested.length ? "Suggested:" : "No interval is suggested.", suggested.map(jump));
+  fill($("spans"), suggested.map(bar));
+  $("time").max = viewer.duration_s;
+}
+
+// Editing
+
+function readForm() {
+  const options = [...$("options").querySelectorAll("[type=text]")].map((each) => each.value.trim());
+  const picked = $("options").querySelector(":checked");
+  draft.edit({
+    question: $("question").value.trim(),
+    options,
+    answer: options.length ? picked && Number(picked.value) : $("answer").value.trim() || null,
+    unanswerable: $("unanswerable").value.trim() || null,
+  });
+}
+
+/** An open question's answer becomes its first option. */
+function addOption() {
+  const { options, answer } = draft.fields;
+  draft.edit(options.length ? { options: [...options, ""] } : { options: [answer ?? "", ""], answer: answer === null ? null : 0 });
+  [...$("options").querySelectorAll("[type=text]")].find((each) => !each.value).focus();
+}
+
+/** With fewer than two left, the question becomes an open one. */
+function removeOption(place) {
+  const { options, answer } = draft.fields;
+  const left = options.toSpliced(place, 1);
+  const right = answer === null || answer === place ? null : answer - (answer > place);
+  draft.edit(left.length > 1 ? { options: left, answer: right } : { options: [], answer: left[right] || null });
+  $("add").focus();
+}
+
+function setKeyframes(times) {
+  draft.edit({ keyframes_s: [...new Set(times)].sort((a, b) => a - b) });
+}
+
+const mark = () => setKeyframes([...draft.fields.keyframes_s, roundedUp(viewer.time)]);
+
+async function accept(event) {
+  if (isMoving || event.detail > 1 || performance.now() - openedAt < GLANCE_MS) return;
+  await open(order[order.indexOf(number) + 1], { reviewed: true });
+}
+
+/** A question is left only once it is saved. */
+async function open(wanted, lastEdit) {
+  if (isMoving) return;
+  const focused = document.activeElement;
+  isMoving = $("work").inert = true; // nothing typed meanwhile can land on the wrong question
+  await draft?.edit(lastEdit);
+  if (!draft?.error && wanted !== undefined) await load(wanted);
+  isMoving = $("work").inert = false;
+  showPlace();
+  focused.focus();
+}
+
+async function load(wanted) {
+  number = wanted;
+  const path = `questions/${overview.file}/${number}`;
+  try {
+    item = await get(path);
+    await viewer.open(`${overview.file}-${questions[number].video}`);
+  } catch (error) {
+    item = draft = null;
+    fill($("trouble"), failure(error, () => open(wanted))).dataset.kind = "unopened";
+  }
+  $("work").hidden = !item;
+  if (!item) return;
+  draft = new Draft(path, item.fields, showDraft);
+  showSuggestions();
+  showDraft();
+  viewer.seek(item.fields.keyframes_s[0] ?? item.suggested[0]?.[0] ?? 0);
+  openedAt = performance.now();
+}
+
+const step = (by) => open(order[order.indexOf(number) + by]);
+
+fill($("viewer"), viewer.element);
+fill($("videos"), overview.videos.map((name, place) => new Option(`Video ${place + 1} of ${overview.videos.length}: ${name}`, place)));
+$("videos").onchange = () => open(order.find((each) => questions[each].video === Number($("videos").value)));
+$("questions").onchange = () => open(Number($("questions").value));
+$("previous").onclick = () => step(-1);
+$("next").onclick = () => step(1);
+$("play").onclick = () => viewer.toggle();
+$("mark").onclick = mark;
+$("add").onclick = addOption;
+$("accept").onclick = accept;
+$("accept").onkeydown = (event) => (event.repeat ? event.preventDefault() : undefined);
+$("reopen").onclick = () => draft.edit({ reviewed: false });
+$("time").oninput = () => viewer.seek(Number($("time").value));
+$("form").oninput = readForm;
+$("form").onsubmit = (event) => event.preventDefault();
+for (const each of document.querySelectorAll("[data-frames]")) each.onclick = () => viewer.step(Number(each.dataset.frames));
+for (const each of document.querySelectorAll("[data-seconds]")) each.onclick = () => viewer.skip(Number(each.dataset.seconds));
+document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
+  if (!draft || isMoving || ctrlKey || metaKey || target.closest("textarea, select, #form input")) return;
+  ({ k: mark, ",": () => viewer.step(-1), ".": () => viewer.step(1) })[key.toLowerCase()]?.();
+});
+window.addEventListener("beforeunload", (event) => {
+  if (draft && !draft.isSaved) event.preventDefault();
+});
+await open(order.find((each) => !questions[each].reviewed) ?? order[0]);
