@@ -64,4 +64,8 @@ class Scope:
             return given
         if self.open(video).video.duration_s > self.engine.config.qa.auto_map_s:
             raise VidlociError("this recording is longer than qa.auto_map_s, so it has no graph")
-        return self.engine.map(video, poses=self.request.poses)
+        from vidloci.palace.build import map_recording
+
+        # A large captioner would be shown far more frames than the budget allows.
+        config = replace(self.engine.config, palace=replace(self.engine.config.palace, describe=False))
+        return map_recording(self.open(video), config, self.engine.models).palace
