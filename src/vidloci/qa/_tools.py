@@ -250,7 +250,7 @@ class Read(_OverTime):
 class ReadGraph(_OverTime):
     """Read the graph of a recording: its places, what was handled there, and what was picked up or put down,
     in order of time. It is made by a small model, which misses much and is sometimes wrong, so check with
-    `look`. Times are under "s" and "visits"."""
+    `look`. Times are under "s" and "visits". The first call for a recording may take minutes."""
 
     video: Name
     about: str | None = Field(None, max_length=200, description="Only entries that name this place or thing.")
@@ -277,7 +277,8 @@ class ReadGraph(_OverTime):
             for span in inside(entry.support.spans)
         )
         listed = [{"entry": entry.content} for entry in entries]
-        return Result([_json(video=scope.name(path), entries=listed, **paging)], tuple(seen))
+        notes = [] if entries else ["the graph misses much, so this does not show that it is absent"]
+        return Result([_json(video=scope.name(path), entries=listed, notes=notes, **paging)], tuple(seen))
 
 
 class SaveClip(Tool):
