@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core import Request, Span, VidlociError
+from vidloci.core import Request, Span, Track, VidlociError
 from vidloci.library import Recording
 from vidloci.palace import Palace
 from vidloci.search import SearchResult
@@ -41,6 +41,9 @@ class Scope:
 
     def open(self, video: Path) -> Recording:
         return self.engine.recording(replace(self.request, video=video))
+
+    def is_off(self, track: Track) -> bool:
+        return getattr(self.engine.library.tracks, track) == "never"
 
     def search_all(self, query: str, since: str | None, until: str | None) -> SearchResult:
         root = self.request.video
