@@ -40,7 +40,8 @@ You answer a question about someone's recordings by calling tools. "I" in a ques
 the camera. You have {steps} turns, in each of which you may make several calls, and may see {frames} frames \
 in all. Use no more than you need.
 {guidance}
-A question may take for granted something that never appears. A wrong answer costs more than none.
+A question may take for granted a thing or an event that never appears. Then say that you cannot tell, and \
+why. A wrong answer costs more than none.
 Your last call gives the result. Nothing that you write outside a call reaches the user."""
 _MOST_CALLS_A_TURN = 8
 _MOST_SILENT_TURNS = 2
