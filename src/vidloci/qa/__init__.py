@@ -8,7 +8,8 @@ from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph import FromBoth, FromPalace, steer
 from vidloci.qa._listening import Listener, listener
 from vidloci.qa._method import CHARACTERS_PER_TOKEN, Given, Method, decided, question_text, timeline
-from vidloci.qa._tools import ALL_TOOLS, GUIDANCE, READING_TOOLS, Result
+from vidloci.qa._toolkit import Result
+from vidloci.qa._tools import ALL_TOOLS, GUIDANCE, READING_TOOLS
 
 __all__ = [
     "ALL_TOOLS", "CHARACTERS_PER_TOKEN", "GUIDANCE", "READING_TOOLS", "Agent", "Answer", "Chapter",

@@ -21,18 +21,8 @@ from vidloci.models import LETTERS, Conversation, Models, Prompt, ToolCall, pars
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer, Step
 from vidloci.qa._method import Given, Method
-from vidloci.qa._tools import (
-    GUIDANCE,
-    READING_TOOLS,
-    Arguments,
-    ListRecordings,
-    Look,
-    Name,
-    Result,
-    Scope,
-    Seconds,
-    Tool,
-)
+from vidloci.qa._toolkit import Arguments, Result, Scope, Tool
+from vidloci.qa._tools import GUIDANCE, READING_TOOLS, ListRecordings, Look, Name, Seconds
 from vidloci.search import Keyframe, Searcher, SearchResult
 
 _INSTRUCTIONS = """\

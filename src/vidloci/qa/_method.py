@@ -25,7 +25,7 @@ from vidloci.palace import Palace
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
 from vidloci.qa._listening import listener
-from vidloci.qa._tools import Scope
+from vidloci.qa._toolkit import Scope
 from vidloci.search import Prior, Searcher, SearchResult
 
 if TYPE_CHECKING:

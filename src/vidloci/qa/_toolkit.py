@@ -1,0 +1,120 @@
+"""What every tool shares: what it may read, how its arguments are checked, and how its result is written."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vidloci.core import (
+    Cost,
+    Moment,
+    Request,
+    Span,
+    Track,
+    VidlociError,
+)
+from vidloci.library import Recording
+from vidloci.models import Prompt, ToolSpec
+from vidloci.palace import Palace
+from vidloci.search import SearchResult
+
+_PAGE = 20
+_MOST_QUOTED_CHARACTERS = 500
+
+
+class Scope(Protocol):
+    """The recordings that the tools may read: one video, or a folder."""
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def picture_side(self) -> int: ...
+
+    @property
+    def clips(self) -> Path | None: ...
+
+    def videos(self) -> list[Path]: ...
+
+    def name(self, video: Path) -> str: ...
+
+    def find(self, name: str) -> Path:
+        """Raises VidlociError for any name but that of one of `videos`."""
+
+    def open(self, video: Path) -> Recording: ...
+
+    def is_off(self, track: Track) -> bool: ...
+
+    def search_all(self, query: str, since: str | None, until: str | None) -> SearchResult: ...
+
+    def search_one(self, query: str, video: Path, span: Span | None) -> SearchResult: ...
+
+    def palace(self, video: Path) -> Palace: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    parts: Prompt
+    seen: tuple[Moment, ...] = ()
+    """The frames, words and graph entries in it. A stretch that a search only suggests is not among them."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+
+class Arguments(BaseModel):
+    """A call whose arguments have been checked."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        schema = cls.model_json_schema()
+        name = re.sub("(?<=[a-z])(?=[A-Z])", "_", schema.pop("title")).lower()
+        return ToolSpec(name, " ".join(schema.pop("description").split()), schema)
+
+    @classmethod
+    def parse(cls, arguments: str) -> Self:
+        try:
+            return cls.model_validate_json(arguments or "{}")
+        except ValidationError as error:
+            faults = (": ".join([*map(str, each["loc"][:1]), each["msg"]]) for each in error.errors()[:3])
+            raise VidlociError("; ".join(faults).replace("Value error, ", "")) from error
+
+
+class Tool(Arguments):
+    def run(self, scope: Scope, cost: Cost) -> Result:
+        raise NotImplementedError
+
+
+def page_of(items: Sequence[Any], page: int) -> tuple[Sequence[Any], dict[str, int]]:
+    pages = max(1, math.ceil(len(items) / _PAGE))
+    if page > pages:
+        raise VidlociError(f"page: there are only {pages}")
+    return items[(page - 1) * _PAGE : page * _PAGE], {"page": page, "pages": pages}
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _MOST_QUOTED_CHARACTERS else f"{text[:_MOST_QUOTED_CHARACTERS]}…"
+
+
+def as_json(**fields: Any) -> str:
+    """JSON keeps a recording's words inside quotation marks, whatever they hold."""
+    text = json.dumps(_brief(fields), ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode()  # a file's name may not be UTF-8
+
+
+def _brief(value: Any) -> Any:
+    """Numbers are rounded, and fields with nothing to say are dropped."""
+    if isinstance(value, Mapping):
+        is_empty = {key: each is None or (key == "notes" and not each) for key, each in value.items()}
+        return {key: _brief(each) for key, each in value.items() if not is_empty[key]}
+    if isinstance(value, list | tuple):
+        return list(map(_brief, value))
+    return round(value, 2) if isinstance(value, float) else value
