@@ -111,8 +111,9 @@ def test_what_was_found_is_written_back_and_then_needs_no_video(command, tiny, v
         ("Which room is this?", [], "frames"),
         ("Where did I leave my key?", [], "frames"),
         ("How do I get from the sink to the desk?", [], "palace"),
-        ("How many times did I go to the sink?", [], "both"),
-        ("How many times did I go to the sink?", ["qa.auto_map_s=60"], "frames"),
+        ("How many times did I go to the sink?", [], "frames"),
+        ("Where did I spend the most time?", [], "both"),
+        ("Where did I spend the most time?", ["qa.auto_map_s=60"], "frames"),
     ],
 )
 def test_auto_maps_only_for_a_question_that_needs_it(

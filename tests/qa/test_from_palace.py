@@ -69,9 +69,7 @@ def test_any_name_in_the_graph_can_be_asked_for(engine, name):
 def test_visits_that_are_not_listed_are_counted(engine, server):
     content = flat()
     content["zones"][0]["visits"] = [[100 + 10 * n, 103 + 10 * n] for n in range(12)]
-    engine(*server.settings).ask(
-        "a.mp4", "How often was I at the sink?", palace=Palace.model_validate(content)
-    )
+    engine(*server.settings).ask("a.mp4", "Was I often at the sink?", palace=Palace.model_validate(content))
     assert '"times_visited":12,"total_s":36' in text_of(server.requests[0])
 
 

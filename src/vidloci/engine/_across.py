@@ -1,5 +1,6 @@
 """Search and ask across a folder, through its catalogue."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from vidloci.search import SearchResult, unread_notes
 if TYPE_CHECKING:
     from vidloci.engine._engine import Engine
 
+_A_TIME = re.compile(r"\d:\d\d")  # which means nothing in a folder without its video
 Costed = TypeVar("Costed", Entry, SearchResult)
 
 
@@ -55,7 +57,16 @@ class Folders:
         given = Given(frames=replace(found, frames=frames, moments=moments))
         answer = self._engine.answer(replace(request, video=Path(best)), given, Cost())
         found.cost.add(answer.cost)
-        return replace(answer, search=replace(found, notes=answer.search.notes or found.notes))
+        if answer.moments != moments and answer.moments:  # they were lengthened, or others were found
+            found = replace(
+                found,
+                frames=(*answer.search.frames, *(frame for frame in found.frames if frame.video != best)),
+                moments=(*answer.moments, *(moment for moment in found.moments if moment.video != best)),
+            )
+        text = answer.answer
+        if not request.options and _A_TIME.search(text) and Path(best).name not in text:
+            text += ("\n" if "\n" in text else " ") + f"That is in {Path(best).name}."
+        return replace(answer, answer=text, search=replace(found, notes=answer.search.notes or found.notes))
 
     def search(self, request: Request) -> SearchResult:
         """Time narrows the folder, the catalogue picks the likely videos, and those are searched."""

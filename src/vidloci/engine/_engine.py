@@ -149,7 +149,7 @@ class Engine:
             is_short = recording.video.duration_s <= self.config.tracks.auto_speech_s
             recording.make(["speech"] if is_short else [], cost)
         index = recording.index(self.searcher.recipe.index, cost)
-        return chapters_of(recording, index, self.config, self.models, cost, uses_reader=uses_reader)
+        return list(chapters_of(recording, index, self.config, self.models, cost, uses_reader=uses_reader))
 
     def _ask(self, request: Request, palace: Palace | AnyPath | None) -> Answer:
         if request.video.is_dir():

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 from PIL import Image
 
-from vidloci.core import ModelCallError, Pixels
+from vidloci.core import Floats, ModelCallError, Pixels
 from vidloci.models._replies import without_thoughts
 
 SHRINK = "lower search.k, reader.max_side or qa.context_tokens"
@@ -85,12 +85,14 @@ class Draft:
         self._passed_on = ""
         self.has_ended = False
 
-    def goes_on_after(self, token: int, chance: float) -> bool:
+    def goes_on_after(self, chances: Floats) -> bool:
+        """Given the probability of each token of the vocabulary, it takes the likeliest."""
+        token = int(chances.argmax())
         self.has_ended = self.has_ended or token in self._end_ids
         if self.has_ended:
             return False
         self._tokens.append(token)
-        self._chances.append(chance)
+        self._chances.append(float(chances[token]))
         if repeated := _repeated(self._tokens):
             del self._tokens[-repeated:], self._chances[-repeated:]
             self.has_ended = True

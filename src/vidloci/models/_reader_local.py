@@ -198,9 +198,9 @@ class LocalReader:
         drafts = [Draft(self._decode, ends, on_words) for _ in prompts]
 
         def write_down(written: Any, logits: torch.Tensor) -> torch.Tensor:
-            chances, tokens = self._refuse_nan(written, logits).float().softmax(-1).max(-1)
-            for draft, token, chance in zip(drafts, tokens.tolist(), chances.tolist(), strict=True):
-                draft.goes_on_after(token, chance)
+            rows = self._refuse_nan(written, logits).float().softmax(-1).cpu().numpy()
+            for draft, chances in zip(drafts, rows, strict=True):
+                draft.goes_on_after(chances)
             return logits
 
         def have_ended(written: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:

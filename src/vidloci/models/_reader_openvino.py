@@ -149,10 +149,9 @@ class OpenVinoReader:
             so_far = embedded
             for _ in range(max_tokens or self._config.max_tokens):
                 chances = _softmax(self.next_logits(so_far))
-                token = int(chances.argmax())
-                if not draft.goes_on_after(token, float(chances[token])):
+                if not draft.goes_on_after(chances):
                     break
-                so_far = np.concatenate([so_far, self._table[[token]]])
+                so_far = np.concatenate([so_far, self._table[[chances.argmax()]]])
         return draft.reply(self._config.model, len(embedded))
 
     def caption(

@@ -8,6 +8,10 @@ from vidloci.core import AUXILIARIES, FUNCTION_WORDS, Query, content_words, obje
 
 AUXILIARY = rf"(?:{'|'.join(AUXILIARIES.split())})"
 PERSON = r"(?:i|we|you|he|she|they|someone|somebody|anyone)"
+A_PERSON = re.compile(
+    r"\b(?:(?:wo)?m[ae]n|boy|girl|lady|guy|child|children|baby|kid|person|people|worker|player|astronaut"
+    r"|receptionist|speaker|presenter|teacher|driver)s?$"
+)
 _MOST_WORDS = 45  # about as many as the encoder's 64 tokens hold
 _DETERMINERS = frozenset(
     "the a an my our your his her their that this these those some any another many".split()
@@ -20,19 +24,19 @@ _COLOURS = frozenset(
 )
 # These end a name, though they are no function words.
 _ADVERBS = frozenset(
-    """again ago already anywhere away back closed earlier else ever exactly finally full inside later
-    located now outside overall since so somewhere still together too towards toward until altogether beneath
-    underneath past among via because like once twice throughout beyond myself himself herself itself
+    """again ago forward already anywhere away back closed earlier else ever exactly finally full inside
+    later located now outside overall since so somewhere still together too towards toward until altogether
+    beneath underneath past among via because like once twice throughout beyond myself himself herself itself
     themselves open shut flat left made""".split()
 )
 # Nouns that name no thing to look for.
 _NOT_THINGS = frozenset(
-    """action activity area back background beginning bit bottom centre center change clip clothes colour
-    color corner couple day direction edge end event footage foreground frame front half hand item kind left
-    length location lot material middle minute moment name number object one order other outside pair part
-    pattern person piece place point position reason recording rest right room scene screen second sequence
-    shape side response reaction size sort spot start step subtitle caption thing time top total type video
-    view way word""".split()
+    """action activity air movement music relationship area back background beginning bit bottom centre
+    center change clip clothes colour color corner couple day direction edge end event footage foreground
+    frame front half hand item kind left length location lot material middle minute moment name number object
+    one order other outside pair part pattern person piece place point position reason recording rest right
+    room scene screen second sequence shape side picture response reaction row size sort spot start step
+    subtitle caption thing time top total type video view way word""".split()
 )
 _FILLER = re.compile(
     r"\b(?:(?:anywhere |somewhere |at any point )?(?:in|during|throughout|from) (?:the|this) (?:whole "
@@ -59,7 +63,7 @@ _WHO_DID = re.compile(
     re.I,
 )
 _LEFT_HANGING = re.compile(
-    r"(?:(?:^|\s+)(?:for|take|last|happen|appear|do|go on))+$|\s+(?:on|in)$(?<!put on)", re.I
+    r"(?:(?:^|\s+)(?:for|take|last|happen|appear|do|go on|cost|I))+$|\s+(?:on|in)$(?<!put on)", re.I
 )
 
 
@@ -87,7 +91,7 @@ def shortened(text: str) -> str:
     """Within the encoder's length: first the small words go, and then what is repeated or comes last."""
     if len(text.split()) <= _MOST_WORDS:
         return text
-    return " ".join([*dict.fromkeys(content_words(text))][:_MOST_WORDS])
+    return " ".join([*dict.fromkeys(content_words(text) or text.split())][:_MOST_WORDS])
 
 
 def things_in(text: str) -> tuple[str, ...]:
@@ -100,11 +104,11 @@ def things_in(text: str) -> tuple[str, ...]:
                 place >= 2 and words[place - 2] in _BEFORE_A_SUBJECT and words[place - 1] in _DETERMINERS
             )
             name = _name_at(words[place:], is_subject)
-            if (
-                name
-                and name[-1].removesuffix("s") not in _NOT_THINGS
-                and (name[-1] not in _COLOURS or name == ["orange"])
-            ):
+            rest = words[place + len(name) :]
+            if is_subject and words[place - 2] in ("do", "does", "did"):
+                name = _without_its_verb(name, rest)
+            is_asked_for = place == 3 and words[0] == "what" and rest[:1] == ["of"]  # "the price of"
+            if name and _is_a_thing(name) and not is_asked_for:
                 names.append(" ".join(name))
     return tuple(dict.fromkeys(names))
 
@@ -112,6 +116,20 @@ def things_in(text: str) -> tuple[str, ...]:
 def is_verb(word: str) -> bool:
     stem = re.sub(r"(?:ing|ed|es|s)$", "", word)
     return not _verbs().isdisjoint({word, stem, f"{stem}e", stem[:-1] if stem[-2:-1] == stem[-1:] else stem})
+
+
+def _without_its_verb(subject: list[str], rest: list[str]) -> list[str]:
+    """In "did the dog chase it?", the last word must be the verb, though no list has it."""
+    verb_comes_later = rest and (is_verb(rest[0]) or rest[0] in ("in", "with", "on"))
+    return subject if verb_comes_later or len(subject) < 2 else subject[:-1]
+
+
+def _is_a_thing(name: list[str]) -> bool:
+    """A "red top" is one and "the top" is not. Nor is "the red", though "the orange" is."""
+    noun = name[-1].removesuffix("s")
+    if len(name) > 1 and noun in ("top", "screen", "frame"):
+        return True
+    return noun not in _NOT_THINGS and (noun not in _COLOURS or name == ["orange"])
 
 
 def _may_start_a_name(words: list[str], place: int) -> bool:
@@ -139,8 +157,9 @@ def _name_at(words: list[str], is_subject: bool) -> list[str]:
             continue
         is_last = _ends_a_name(following)
         joins = (word == "and" and {*name[-1:], following} <= _COLOURS) or (word == "of" and not is_last)
-        is_a_participle = word.endswith(("ing", "ed")) and (is_last or word in ("wearing", "holding"))
-        is_its_verb = is_a_participle or (is_subject and is_verb(word))
+        is_a_participle = word.endswith(("ing", "ed")) and (is_last or following in _DETERMINERS)
+        follows_its_subject = is_subject or (name and A_PERSON.search(name[-1]))
+        is_its_verb = is_a_participle or (follows_its_subject and (is_verb(word) or word.endswith("ing")))
         if name and joins and name[-1] not in _NOT_THINGS:
             name.append(word)
         elif (name and (_ends_a_name(word) or is_its_verb)) or (

@@ -109,15 +109,23 @@ class Plan:
     wanted: Wanted = Wanted.DESCRIPTION
     things: tuple[str, ...] = ()
     """What the question takes for granted. If one of them is not there, it has no answer."""
+    names: tuple[str, ...] = ()
+    """Its words that have a capital inside a sentence, such as "Kotlin"."""
     events: tuple[Event, ...] = ()
     """Those to find one by one: the alternatives of "which came first", or the scenes in the options."""
     window: Window | None = None
     about_a_frame: str = ""
     """The question as it is put about the frame that was found, without the words that served to find it."""
+    reply_opening: str = ""
+    """How a reply to that should begin, where a beginning draws a fuller one from a small reader."""
     steps: int | None = None
     """How many parts a summary should have."""
     expects: str | None = None
     """For `IS_BEFORE`: `before` or `after`, if the question wants a yes or a no to that."""
+    is_a_question: bool = True
+    """False for a bare description, such as "a dog on a beach"."""
+    is_about_a_visit: bool = False
+    """Whether it asks about being at a place, and not about doing something there."""
     needs_speech: bool = False
     is_english: bool = True
 

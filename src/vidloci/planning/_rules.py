@@ -56,15 +56,27 @@ _SUBTITLE = re.compile(
     rf"|(?P<before>{_QUOTATION}) (?:is|was) (?:said|mentioned)",
     re.I,
 )
+_DID_FIRST = re.compile(r"(?:(?<=\bdo )|(?<=\bhappened )|(?<=\bhappens ))(first|last)(?=\?$)", re.I)
+_ENDS = {"first": "in the first 10 seconds", "last": "in the last 10 seconds"}
+_WHERE_IS = re.compile(rf"where (?:is|are|was|were) {DETERMINER} ([\w -]+)\?", re.I)
+_A_VISIT = re.compile(
+    r"(?:(?:spend |stay |stand |be )?(?:at|in|by)|(?:go|went|come|return)(?: back)? to|visit) ", re.I
+)
+_IN_THE_VIDEO = re.compile(r"^in (?:the|this) video, ", re.I)
+_AN_ORDER = re.compile(r"(?:describe|explain|tell|name|list|read|count|say)\b", re.I)
+_A_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w{2,}")
 _MARK = "\u2063subtitled\u2063"  # stands for a quotation while the sentence is taken apart
 _MAIN_CLAUSE = re.compile(
-    rf"(?:^|[,.:;!-] )(?:(?:in|at|on|for|to) )?(?:(?:what|which|who|where|why|how)\b|when {AUXILIARY}\b)",
+    rf"(?:^|[,.:;!-]'? )(?:(?:in|at|on|for|to) )?(?:(?:what|which|who|where|why|how)\b|when {AUXILIARY}\b)",
     re.I,
 )
 _SETTING = re.compile(
     r"(?<!same time) (?:while|when|as(?= (?:i|we|he|she|they|the)\b)|during) (?P<clause>.+?)\?", re.I
 )
-_WITHOUT_THE_VERB = re.compile(rf"^\w+ (?:down |away )?(?={DETERMINER} )| (?:down|away|end up|seen)$", re.I)
+_WITHOUT_THE_VERB = re.compile(
+    rf"^(?:leave|put|\w+(?= (?:down |away )?{DETERMINER} ))(?: down| away)? | (?:down|away|end up|seen)$",
+    re.I,
+)
 _OF_THE_VIDEO = re.compile(
     r" (?:in|during|of) (?:the|this) (?:whole |entire )?(?:video|recording|clip)\b", re.I
 )
@@ -89,7 +101,7 @@ def plan_question(request: Request) -> Plan:
 def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
     english = in_english(question.strip())
     whole = plain((english or question)[-_LONGEST:])
-    text, window = take_window(whole)
+    text, window = take_window(_DID_FIRST.sub(lambda found: _ENDS[found[1].lower()], whole))
     sentence = _taken_apart(text or whole)
     tracks = tuple(name for name, sign in _NAMES_A_TRACK.items() if sign.search(whole))
     grounding = replace(sentence.grounding, tracks=tracks)
@@ -114,15 +126,20 @@ def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
             :_MOST_THINGS
         ],
         events=() if place_comparison or grounding.anchor else scenes_in(whole.rpartition(". ")[2], options),
+        names=tuple(_A_NAME.findall(whole)) if english is None else (),
         window=window,
         about_a_frame=_OF_THE_VIDEO.sub("", sentence.main),
         steps=steps_in(text),
         needs_speech=wanted is Wanted.QUOTE or bool(_ABOUT_TALK.search(sentence.main)),
+        is_about_a_visit=bool(_A_VISIT.match(grounding.query.text)),
+        is_a_question=whole.endswith("?") or bool(_AN_ORDER.match(whole)),
         is_english=english is None,
     )
-    plan = _for_its_kind(plan, text, sentence.setting)
-    # A search answers the open forms of these as well as a new palace would, and far sooner.
-    searches = not options and (plan.events or plan.wanted is Wanted.LAST_PLACE)
+    plan = _with_an_opening(_for_its_kind(plan, text, sentence.setting))
+    # A search can answer the open forms of these in seconds, where a new palace would take minutes.
+    searches = not options and (
+        plan.events or grounding.anchor or plan.wanted in (Wanted.LAST_PLACE, Wanted.TIMES)
+    )
     return replace(plan, needs_graph=not searches and needs_graph(whole, graph_query, has_poses))
 
 
@@ -150,6 +167,17 @@ def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
     return plan
 
 
+def _with_an_opening(plan: Plan) -> Plan:
+    if found := _WHERE_IS.fullmatch(plan.about_a_frame):
+        return replace(
+            plan, about_a_frame=f"Where exactly is the {found[1]}?", reply_opening=f"The {found[1]} is"
+        )
+    if plan.wanted is Wanted.ACTION:
+        who = next(iter(things_in(plan.about_a_frame)), "person")
+        return replace(plan, about_a_frame=f"What is the {who} doing?", reply_opening=f"The {who} is")
+    return plan
+
+
 def _with_a_subject(clause: str) -> str:
     """So that the "salt" of "add salt" is seen to be a thing."""
     return f". I {clause}" if is_verb(clause.partition(" ")[0].lower()) else f". {clause}"
@@ -161,13 +189,13 @@ def _last(query: Query, grounding: Grounding) -> Grounding:
 
 def _taken_apart(whole: str) -> _Sentence:
     quoted = " ".join((each["after"] or each["before"])[1:-1] for each in _SUBTITLE.finditer(whole))
-    text = _SUBTITLE.sub(_MARK, whole)
+    text = _SUBTITLE.sub(lambda found: _MARK + "," * found[0][:-1].endswith(","), whole)
     asks = text.endswith("?")
     rest, ordinal, counts_times = take_ordinal(text, asks)
     may_be_timed = asks or re.match(r"(?i)(?:before|after|just|right)\b", text)
     if may_be_timed and (timed := take_anchor(rest)):
         subject, side, event = timed
-        main, setting = _main_and_setting(subject)
+        main, setting = _main_and_setting(_IN_THE_VIDEO.sub("", subject))
         event = with_names(event, things_in(f"{main}. {setting}"))
         main = with_names(main, () if things_in(main) else things_in(event))
         # The scene that opens a long question is that of its event, which may be no more than a subtitle.
@@ -180,7 +208,7 @@ def _taken_apart(whole: str) -> _Sentence:
     main, setting = _main_and_setting(rest)
     main = with_names(main, () if things_in(main) else things_in(setting))
     query = _query(f"{described(main)}, {as_event(setting)}" if asks else rest, quoted)
-    if ordinal and content_words(query.text):
+    if ordinal and (content_words(query.text) or quoted):
         return _Sentence(main, setting, Grounding(query, "nth", ordinal=ordinal))
     return _Sentence(main, setting, Grounding(query))
 
@@ -188,7 +216,7 @@ def _taken_apart(whole: str) -> _Sentence:
 def _main_and_setting(text: str) -> tuple[str, str]:
     starts = [found.start() for found in _MAIN_CLAUSE.finditer(text)] if text.endswith("?") else []
     start = 0 if not starts or (starts[0] == 0 and ". " not in text) else starts[-1]
-    before, main = text[:start], text[start:].lstrip(",.:;!- ")
+    before, main = text[:start], text[start:].lstrip(",.:;!-' ")
     during = _SETTING.search(main)
     if during and not _OF_THE_VIDEO.match(during[0]):
         main = main[: during.start()] + "?"

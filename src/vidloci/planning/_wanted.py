@@ -41,7 +41,8 @@ _SIGNS = {
     Wanted.PLACE: r"where\b",
     Wanted.COLOUR: r"(?:what|which) (?:(?:is|was|are|were) the )?colou?rs?\b",
     Wanted.NUMBER: r"how many\b",
-    Wanted.ACTION: r"what (?:happen\w*|(?:did|does|do|was|were|is|are|am) [\w -]+ (?:do|doing)\b(?! with))",
+    Wanted.ACTION: r"what (?:(?:is |was )?happen\w*|(?:did|does|do|was|were|is|are|am) [\w -]+ (?:do"
+    r"|doing)\b(?! with))",
     Wanted.YES_OR_NO: rf"{AUXILIARY} .*(?: or |\b(?:leave|left|keep|kept) .* {_STATE}\b)"
     rf"|(?:is|are|was|were) (?!there|{PERSON})"
     rf"|did {PERSON} (?:(?:turn|switch)\w* (?:.* )?off|close|closed|shut|lock|locked|unplug)\b",
@@ -127,7 +128,7 @@ def compared(question: str) -> tuple[Wanted, tuple[Event, ...], str | None] | No
 
 def scenes_in(question: str, options: Sequence[str]) -> tuple[Event, ...]:
     """What the options describe, if the question asks which of those is shown, or in what order."""
-    if not options or not _ASKS_OF_THE_OPTIONS.search(question):
+    if not (options and _ASKS_OF_THE_OPTIONS.search(question)) or re.search("(?i)subtitle|caption", question):
         return ()
     steps = list(filter(content_words, _A_SEQUENCE.split(options[0])))
     scenes = steps if len(steps) > 1 else [] if any("," in each for each in options) else options

@@ -3,7 +3,7 @@
 import re
 
 from vidloci.core import DETERMINER, QUESTION_WORDS, clock, content_words
-from vidloci.planning._phrases import AUXILIARY, PERSON, described, is_verb, things_in
+from vidloci.planning._phrases import A_PERSON, AUXILIARY, PERSON, described, things_in
 
 _WH = rf"(?:{'|'.join(QUESTION_WORDS.split())})"
 _POLITE = re.compile(
@@ -23,6 +23,7 @@ _SPELLINGS = [
         (rf"\b({_WH})'s\b", r"\1 is"),
         (rf"\b({_WH})'d\b", r"\1 did"),
         (r"\bdid l\b", "did I"),
+        (r"^(?:roughly|about|approximately) (?=how\b)", ""),
         (r"^(?:in |at )?(?:what|which) (?:location|place|spot)\b", "where"),
         (
             r"^(?:at )?(?:what time|(?:what|which) point(?: in the \w+)?)(?= (?:did|does|do|was|were)\b)",
@@ -70,10 +71,6 @@ _ANOTHER_THING = re.compile(
 _IT = re.compile(r"\b(?:it(?! take\b)|them|(?:this|that) one|those)\b|\bthey(?= (?:on|in)\b|\W*$)", re.I)
 _ITS = re.compile(r"\bits\b", re.I)
 _SOMEONE = re.compile(r"\b(?:he|she|him)\b", re.I)
-_IS_A_PERSON = re.compile(
-    r"\b(?:man|woman|boy|girl|lady|guy|child|baby|kid|astronaut|receptionist|speaker|presenter|teacher"
-    r"|driver)$"
-)
 _BESIDE_THAT = re.compile(
     r"\b(?:(before|after) (?:that|this|then)|(next|then|afterwards?|beforehand|before|after))(?=\W*$)"
     r"|^(?:(before|after) (?:that|this)|(then))\b,? *",
@@ -135,7 +132,7 @@ def follow_up(question: str, earlier: str, answered: str | None, time_s: float |
         text = re.sub(r"(?i)^for | for\b", "", text[:-1]) + " was that?"
     event = _event_of(earlier)
     if asks := _THAT_EVENT.match(text):
-        return f"{asks['opening']} {_as_asked(earlier)}?"
+        return f"{asks['opening'].capitalize()} {_as_asked(earlier)}?"
     asks_for_a_thing = re.match(r"(?i)(?:what|which|who)\b(?! colou?r)", earlier) and answered
     subjects = (*(things_in(f"the {answered}")[:1] if asks_for_a_thing else ()), *things)
     leans_on_a_thing = not things_in(re.split(r"(?i)\b(?:it|them|he|she|him)\b", text)[0])
@@ -149,9 +146,11 @@ def follow_up(question: str, earlier: str, answered: str | None, time_s: float |
         when = event or (None if time_s is None else clock(time_s))
         return f"{rest} {side} {when}?" if when else question
     filled, at_that_time = _AT_THAT_TIME.subn("", filled)
-    if at_that_time or (filled != text and not content_words(text) and not re.match("(?i)where|when", text)):
-        when = f"when {event}" if event else None if time_s is None else f"at {clock(time_s)}"
-        return f"{filled.rstrip('?')} {when}?" if when else filled
+    only_leans = filled != text and not content_words(text) and not re.match("(?i)where|when", text)
+    if event and (at_that_time or only_leans):
+        return f"{filled.rstrip('?')} when {event}?"
+    if at_that_time and time_s is not None:
+        return f"{filled.rstrip('?')} at {clock(time_s)}?"
     return question if filled == text else filled
 
 
@@ -159,8 +158,8 @@ def with_names(text: str, things: tuple[str, ...]) -> str:
     """With the first of the things in place of "it", and the first person in place of "she"."""
     if not things:
         return text
-    person = next(filter(_IS_A_PERSON.search, things), None)
-    thing = next((each for each in things if not _IS_A_PERSON.search(each)), things[0])
+    person = next(filter(A_PERSON.search, things), None)
+    thing = next((each for each in things if not A_PERSON.search(each)), things[0])
     text = _IT.sub(f"the {thing}", text, count=1)
     return _SOMEONE.sub(f"the {person}", text, count=1) if person else text
 
@@ -170,13 +169,12 @@ def _event_of(question: str) -> str | None:
     if re.search(r"(?i)\b(?:before|after)\b", question):
         return None
     done = re.match(
-        rf"(?i)(?:(?:when|where|how long|how many times|how often) )?{AUXILIARY} (.+)\?", question
+        r"(?i)(?:(?:when|where|how long|how many times|how often) )?(?:did|do|does) (.+)\?", question
     )
-    has_a_verb = done and any(map(is_verb, done[1].lower().split()))
-    return done[1] if done and has_a_verb else None
+    return done[1] if done else None
 
 
 def _as_asked(question: str) -> str:
     """The question without its question word: "did I open the door"."""
     found = re.search(rf"(?i)\b{AUXILIARY} .+?(?=\W*$)", question)
-    return found[0] if found else f"was {described(question)}"
+    return found[0][0].lower() + found[0][1:] if found else f"was {described(question)}"

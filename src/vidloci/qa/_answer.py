@@ -59,7 +59,7 @@ class Answer:
     reply: str
     """The model's own words, before an answer was read from them."""
     model: str | None
-    """None when the graph settled the question by itself."""
+    """None when no reader took part."""
     probabilities: tuple[float, ...] | None
     """Each option's, if the model gives them."""
     support: tuple[Support, ...] = ()
@@ -91,6 +91,10 @@ class Answer:
         """
         own = {key: value for key, value in asdict(self).items() if key != "search"}
         return own | self.search.to_json()
+
+
+def declined(reason: str, nearest: SearchResult, shown: tuple[float, ...], model: str | None) -> Answer:
+    return Answer(f"I can't tell. {reason}", None, "unknown", shown, nearest, reason, model, None)
 
 
 def sighting(name: str, found: SearchResult) -> Support:

@@ -49,11 +49,11 @@ def chapters_of(
     cost: Cost,
     count: int | None = None,
     uses_reader: bool = True,
-) -> list[Chapter]:
+) -> Iterator[Chapter]:
     """They cover the whole recording. There are `count` of them, if it can be cut so often."""
     cues = recording.cues("speech")
     meanings = recording.words("speech").meanings[-1] if cues else np.empty(0)
-    is_talk = sum(cue.end_s - cue.start_s for cue in cues) >= _MOSTLY_TALK * index.duration_s
+    is_talk = is_mostly_talk(recording)
     if is_talk and meanings.size:
         starts_s = cut(
             np.array([cue.start_s for cue in cues]), meanings.astype(np.float32), index.duration_s, count
@@ -63,10 +63,16 @@ def chapters_of(
         starts_s = cut(halfway_s, index.embeddings, index.duration_s, count)
     spans = list(pairwise([*starts_s, index.duration_s]))
     said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
-    return [
-        Chapter(*span, title or (_seen(recording, index, span, config, models, cost) if uses_reader else ""))
-        for span, title in zip(spans, _subjects(said), strict=True)
-    ]
+    for span, subject in zip(spans, _subjects(said), strict=True):
+        needs_reader = uses_reader and not subject
+        yield Chapter(
+            *span, _seen(recording, index, span, config, models, cost) if needs_reader else subject or ""
+        )
+
+
+def is_mostly_talk(recording: Recording) -> bool:
+    talk_s = sum(cue.end_s - cue.start_s for cue in recording.cues("speech"))
+    return talk_s >= _MOSTLY_TALK * recording.video.duration_s
 
 
 def cut(times_s: Floats, vectors: Floats, duration_s: float, count: int | None) -> list[float]:

@@ -1,16 +1,18 @@
 """Answers that code works out, from a palace or from searches, and puts in words."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vidloci.core import Floats, clock
-from vidloci.palace import NotInGraph, Palace, Zone, find_zone, first_time_s, knows, zone_called
-from vidloci.planning import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
+from vidloci.core import Floats, Span, clock
+from vidloci.palace import NotInGraph, Palace, Zone, find_zone, first_time_s, knows, mentioned, zone_called
+from vidloci.planning import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison, Wanted
 from vidloci.qa._answer import Support, sighting
+from vidloci.qa._sentences import how_long, how_often, length, when
 from vidloci.search import SearchResult
 
+ABOUT_SPANS = (Wanted.TIME, Wanted.LENGTH, Wanted.TIMES)
 _TURNS = {"left": "left", "right": "right", "in front": "ahead", "behind": "back", None: "on"}
 _VIEWS = 3
 _SAME_PLACE = 0.02  # in radii of the trajectory: anything nearer lies in no direction
@@ -89,6 +91,52 @@ _ANSWERS: dict[GraphQueryKind, Callable[[Palace, GraphQuery], Computed | None]] 
     GraphQueryKind.ROUTE: _route,
     GraphQueryKind.ORDER: _order,
 }
+
+
+def about_visits(palace: Palace, plan: Plan) -> Computed | None:
+    """When, how long or how often, if the question names a zone and no other thing."""
+    zones = [zone for name in plan.things if (zone := zone_called(palace, name))]
+    if len(zones) != 1 or len(plan.things) != 1 or not plan.is_about_a_visit:
+        return None
+    return _about_spans(plan, zones[0].visits, _zones(*zones), palace)
+
+
+def about_handling(palace: Palace, plan: Plan) -> Computed | None:
+    """The same for the first thing that it names. The graph seldom knows the verb, so any handling counts."""
+    likely = [each for each in palace.interactions if each.is_likely]
+    handled = (
+        sorted(mentioned(likely, f"the {plan.things[0]}"), key=lambda each: each.start_s)
+        if plan.things
+        else []
+    )
+    spans = [(each.start_s, each.end_s) for each in handled]
+    support = tuple(
+        Support("interaction", palace.interactions.index(each), f"{each.verb} {each.object}", (span,))
+        for each, span in zip(handled, spans, strict=True)
+    )
+    computed = _about_spans(plan, spans, support, palace)
+    return computed and replace(
+        computed, text=f"{computed.text} That is when the {handled[0].object} was in hand."
+    )
+
+
+def _about_spans(
+    plan: Plan, spans: Sequence[Span], support: tuple[Support, ...], palace: Palace
+) -> Computed | None:
+    grounding = plan.grounding
+    if plan.options or plan.wanted not in ABOUT_SPANS or grounding.anchor or plan.window:
+        return None
+    if grounding.ordinal:
+        spans = sorted(spans)[grounding.ordinal - (grounding.ordinal > 0) :][:1]
+    if not spans:
+        return None
+    part = palace.recording_at(spans[0][0])
+    if part and any(palace.recording_at(start_s) != part for start_s, _ in spans):
+        total = length(sum(end_s - start_s for start_s, end_s in spans))
+        return Computed(f"{len(spans)} times, for about {total} in all, in several recordings.", support)
+    own = [(start_s - part.start_s, end_s - part.start_s) for start_s, end_s in spans] if part else spans
+    text = {Wanted.TIME: when, Wanted.LENGTH: how_long, Wanted.TIMES: how_often}[plan.wanted](own)
+    return Computed(f"{text[:-1]} in {part.video}." if part else text, support)
 
 
 def compare_times(

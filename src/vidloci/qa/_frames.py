@@ -1,29 +1,80 @@
 """Answer from the frames that the search finds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from vidloci.core import Cost, Subtitle, clock, logit
-from vidloci.library import Recording, stems
+from vidloci.core import Cost, Grounding, logit
+from vidloci.library import Recording
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
+from vidloci.qa._chances import calibration, log_odds
+from vidloci.qa._computed import compare_times
+from vidloci.qa._declining import ask_or_decline, can_decline
 from vidloci.qa._method import Given, Method, timeline
-from vidloci.search import SearchResult
+from vidloci.qa._open import OpenQuestion
+from vidloci.search import Prior, SearchResult
 
 _SAME_MOMENT_S = 4.0
-_MOST_SCREENS = 3
 
 
 class FromFrames(Method):
     searches = True
 
     def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
-        return self.show(plan, recording, given.frames or self.search(plan.grounding, recording, cost), cost)
+        return self.look(plan, recording, given, cost)
+
+    def look(
+        self,
+        plan: Plan,
+        recording: Recording,
+        given: Given,
+        cost: Cost,
+        prior: Prior | None = None,
+        notes: Sequence[str] = (),
+    ) -> Answer:
+        """The papers' searches only ever show their frames to the reader."""
+        if not plan.options and self.config.search.method == "auto":
+            read = partial(self.show, plan, recording, cost=cost, notes=notes, may_decline=True)
+            return OpenQuestion(self, plan, recording, cost, read).answer(given.frames, prior)
+        found = given.frames or self.search(plan.grounding, recording, cost, prior)
+        if plan.events and not (given.frames or notes) and self.config.search.method == "auto":
+            found, notes = self._with_each_scene(plan, recording, found, cost)
+        answer = self.show(plan, recording, found, cost, notes)
+        if answer.probabilities and calibration().holds_for(self.config):
+            signs = {"certainty": log_odds(max(answer.probabilities))}
+            return replace(answer, answer_confidence=calibration().chance("choice", signs))
+        return answer
+
+    def _with_each_scene(
+        self, plan: Plan, recording: Recording, found: SearchResult, cost: Cost
+    ) -> tuple[SearchResult, list[str]]:
+        """The best frame of each scene that the options describe, and which came first if that is asked."""
+        within = plan.grounding.within
+        scenes = {
+            each.name: self.search(Grounding(each.query, within=within), recording, cost)
+            for each in plan.events
+        }
+        searches = [*[found] * bool(plan.things), *scenes.values()][: self.config.search.k]
+        frames = tuple({each.frames[0].time_s: each.frames[0] for each in searches}.values())
+        moments = tuple(dict.fromkeys(each.moments[0] for each in searches))
+        estimate = None
+        if plan.time_comparison and tuple(scenes) == plan.options:
+            estimate = compare_times(plan.time_comparison, plan.options, lambda name, _: scenes[name])
+        notes = [f"By the times of these frames, {estimate.text}\n"] if estimate else []
+        return replace(found, frames=frames, moments=moments, confidence=None), notes
 
     def show(
-        self, plan: Plan, recording: Recording, found: SearchResult, cost: Cost, notes: Sequence[str] = ()
+        self,
+        plan: Plan,
+        recording: Recording,
+        found: SearchResult,
+        cost: Cost,
+        notes: Sequence[str] = (),
+        may_decline: bool = False,
     ) -> Answer:
         times_s = worth_showing(found, self.config.qa.least_odds)
         frames = list(recording.video.stream(times_s, self.config.reader.max_side, cost))
@@ -31,40 +82,17 @@ class FromFrames(Method):
         heard = [span for span in heard if any(span[0] <= time_s <= span[1] for time_s in times_s)]
         context = [
             *timeline(frames, recording.cues("speech"), heard),
-            *self._screens(plan, recording, times_s, cost),
+            *self.screens(plan, recording, times_s, cost),
             *filter(None, notes),
         ]
         if photo := plan.grounding.photo:
             side = self.config.reader.max_side
             shrunk = np.asarray(ImageOps.contain(Image.fromarray(photo.pixels), (side, side)))
             context += ["The question comes with this photograph:", shrunk]
-        return self.ask(plan, context, cost, found, [frame.time_s for frame in frames])
-
-    def _screens(self, plan: Plan, recording: Recording, times_s: list[float], cost: Cost) -> list[str]:
-        """The text of the best frames that have some. A reader's small pictures do not show it."""
-        shown = recording.cues("text")
-        step_s = self.config.tracks.text_step_s
-        with_text = [time_s for time_s in times_s if any(_is_near(line, time_s, step_s) for line in shown)]
-        asked = stems(" ".join([plan.question, *plan.options]))
-        screens = []
-        for time_s in sorted(with_text[:_MOST_SCREENS]):
-            lines = recording.text_at(time_s, cost)
-            kept = _most_relevant(lines, asked, self.most_characters // _MOST_SCREENS)
-            screens += [
-                f"Text on screen at {clock(time_s)}:\n" + "".join(f"{line}\n" for line in kept)
-            ] * bool(kept)
-        return screens
-
-
-def _is_near(cue: Subtitle, time_s: float, reach_s: float) -> bool:
-    return cue.start_s - reach_s <= time_s <= cue.end_s + reach_s
-
-
-def _most_relevant(lines: list[str], asked: set[int], most_characters: int) -> list[str]:
-    """In their own order. If they do not all fit, those that share words with the question stay."""
-    ranked = sorted(range(len(lines)), key=lambda place: -len(asked & stems(lines[place])))
-    fits = np.cumsum([len(lines[place]) + 1 for place in ranked]) <= most_characters
-    return [lines[place] for place in sorted(ranked[: fits.sum()])]
+        shown = [frame.time_s for frame in frames]
+        if may_decline and can_decline(self.config.reader):
+            return ask_or_decline(self.models.reader, self.config.reader, plan, context, found, shown, cost)
+        return self.ask(plan, context, cost, found, shown)
 
 
 def worth_showing(found: SearchResult, least_odds: float) -> list[float]:

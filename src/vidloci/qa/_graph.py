@@ -9,9 +9,17 @@ from typing import Literal
 from vidloci.core import Cost, Grounding, Moment, ReaderConfig, Span
 from vidloci.library import Recording
 from vidloci.palace import NotInGraph, Palace, mentioned
-from vidloci.planning import Plan, query_for
-from vidloci.qa._answer import Answer, Support, sighting
-from vidloci.qa._computed import Computed, compare_places, compare_times, compute
+from vidloci.planning import Plan, Wanted, query_for
+from vidloci.qa._answer import Answer, Support, declined, sighting
+from vidloci.qa._computed import (
+    ABOUT_SPANS,
+    Computed,
+    about_handling,
+    about_visits,
+    compare_places,
+    compare_times,
+    compute,
+)
 from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph_text import Entry, graph_json, select_entries, supporting
 from vidloci.qa._method import Given, Method, decided
@@ -36,6 +44,9 @@ class FromPalace(Method):
         computed = None
         with suppress(NotInGraph):
             computed = compute(palace, plan.graph_query)
+        computed = computed or about_visits(palace, plan) or about_handling(palace, plan)
+        if not (computed or plan.options) and plan.wanted in ABOUT_SPANS:
+            return declined("The palace has no times for that.", SearchResult((), cost), (), None)
         if computed and computed.settles(plan):
             answer = decided(plan, computed.choice, computed.text, cost)
             return _with_support(answer, computed.support, palace, recording)
@@ -50,15 +61,18 @@ class FromBoth(FromFrames):
     def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
         mapped = given.palace or self.mapped(recording, cost).palace
         palace, computed, sightings = self._compute_by_searching(plan, mapped, recording, cost)
+        computed = computed or about_visits(mapped, plan)
         if computed and computed.settles(plan):
             answer = decided(plan, computed.choice, computed.text, cost)
             answer = replace(answer, method="both" if sightings else "palace")
             return _with_support(answer, computed.support + sightings, palace, recording)
         computed = computed or self._compare_options(plan, mapped, recording, cost)
-        found = given.frames or self.search(plan.grounding, recording, cost, steer(palace, plan.steering))
         characters = int(self.most_characters * _GRAPH_SHARE)
         shown = select_entries(palace, plan, characters, padded=False)
-        answer = self.show(plan, recording, found, cost, [_preface(shown, computed)])
+        notes = [_preface(shown, computed)]
+        answer = self.look(plan, recording, given, cost, steer(palace, plan.steering), notes)
+        if answer.status == "unknown":
+            return answer
         return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)
 
     def _compute_by_searching(
@@ -72,7 +86,8 @@ class FromBoth(FromFrames):
             except NotInGraph as missing:
                 name = missing.name
                 wants_first = missing.which == "first"
-            if name in sightings:
+            # An open question about what the graph lacks goes to the frames, where its presence is checked.
+            if name in sightings or (not plan.options and (plan.events or plan.wanted is Wanted.LAST_PLACE)):
                 return palace, None, ()
             found = self.search(_appearance(name, 1 if wants_first else -1), recording, cost)
             # Options that put things in order show that each of them is there.

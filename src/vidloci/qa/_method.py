@@ -19,7 +19,7 @@ from vidloci.core import (
     VidlociError,
     clock,
 )
-from vidloci.library import Recording
+from vidloci.library import Index, Recording, stems
 from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
 from vidloci.planning import Plan
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 CHARACTERS_PER_TOKEN = 2.5  # text full of times and JSON is denser in tokens than prose
 _CHOOSE = "{question}\n{options}\nReply with the letter of the best option."
 _WRITE = "{question}\nReply briefly."
+_MOST_SCREENS = 3
 _SUBTITLES_WITHIN_S = 4.0
 
 
@@ -77,6 +78,24 @@ class Method:
         cost.add(found.cost)
         listener().found(found)
         return found
+
+    def index(self, recording: Recording, cost: Cost) -> Index:
+        return recording.index(self._searcher.recipe.index, cost)
+
+    def screens(self, plan: Plan, recording: Recording, times_s: list[float], cost: Cost) -> list[str]:
+        """The text of the best frames that have some. A reader's small pictures do not show it."""
+        shown = recording.cues("text")
+        step_s = self.config.tracks.text_step_s
+        with_text = [time_s for time_s in times_s if any(_is_near(line, time_s, step_s) for line in shown)]
+        asked = stems(" ".join([plan.question, *plan.options]))
+        screens = []
+        for time_s in sorted(with_text[:_MOST_SCREENS]):
+            lines = recording.text_at(time_s, cost)
+            kept = _most_relevant(lines, asked, self.most_characters // _MOST_SCREENS)
+            screens += [
+                f"Text on screen at {clock(time_s)}:\n" + "".join(f"{line}\n" for line in kept)
+            ] * bool(kept)
+        return screens
 
     def mapped(self, recording: Recording, cost: Cost) -> "Mapped":
         """Its captions are charged to each question, as a baseline's are."""
@@ -150,6 +169,17 @@ def timeline(
         if is_heard or any(start_s <= frame.time_s <= end_s for frame in frames):
             entries.append((cue.start_s, [f"Subtitle at {clock(cue.start_s)}: {cue.text}\n"]))
     return [part for _, parts in sorted(entries, key=lambda entry: entry[0]) for part in parts]
+
+
+def _is_near(cue: Subtitle, time_s: float, reach_s: float) -> bool:
+    return cue.start_s - reach_s <= time_s <= cue.end_s + reach_s
+
+
+def _most_relevant(lines: list[str], asked: set[int], most_characters: int) -> list[str]:
+    """In their own order. If they do not all fit, those that share words with the question stay."""
+    ranked = sorted(range(len(lines)), key=lambda place: -len(asked & stems(lines[place])))
+    fits = np.cumsum([len(lines[place]) + 1 for place in ranked]) <= most_characters
+    return [lines[place] for place in sorted(ranked[: fits.sum()])]
 
 
 def question_text(question: str, options: Sequence[str], template: str | None = None) -> str:

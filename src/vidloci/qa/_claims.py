@@ -1,0 +1,131 @@
+"""Answers that code works out from a search: times, lengths, counts, orders and quotations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from vidloci.core import Moment, clock
+from vidloci.library import Recording
+from vidloci.planning import Plan, Wanted
+from vidloci.qa._chances import Signs, log_odds
+from vidloci.qa._sentences import from_to, how_long, how_often, in_order
+from vidloci.qa._stretches import Stretch, occurrences, stretches_of
+from vidloci.search import Keyframe, SearchResult
+
+_MOST_QUOTED_WORDS = 60
+_SHORTEST_QUOTE_S = 6.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    found: SearchResult
+    """With the evidence for it first."""
+    kind: str | None
+    """Which of the calibration's models weighs the signs. None for words that are only copied out."""
+    signs: Signs
+
+
+def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
+    """When, whether, and in which video: each rests on the first moment."""
+    moment = found.moments[0]
+    at = clock(found.frames[0].time_s)
+    recorded = f", recorded {moment.recorded_at.replace('T', ' ')}" if moment.recorded_at else ""
+    texts = {
+        Wanted.TIME: f"At {at}, in the moment {from_to((moment.start_s, moment.end_s))}{recorded}.",
+        Wanted.PRESENCE: f"Yes, at {at}{recorded}.",
+        Wanted.VIDEO: f"In {Path(moment.video).name}, at {at}{recorded}.",
+    }
+    return Claim(texts.get(plan.wanted, texts[Wanted.TIME]), found, "time", _clarity(found, recording))
+
+
+def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
+    """How long, how often, and until when: each rests on whole stretches."""
+    stretches = stretches_of(found, recording.video.duration_s)
+    signs = _clarity(found, recording)
+    if plan.wanted is Wanted.TIMES:
+        each_time = occurrences(stretches)
+        text = how_often([each.span for each in each_time])
+        return Claim(text, _led_by(each_time, found, recording), "count", signs)
+    largest = stretches[0]
+    text = f"At about {clock(largest.end_s)}." if plan.wanted is Wanted.END else how_long([largest.span])
+    return Claim(text, _led_by([largest], found, recording), "length", signs)
+
+
+def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording) -> Claim | None:
+    """None if two of the events were found at the same time."""
+    largest = [stretches_of(each, recording.video.duration_s)[0] for each in searches]
+    times_s = [each.peak_s for each in largest]
+    if len(set(times_s)) < len(times_s):
+        return None
+    parts = [_led_by([each], found, recording) for each, found in zip(largest, searches, strict=True)]
+    found = replace(
+        searches[0],
+        frames=tuple(each.frames[0] for each in parts),
+        moments=tuple(each.moments[0] for each in parts),
+    )
+    ordered = sorted(largest, key=lambda each: each.peak_s)
+    are_apart = all(one.end_s <= other.start_s for one, other in pairwise(ordered))
+    is_simple = len(searches) == 2 and plan.wanted is not Wanted.GAP
+    clarity = min(_clarity(each, recording)["clarity"] for each in searches)
+    signs = {"apart": float(are_apart), "clarity": clarity}
+    return Claim(in_order(plan, times_s), found, "order" if is_simple else "length", signs)
+
+
+def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim | None:
+    """The words of the first moment, as they were heard. None if nothing is said then."""
+    moment = found.moments[0]
+    start_s, end_s = moment.start_s, moment.end_s
+    if plan.grounding.relation == "whole":
+        start_s, end_s = plan.grounding.within or (0, recording.video.duration_s)
+    later = [cue for cue in recording.cues("speech") if cue.end_s > start_s]
+    # A cue may be half a sentence, so a short moment takes those that follow.
+    reach_s = (
+        max(end_s, later[0].start_s + _SHORTEST_QUOTE_S) if later and later[0].start_s < end_s else start_s
+    )
+    cues = [cue for cue in later if cue.start_s < reach_s]
+    if not cues:
+        return None
+    words = " ".join(cue.text for cue in cues).split()
+    said = " ".join(words[:_MOST_QUOTED_WORDS]) + " ..." * (len(words) > _MOST_QUOTED_WORDS)
+    text = f'At {clock(cues[0].start_s)}: "{said}"'
+    return (
+        Claim(text, found, "quote", _clarity(found, recording))
+        if found.belief
+        else Claim(text, found, None, {})
+    )
+
+
+def _clarity(found: SearchResult, recording: Recording) -> Signs:
+    """How sure the search is, and how much of its belief lies where its best frame does."""
+    stretches = stretches_of(found, recording.video.duration_s)
+    best_s = found.frames[0].time_s
+    around = sum(each.area for each in stretches if each.start_s <= best_s <= each.end_s)
+    return {
+        "search": log_odds(found.confidence or 0),
+        "clarity": around / sum(each.area for each in stretches),
+    }
+
+
+def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Recording) -> SearchResult:
+    """The stretches take the place of the moments that lie in them."""
+    first = found.moments[0]
+    clock_time = recording.clock
+
+    def as_moment(stretch: Stretch) -> Moment:
+        inside = (each for each in found.moments if each.video == first.video and each.holds(stretch.peak_s))
+        known = next(inside, Moment(first.video, 0, 0, None, ("picture",)))
+        recorded_at = clock_time.at(stretch.start_s) if clock_time else None
+        return Moment(first.video, *stretch.span, stretch.score, known.found_by, known.text, recorded_at)
+
+    def is_elsewhere(video: str, start_s: float, end_s: float) -> bool:
+        return video != first.video or all(
+            end_s <= each.start_s or start_s >= each.end_s for each in stretches
+        )
+
+    frames = [Keyframe(first.video, each.peak_s, each.score) for each in stretches]
+    moments = [*map(as_moment, stretches)]
+    others = [each for each in found.moments if is_elsewhere(each.video, each.start_s, each.end_s)]
+    kept = [f for f in found.frames if any(each.video == f.video and each.holds(f.time_s) for each in others)]
+    return replace(found, frames=(*frames, *kept), moments=(*moments, *others))

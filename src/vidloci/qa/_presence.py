@@ -1,0 +1,72 @@
+"""Check that what a question takes for granted is there, before anything is said of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vidloci.core import Floats, content_words
+from vidloci.library import TRACKS, Recording, stems
+from vidloci.models import Encoder
+from vidloci.qa._chances import Signs, log_odds
+from vidloci.qa._witness import Witness
+from vidloci.search import SearchResult
+
+
+@dataclass(frozen=True)
+class Presence:
+    kind: str
+    """Which of the calibration's models weighs the signs."""
+    signs: Signs
+    doubt: str
+    """The reason to give, if they are too weak."""
+    is_ruled_out: bool = False
+
+
+def is_from_words(found: SearchResult) -> bool:
+    return bool(found.moments) and not set(TRACKS).isdisjoint(found.moments[0].found_by)
+
+
+def seen(
+    sought: str,
+    things: Sequence[str],
+    found: SearchResult,
+    witness: Witness,
+    frames: Floats,
+    encoder: Encoder,
+) -> Presence:
+    """Three opinions, none enough alone: the search's, the encoder's on each thing, and the reader's."""
+    search = log_odds(found.confidence or 0)
+    if not things:
+        return Presence("searched", {"search": search}, not_found(sought))
+    standings = _standing(things, frames, encoder).max(0)
+    sights = [log_odds(witness.sees(thing, found.frames[0].time_s)) for thing in things]
+    signs = {"search": search, "standing": float(standings.min()), "sight": min(sights)}
+    return Presence("seen", signs, f"I found no {things[int(standings.argmin())]}.")
+
+
+def worded(sought: str, names: Sequence[str], found: SearchResult, recording: Recording) -> Presence:
+    """A word that is never said or written counts against it, and a name that never is rules it out."""
+    known = {stem for name in TRACKS if recording.cues(name) for stem in recording.words(name).stems.tolist()}
+    words = content_words(sought)
+    missing = [word for word in words if known.isdisjoint(stems(word))]
+    signs = {"search": log_odds(found.confidence or 0), "missing": len(missing) / max(1, len(words))}
+    unknown = [name for name in names if stems(name) and known.isdisjoint(stems(name))]
+    word = max(unknown or missing, key=len, default=None)
+    doubt = f"Nothing said or written mentions '{word}'." if word else not_found(sought)
+    return Presence("worded", signs, doubt, is_ruled_out=bool(unknown))
+
+
+def _standing(names: Sequence[str], frames: Floats, encoder: Encoder) -> Floats:
+    """Frames x names: how each fares against the palace's everyday things, in log-odds.
+
+    Any kitchen is like a whisk. Only a frame with a whisk in it is more like one than like a spoon or a pan.
+    """
+    from vidloci.palace.build import Lexicon, thing_words
+
+    rivals = Lexicon.of_things(thing_words(None), encoder).logits(frames)
+    return Lexicon.of_things(names, encoder).logits(frames) - np.logaddexp.reduce(rivals, 1, keepdims=True)
+
+
+def not_found(sought: str) -> str:
+    return f"I found nothing that clearly matches '{sought}'."
