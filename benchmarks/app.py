@@ -27,7 +27,7 @@ from playwright.sync_api import sync_playwright
 
 _CLIENTS = 10
 _CONVERTED = {"HEVC": ("mp4", "libx265"), "MPEG-TS": ("ts", "libx264"), "AVI": ("avi", "mpeg4")}
-_PLAY_FROM_S = 25
+_PLAY_FROM_S = (9.5, 5.5, 1.5)  # late between keyframes, which is the slowest place
 _UNTIL_SHOWN = """async (time) => {
     const video = document.querySelector("video");
     const started = performance.now();
@@ -40,7 +40,7 @@ _UNTIL_SHOWN = """async (time) => {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="*")
-    parser.add_argument("--queries", type=Path, help="JSON Lines with a `sentence` or a `question` in each.")
+    parser.add_argument("--queries", type=Path, help="JSON Lines with a `text` or a `question` in each.")
     parser.add_argument("--count", type=int, default=10, help="Queries for each row.")
     parser.add_argument(
         "--play", type=Path, help="Time playing instead, with this video of an hour. It needs ffmpeg."
@@ -64,7 +64,7 @@ def main() -> None:
 
 def read_queries(path: Path, count: int) -> list[str]:
     records = map(json.loads, path.read_text().splitlines())
-    texts = list(dict.fromkeys(each.get("sentence") or each["question"] for each in records))
+    texts = list(dict.fromkeys(each.get("text") or each["question"] for each in records))
     return texts[:: len(texts) // count][:count]
 
 
@@ -84,7 +84,8 @@ def serving(library: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
 
 def time_searching(library: Path, queries: list[str], count: int) -> None:
     with serving(library) as (http, server):
-        wait_for(http, lambda now: now["state"] == "idle" and now["finished"] == now["recordings"])
+        wait_for(http, lambda now: now["searchable"] == now["recordings"])
+        http.put("indexing", json={"paused": True})
         http.get("search", params={"q": "warming up"})
         report("First moments", [first_moments(http, server, each) for each in queries[:count]])
 
@@ -98,9 +99,12 @@ def time_searching(library: Path, queries: list[str], count: int) -> None:
         same = sum(one[2] == other[2] for one, other in zip(results, alone, strict=True))
 
         add_unindexed(library)
+        http.put("indexing", json={"paused": False})
         times = []
         for each in queries[count : 2 * count]:
-            wait_for(http, lambda now: now["task"] and now["task"]["share"] > 0)
+            wait_for(
+                http, lambda now: now["task"] and now["task"]["step"] == "picture" and now["task"]["share"]
+            )
             times.append(first_moments(http, server, each))
         report("First moments, while indexing", times)
         print(f"\n{same} of {_CLIENTS} clients at once got exactly the moments that they get alone.")
@@ -125,16 +129,20 @@ def steps(http: httpx.Client, query: str) -> Iterator[dict[str, Any]]:
 
 
 def first_moments(http: httpx.Client, server: psutil.Process, query: str) -> tuple[float, float]:
-    """Seconds on the clock and of the server's CPU. It then leaves, and waits for the server to notice."""
-    cpu_s = sum(server.cpu_times()[:2])
+    """Seconds on the clock and of the server's CPU. It then leaves, which stops the search."""
+    cpu_s = cpu_once_idle(server)
     started = time.perf_counter()
     events = steps(http, query)
     next(each for each in events if each.get("moments"))
     spent = time.perf_counter() - started, sum(server.cpu_times()[:2]) - cpu_s
     events.close()
+    return spent
+
+
+def cpu_once_idle(server: psutil.Process) -> float:
     while server.cpu_percent(0.5) > 10:
         pass
-    return spent
+    return sum(server.cpu_times()[:2])
 
 
 def timed_search(http: httpx.Client, query: str) -> tuple[float, float, list]:
@@ -148,37 +156,27 @@ def timed_search(http: httpx.Client, query: str) -> tuple[float, float, list]:
 def time_playing(library: Path, hour: Path) -> None:
     shutil.copyfile(hour, library / "hour.mp4")
     for name, (ending, codec) in _CONVERTED.items():
-        encoding = [
-            "-t",
-            "30",
-            "-s",
-            "1920x1080",
-            "-r",
-            "30",
-            "-g",
-            "60",
-            "-c:v",
-            codec,
-            "-preset",
-            "ultrafast",
-        ]
+        encoding = f"-t 12 -s 1920x1080 -r 30 -g 60 -c:v {codec} -preset ultrafast".split()
         subprocess.run(
             ["ffmpeg", "-v", "fatal", "-i", hour, *encoding, library / f"{name}.{ending}"], check=True
         )
-    with serving(library) as (http, _), sync_playwright() as playwright:
+    with serving(library) as (http, server), sync_playwright() as playwright:
         http.put("indexing", json={"paused": True})
         wait_for(http, lambda now: now["state"] == "paused")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
 
-        def seconds_to_play(video: str, time_s: float) -> tuple[float, None]:
+        def seconds_to_play(video: str, time_s: float) -> tuple[float, float]:
+            page.goto("about:blank")
+            cpu_s = cpu_once_idle(server)
             page.goto(str(http.base_url.join(f"/watch?video={video}&t={time_s}")))
             page.wait_for_function("() => document.querySelector('video')?.played.length")
-            return page.evaluate("performance.now() / 1000"), None
+            clock_s = page.evaluate("performance.now() / 1000")
+            return clock_s, sum(server.cpu_times()[:2]) - cpu_s
 
         report("Opening an hour's video, until it plays", [seconds_to_play("hour.mp4", 1800)])
         report("Seeking in it", [(page.evaluate(_UNTIL_SHOWN, 997 * n % 3500), None) for n in range(1, 11)])
         for name, (ending, _) in _CONVERTED.items():
-            starts = [seconds_to_play(f"{name}.{ending}", _PLAY_FROM_S - 7 * n) for n in range(3)]
+            starts = [seconds_to_play(f"{name}.{ending}", time_s) for time_s in _PLAY_FROM_S]
             report(f"Opening 1080p {name}, until it plays", starts)
 
 

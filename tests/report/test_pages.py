@@ -130,7 +130,7 @@ def test_a_moment_shows_its_frame_and_its_words_and_plays_from_its_start(video, 
     vidloci.report_answer(found, tmp_path / "page.html", video=video, question="blue")
     page = visit(tmp_path / "page.html")
     first, second = page.locator(".moments .card").all()
-    assert " ".join(first.text_content().split()) == f"0:48–1:00 Seen Said score 0.90 “{TRAP}”"
+    assert " ".join(first.text_content().split()) == f"0:48–1:00 Picture Said score 0.90 “{TRAP}”"
     assert " ".join(second.text_content().split()) == "0:10–0:40 In the palace"
     assert [colour_in(each.locator("img")) for each in (first, second)] == ["blue", "green"]
     first.locator(".time").click()

@@ -172,7 +172,7 @@ def test_options_answers_and_acceptance_change_only_as_meant(tab, questions):
 
 @pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mpeg4")])
 def test_the_frame_that_is_marked_is_the_one_on_show(tab, tmp_path, name, codec):
-    video = counter(tmp_path / name, 900, fps=Fraction(30000, 1001), codec=codec)
+    video = counter(tmp_path / name, 450, fps=Fraction(30000, 1001), codec=codec)
     questions = write_lines(tmp_path / "q.jsonl", [{"id": "1", "video": name, "question": "When?"}])
     with serving(questions) as address:
         page = tab(address)

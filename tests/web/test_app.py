@@ -89,9 +89,7 @@ def app(tmp_path_factory, tiny, reader, browser):
                     timeout=FOR_THE_WORKER_MS
                 )
                 page.get_by_role("button", name="Resume").click()
-                expect(page.get_by_text(re.compile(r"moments? in 1 recording"))).to_be_visible(
-                    timeout=FOR_THE_WORKER_MS
-                )
+                expect(page.get_by_text("1 recording searched")).to_be_visible(timeout=FOR_THE_WORKER_MS)
                 page.get_by_role("link", name="Library", exact=True).click()
                 expect(page.locator(".progress")).to_be_hidden()
             yield running
@@ -123,7 +121,7 @@ def search(page, words, waits=True):
 
 def finished(page, heading):
     expect(page.locator("h1")).to_have_text(heading)
-    expect(page.locator(".asked")).to_contain_text(re.compile(r"moments? in"))
+    expect(page.locator(".asked")).to_contain_text(re.compile(r"moments? found"))
 
 
 def best_colour(page):
@@ -176,7 +174,7 @@ def test_a_search_by_keyboard_plays_downloads_and_has_an_address(tab, tmp_path):
     expect(page.locator(".card").first).to_be_visible()
     search(page, "blue")
     assert (best_colour(page), page.url.endswith("/search?q=blue")) == ("blue", True)
-    expect(page.locator(".moment .chip").first).to_have_text("Seen")
+    expect(page.locator(".moment .chip").first).to_have_text("Picture")
     tab_to(page, "Play kitchen")
     page.keyboard.press("Enter")
     assert played_from(page) == pytest.approx(50, abs=2.5)
@@ -226,7 +224,7 @@ def test_a_search_is_narrowed_by_date_and_by_recording_and_led_by_a_dropped_phot
     page.get_by_label("Narrow by date or recording").click()
     page.get_by_role("combobox").select_option(ODD)
     page.get_by_text("Apply").click()
-    expect(page.locator(".asked")).to_contain_text("in 1 recording")
+    expect(page.locator(".asked")).to_contain_text("1 recording searched")
     assert set(page.locator(".moment .name").all_text_contents()) == {TRAP}
 
 
@@ -331,21 +329,22 @@ def test_corrections_are_undone_shared_between_tabs_and_used_by_answers(app, tab
         expect(page.locator(".toast")).to_contain_text("Merged" if into else "Renamed" if to else "Deleted")
 
     other.get_by_role("button", name="Correct cup").click()  # and left open, while the palace changes
-    correct("key", to="wallet")
+    correct("key", to="Ann's wallet")
     page.locator(".zone").last.click()
     correct("this zone", into="stove")
     correct("cup")
     other.get_by_role("button", name="Delete").click()
     expect(other.locator(".toast")).to_contain_text("Nothing was changed: the palace was changed elsewhere")
-    expect(other.locator(".thing .name")).to_have_text(["frying pan", "wallet"])
+    expect(other.locator(".thing .name")).to_have_text(["Ann's wallet", "frying pan"])
     expect(other.locator(".room")).to_have_text(["kitchen"])
     for video in ("", KITCHEN):
-        answer = app.get("search", q="Where is my wallet?", video=video)
+        answer = app.get("search", q="Where is Ann's wallet?", video=video)
         assert ("stove" in answer["answer"], answer["moments"][0]["video"]) == (True, KITCHEN)
+        assert any("1 later recording" in note for note in answer["notes"]) == (not video)
 
     for things in (
-        ["cup", "frying pan", "wallet"],
-        ["cup", "frying pan", "wallet"],
+        ["Ann's wallet", "cup", "frying pan"],
+        ["Ann's wallet", "cup", "frying pan"],
         ["cup", "frying pan", "key"],
     ):
         with page.expect_response(lambda response: response.request.method == "PATCH"):

@@ -17,7 +17,10 @@ def broken(tiny, tmp_path):
     return [*tiny, f"encoder.model={tmp_path / 'encoder'}"]
 
 
-def test_with_no_folder_it_offers_samples_and_says_when_the_models_cannot_load(browser, broken, tmp_path):
+def test_with_no_folder_it_offers_samples_and_says_when_the_models_cannot_load(
+    browser, broken, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("vidloci.web._sample._FPS", 1)  # fewer frames to make
     with App(None, broken, tmp_path) as app, tabs(browser) as tab:
         page = tab(f"{app.address}/")
         expect(page.locator(".card")).to_have_count(3)

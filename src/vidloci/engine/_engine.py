@@ -158,7 +158,7 @@ class Engine:
             if palace or self.method.uses_tools:
                 return self.answer(request, Given(palace_of(request.video, palace)), Cost())
             if self.prepared and self.method.reads_graph and (video := self.prepared.settling(request)):
-                return self._ask(replace(request, video=video), None)
+                return self.prepared.with_caveat(self._ask(replace(request, video=video), None), video)
             return self._folders.ask(request)
         needs_video = not (palace or self.config.data.shards)
         for file in (request.video if needs_video else None, request.subtitles, request.poses):

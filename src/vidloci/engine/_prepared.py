@@ -1,7 +1,7 @@
 """A folder whose tracks and palaces someone else makes, as the web app does in the background."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vidloci.core import Config, Request, Track
@@ -10,6 +10,7 @@ from vidloci.engine._narrowing import narrow
 from vidloci.library import Clock, Entry, clock_of
 from vidloci.palace import Palace, knows
 from vidloci.planning import plan_question
+from vidloci.qa import Answer
 from vidloci.search import SearchResult
 from vidloci.video import Listing
 
@@ -45,8 +46,20 @@ class Prepared:
             return None
         videos = narrowed.spans if narrowed.request.period else clocks
         knowing = [each for each in videos if all(_has(self.palaces[each], name) for name in query.names)]
-        starts = {video: clock.at(0) if (clock := clocks[video][0]) else "" for video in knowing}
-        return max(knowing, key=lambda video: (starts[video], video), default=None)
+        return max(knowing, key=lambda video: (self._start(video), video), default=None)
+
+    def with_caveat(self, answer: Answer, video: Path) -> Answer:
+        """An answer from one video's palace knows nothing of later videos that have none."""
+        start = self._start(video)
+        later = sum(self._start(each) > start for each in self.entries if each not in self.palaces)
+        if not later:
+            return answer
+        note = f"{later} later recording(s) have not been mapped, so this may be out of date"
+        return replace(answer, search=replace(answer.search, notes=(note, *answer.search.notes)))
+
+    def _start(self, video: Path) -> str:
+        clock, _ = self.clock_and_duration(video)
+        return clock.at(0) if clock else ""
 
 
 def _has(palace: Palace, name: str) -> bool:

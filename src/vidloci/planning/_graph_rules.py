@@ -36,7 +36,7 @@ def thing_shown(text: str, grounding: Grounding) -> str | None:
 
 # Questions that a graph settles
 
-_THING = rf"{DETERMINER} (?P<a>.+?)"
+_THING = rf"(?:{DETERMINER} |(?=\w+'s ))(?P<a>.+?)"
 _THE_WAY = r"(?:(?:how|which way) (?:do|did|can|should) \w+ (?:get|go|walk)|what is the (?:way|route))"
 _WHAT_LIES = r"(?:what (?:is|lies|stands)|is there any(?:thing| place| zone))"
 _LAST_HAD = r"(?:last (?:see|seen|have|had)|(?:last )?(?:leave|left|put))"

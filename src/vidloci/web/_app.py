@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import platformdirs
-
-from vidloci.core import AnyPath, Config, VidlociError, digest
+from vidloci.core import AnyPath, Config, VidlociError
 from vidloci.engine import METHODS, Engine
+from vidloci.palace import palaces_folder
 from vidloci.web._folder import Folder
 from vidloci.web._indexer import Indexer
 from vidloci.web._library import library_routes
@@ -70,7 +69,7 @@ def serving(
     root = (sample_folder() if path is None else Path(path)).resolve()
     folder = Folder(root, _engine(config, root))
     indexer = Indexer(folder)
-    palaces = Palaces(Path(place).resolve() if place else _usual_place(root), folder)
+    palaces = Palaces(Path(place).resolve() if place else palaces_folder(root), folder)
     routes = [
         library_routes(folder, indexer, palaces, SUGGESTIONS if path is None else ()),
         question_routes(Questions(folder, indexer, palaces), folder),
@@ -92,11 +91,6 @@ def _engine(config: Config, root: Path) -> Engine:
     if not engine.searcher.recipe.uses_index:
         raise VidlociError(f"search.method={config.search.method}: the app needs a search that has an index")
     return engine
-
-
-def _usual_place(root: Path) -> Path:
-    """Not in the cache, since corrections cannot be made again."""
-    return platformdirs.user_data_path("vidloci") / "palaces" / f"{root.name[:40]}-{digest(root)[:12]}"
 
 
 def _open_window(address: str) -> None:

@@ -26,6 +26,7 @@ class Item:
     """Changes when the file does, or its subtitles."""
     is_settled: bool
     """False while the file is still growing, as it is during a copy."""
+    recorded_at: str | None = None
     entry: Entry | None = None
     error: str | None = None
 
@@ -76,7 +77,7 @@ class Folder:
                 return
             if entry and self._shelf:
                 self._shelf.keep(item.path, entry)
-            changed = replace(now, entry=entry or now.entry, error=error and self.shorten(error))
+            changed = replace(self._with_entry(now, entry or now.entry), error=error and self.shorten(error))
             self._publish(self.items | {item.name: changed})
 
     def forget_errors(self) -> None:
@@ -107,25 +108,26 @@ class Folder:
             "video": item.name,
             "state": item.state,
             "duration_s": entry.duration_s if entry else None,
-            "recorded_at": self.recorded_at(item),
+            "recorded_at": item.recorded_at,
             "tracks": ["picture", *entry.words] if entry else [],
             "lacks": item.lacks,
             "error": item.error,
         }
 
-    def recorded_at(self, item: Item) -> str | None:
-        tags = item.entry.tags if item.entry else {}
-        clock = clock_of(item.path, tags, self.engine.config.clock.corrections)
-        return clock.at(0) if clock else None
+    def _with_entry(self, item: Item, entry: Entry | None) -> Item:
+        """Until it has one, only its name can say when it was recorded."""
+        clock = clock_of(item.path, entry.tags if entry else {}, self.engine.config.clock.corrections)
+        return replace(item, entry=entry, recorded_at=clock.at(0) if clock else None)
 
     def _item(self, path: Path, version: str) -> Item:
         name = self.name_of(path)
         entry = self._shelf.entries.get(path) if self._shelf else None
         before = self.items.get(name)
         if before is None or before.version != version:
-            return Item(name, path, version, is_settled=False, entry=entry)
+            return self._with_entry(Item(name, path, version, is_settled=False), entry)
+        settled = replace(before, is_settled=True)
         # The catalogue disowns an entry once its next track is begun, but it can still be searched.
-        return replace(before, is_settled=True, entry=entry or before.entry)
+        return settled if entry in (None, before.entry) else self._with_entry(settled, entry)
 
     def _publish(self, items: dict[str, Item]) -> None:
         self.items = items

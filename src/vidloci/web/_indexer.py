@@ -3,13 +3,13 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from typing import Any
 
 from fastapi import HTTPException
 
-from vidloci.core import VidlociError, first_line, progress_to
+from vidloci.core import Request, VidlociError, first_line, progress_to
 from vidloci.library import TRACKS
 from vidloci.web._folder import Folder, Item
 from vidloci.web._worker import IndexJob, MapJob, Worker, WorkerEnded
@@ -110,6 +110,7 @@ class Indexer:
 
     def _watch(self) -> None:
         rest_s = 0.0
+        is_warm = False
         while not self._stopped.wait(rest_s):
             if not self.has_loaded.is_set():
                 self._load()
@@ -118,6 +119,19 @@ class Indexer:
             rest_s = max(_LOOK_EVERY_S, _REST_PER_LOOK * (time.monotonic() - started))
             with self._changed:
                 self._changed.notify()
+            is_warm = is_warm or self._warm_up()
+
+    def _warm_up(self) -> bool:
+        """Search one recording, once there is one, which loads what the first question would wait for."""
+        engine = self._folder.engine
+        entries = {item.path: item.entry for item in self._folder.items.values() if item.entry}
+        if not entries:
+            return False
+        worded = max(entries, key=lambda video: len(entries[video].words))
+        # A real question meets the same failure, and tells of it.
+        with suppress(Exception), progress_to(lambda description, share: None):
+            engine.find(Request(worded, "a person", tracks=()), rough=True)
+        return True
 
     def _load(self) -> None:
         """Here first, so that a download or a bad setting is met once and not for each video."""
@@ -152,7 +166,7 @@ class Indexer:
             return None
         items = self._folder.items.values()
         wanting = [each for each in items if each.is_settled and not each.error and each.state != "indexed"]
-        newest_first = sorted(wanting, key=lambda each: self._folder.recorded_at(each) or "", reverse=True)
+        newest_first = sorted(wanting, key=lambda each: each.recorded_at or "", reverse=True)
         unseen = [each for each in newest_first if each.entry is None]
         unread = [each for track in TRACKS for each in newest_first if track in each.lacks]
         waiting: list[Item | str] = [*unseen, *self.maps, *unread]

@@ -2,7 +2,6 @@
 
 import shutil
 import threading
-from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from http import HTTPStatus
@@ -13,78 +12,67 @@ from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, StringConstraints
 
 from vidloci.core import VidlociError, digest, file_hash, file_stamp, read_text, write_text
-from vidloci.palace import Palace, Zone, merged, renamed, without
+from vidloci.palace import (
+    PALACE_ENDING,
+    Palace,
+    Zone,
+    merged,
+    palace_files,
+    palaces_by_video,
+    renamed,
+    videos_of,
+    without,
+)
 from vidloci.report import draw_map
 from vidloci.web._folder import Folder
 from vidloci.web._indexer import Indexer
 from vidloci.web._worker import MapJob
 
-_ENDING = ".palace.json"
 _TOGETHER = "together"
 _MOST_UNDOS = 50
 _PUT_DOWN_WITHIN_S = 5.0  # of when a thing was last seen
 
 
 class Palaces:
-    """A palace's id is its file's path in `place`. It names videos from the same subfolder of the library."""
+    """Those in `place`, by id. A file is read again only once it has changed."""
 
     def __init__(self, place: Path, folder: Folder) -> None:
         self.place = place
         self._folder = folder
         self._load = lru_cache(256)(lambda file, stamp: Palace.load(file))
-        self._by_video = lru_cache(1)(self._split)
+        self._by_video = lru_cache(1)(lambda revision: palaces_by_video(place, self._read))
         self._editing = threading.Lock()
 
-    def files(self) -> dict[str, Path]:
-        return {
-            file.relative_to(self.place).as_posix(): file for file in sorted(self.place.rglob(f"*{_ENDING}"))
-        }
-
     def revision(self) -> str:
-        return digest([(name, file_stamp(file)) for name, file in self.files().items()])
+        return digest([(name, file_stamp(file)) for name, file in palace_files(self.place).items()])
 
     def file(self, name: str) -> Path:
-        if file := self.files().get(name):
+        if file := palace_files(self.place).get(name):
             return file
         raise HTTPException(HTTPStatus.NOT_FOUND, f"{name}: there is no such palace")
 
     def load(self, name: str) -> Palace:
-        file = self.file(name)
+        return self._read(self.file(name))
+
+    def _read(self, file: Path) -> Palace:
         return self._load(file, file_stamp(file))
 
-    def videos_of(self, name: str, palace: Palace) -> list[str]:
-        inside = [part.video for part in palace.recordings] or [palace.video or ""]
-        return [str(PurePosixPath(name).parent / video) for video in inside]
-
     def by_video(self) -> dict[str, tuple[str, Palace]]:
-        """For each recording, the last changed of the palaces that hold it: its id, and that part of it."""
         return self._by_video(self.revision())
 
     def by_path(self) -> dict[Path, Palace]:
         items = self._folder.items
         return {items[video].path: palace for video, (_, palace) in self.by_video().items() if video in items}
 
-    def _split(self, revision: str) -> dict[str, tuple[str, Palace]]:
-        found: dict[str, tuple[str, Palace]] = {}
-        for name, file in sorted(self.files().items(), key=lambda each: each[1].stat().st_mtime_ns):
-            with suppress(VidlociError):  # its own page says what is wrong with it
-                palace = self._load(file, file_stamp(file))
-                parts = [palace.of_recording(part.video) for part in palace.recordings] or [palace]
-                found |= {
-                    video: (name, part)
-                    for video, part in zip(self.videos_of(name, palace), parts, strict=True)
-                }
-        return found
-
     def job_for(self, source: str) -> tuple[str, MapJob]:
         """`source` is a recording, or a subfolder that holds some, or `.` for them all."""
         if source in self._folder.items:
-            name = f"{source}{_ENDING}"
+            name = f"{source}{PALACE_ENDING}"
             return name, MapJob(self._folder.item(source).path, self.place / name)
         for item in self._folder.items.values():
             for parent, path in zip(PurePosixPath(item.name).parents, item.path.parents, strict=False):
                 if str(parent) == source:
-                    name = str(parent / f"{_TOGETHER}{_ENDING}")
+                    name = str(parent / f"{_TOGETHER}{PALACE_ENDING}")
                     return name, MapJob(path, self.place / name)
         raise HTTPException(HTTPStatus.NOT_FOUND, f"{source}: there is no such recording or subfolder")
 
@@ -144,7 +132,7 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
         """Those that exist, those that are being mapped, and those whose mapping failed."""
         mapping = indexer.maps
         errors = dict(indexer.map_errors)
-        files = palaces.files()
+        files = palace_files(palaces.place)
         listed = [
             {
                 "palace": name,
@@ -175,7 +163,7 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
         revision = file_hash(palaces.file(palace))  # first, so that a change in between is noticed
         graph = palaces.load(palace)
         own = {"palace": palace, "revision": revision, "undos": len(palaces.history(palace))}
-        return own | _View(graph, palaces.videos_of(palace, graph)).describe()
+        return own | _View(graph, videos_of(palace, graph)).describe()
 
     @routes.patch("/palace")
     def edit(palace: str, change: Edit) -> dict[str, Any]:
@@ -193,7 +181,7 @@ def _history_of(file: Path) -> Path:
 
 
 def _source_of(listed: dict[str, Any]) -> dict[str, Any]:
-    path = PurePosixPath(listed["palace"].removesuffix(_ENDING))
+    path = PurePosixPath(listed["palace"].removesuffix(PALACE_ENDING))
     return {"source": str(path.parent if path.name == _TOGETHER else path)}
 
 

@@ -11,7 +11,7 @@ from vidloci.data import write_subtitles
 from vidloci.models import photograph
 from vidloci.video import write_video
 
-SUGGESTIONS = ("a cup of coffee", "a rocket on its launch pad", "What animal is in the video?")
+SUGGESTIONS = ("a cup of coffee", "a rocket on its launch pad", "What colour is the saucer under the coffee?")
 # Each recording's photographs, and the made-up name that its subtitles give some of them.
 _RECORDINGS = {
     "Space 2025-06-02 20.15.00": {"hubble_deep_field": None, "rocket": "Saffron", "astronaut": "Juniper"},

@@ -22,10 +22,19 @@ function readable(url) {
 function showStills(video, time) {
   const place = nearest(video.stills, time);
   const stills = [place, place - 1, place + 1].map((each) => video.stills[each]).filter(Boolean);
-  const figure = ([shown, src]) => make("span.still.whole", make("img", { src, alt: "" }), make("span.badge", clock(shown, 1)));
-  const places = [...new Set(video.urls.map(readable))].map((each, number) => [number > 0 && " and ", make("code", each)]);
-  const advice = ". If it has moved, put it beside this page. If it is there, the browser lacks its codec. These are the nearest stills.";
-  fill(instead, make("p.notice.warning", `This browser cannot play ${video.name}. It looked for `, places, advice), make("div.cards", stills.map(figure)));
+  const figure = ([shown, src]) =>
+    make("span.still.whole", make("img", { src, alt: "" }), make("span.badge", clock(shown, 1)));
+  const places = [...new Set(video.urls.map(readable))].map((each, number) => [
+    number > 0 && " and ",
+    make("code", each),
+  ]);
+  const advice =
+    ". If it has moved, put it beside this page. If it is there, the browser lacks its codec. These are the nearest stills.";
+  fill(
+    instead,
+    make("p.notice.warning", `This browser cannot play ${video.name}. It looked for `, places, advice),
+    make("div.cards", stills.map(figure)),
+  );
   player.pause();
   player.hidden = true;
   instead.hidden = false;

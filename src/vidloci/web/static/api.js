@@ -51,7 +51,10 @@ export async function* partsOf(stream) {
 
 /** Each step of a search or an answer, up to its result. */
 export async function* search(asked, signal) {
-  const response = await respond(route("search", asked), { signal, headers: { Accept: "application/x-ndjson" } });
+  const response = await respond(route("search", asked), {
+    signal,
+    headers: { Accept: "application/x-ndjson" },
+  });
   let rest = "";
   for await (const text of partsOf(response.body.pipeThrough(new TextDecoderStream()))) {
     const lines = (rest + text).split("\n");

@@ -11,7 +11,8 @@ const NARROWING = ["like", "video", "since", "until"];
 /** The address of a search by a picture, which is a file or a frame. */
 export async function searchLike(picture, asked = {}) {
   const most = state.library.most_photo_bytes;
-  if (picture.size > most) throw new Error(`that picture is larger than ${most >> 20} MiB, which is the limit`);
+  if (picture.size > most)
+    throw new Error(`that picture is larger than ${most >> 20} MiB, which is the limit`);
   const { like } = await (await respond(route("photos"), { method: "POST", body: picture })).json();
   go(address("/search", { ...asked, like }));
 }
@@ -22,7 +23,7 @@ export class Box {
   #narrowing = {};
   #words = make("input", {
     type: "search",
-    placeholder: "Search, or ask a question",
+    placeholder: "Search or ask",
     ariaLabel: "Search, or ask a question",
     autocomplete: "off",
     enterKeyHint: "search",
@@ -38,7 +39,19 @@ export class Box {
       event.preventDefault();
       this.#search();
     };
-    fill(place, make("form", { onsubmit }, icon("search"), this.#words, make("kbd", { ariaHidden: "true" }, "/"), file, photo, this.#narrow));
+    fill(
+      place,
+      make(
+        "form",
+        { onsubmit },
+        icon("search"),
+        this.#words,
+        make("kbd", { ariaHidden: "true" }, "/"),
+        file,
+        photo,
+        this.#narrow,
+      ),
+    );
     this.#takeDropsAndKeys();
   }
 
@@ -71,7 +84,11 @@ export class Box {
     const since = make("input", { type: "date", value: this.#narrowing.since ?? "", autofocus: true });
     const until = make("input", { type: "date", value: this.#narrowing.until ?? "" });
     const names = state.library.recordings.map((each) => each.video).sort();
-    const video = make("select", new Option("All recordings", ""), names.map((name) => new Option(name, name)));
+    const video = make(
+      "select",
+      new Option("All recordings", ""),
+      names.map((name) => new Option(name, name)),
+    );
     video.value = this.#narrowing.video ?? "";
     since.oninput = () => (until.min = since.value);
     const onsubmit = (event) => {
@@ -81,11 +98,16 @@ export class Box {
       this.#markNarrowing();
       this.#search();
     };
-    const opened = dialog("Narrow the search",
-      make("form.stack", { onsubmit },
+    const opened = dialog(
+      "Narrow the search",
+      make(
+        "form.stack",
+        { onsubmit },
         make("div.pair", field("From", since), field("To", until)),
         field("Recording", video, "You can also say it in words, such as “last Tuesday”."),
-        make("div.row.ends", make("button.button.primary", "Apply"))));
+        make("div.row.ends", make("button.button.primary", "Apply")),
+      ),
+    );
   }
 
   #takeDropsAndKeys() {

@@ -38,11 +38,21 @@ function showPage() {
 
 function showConnection() {
   const { problem } = state;
-  const stopped = ["vidloci does not answer. Start ", make("code", "vidloci serve"), " again, and this page will go on."];
-  fill(document.getElementById("offline"), problem && notice("warning", problem.status ? sentence(problem.message) : stopped));
+  const stopped = [
+    "vidloci does not answer. Start ",
+    make("code", "vidloci serve"),
+    " again, and this page will go on.",
+  ];
+  fill(
+    document.getElementById("offline"),
+    problem && notice("warning", problem.status ? sentence(problem.message) : stopped),
+  );
 }
 
-fill(places, Object.entries(PLACES).map(([href, name]) => make("a", { href }, icon(name.toLowerCase()), name)));
+fill(
+  places,
+  Object.entries(PLACES).map(([href, name]) => make("a", { href }, icon(name.toLowerCase()), name)),
+);
 document.getElementById("skip").onclick = () => main.focus();
 window.addEventListener("popstate", () => state.library && showPage());
 on("library", () => visit || showPage());

@@ -6,7 +6,7 @@ import { searchLike } from "./box.js";
 import { Player } from "./player.js";
 import { button, dialog, downloadClip, icon } from "./ui.js";
 
-const REASONS = { picture: "Seen", speech: "Said", text: "On screen", palace: "In the palace" };
+const REASONS = { picture: "Picture", speech: "Said", text: "On screen", palace: "In the palace" };
 const MEANINGS = {
   picture: "The picture matches",
   speech: "The words that are spoken match",
@@ -15,12 +15,16 @@ const MEANINGS = {
 };
 
 export const reasons = ({ found_by }) =>
-  found_by.map((track) => make(`span.chip.${track}`, { title: MEANINGS[track] }, icon(track), REASONS[track]));
+  found_by.map((track) =>
+    make(`span.chip.${track}`, { title: MEANINGS[track] }, icon(track), REASONS[track]),
+  );
 
-export const watchAddress = ({ video, start_s }, q) => address("/watch", { video, t: start_s?.toFixed(2), q });
+export const watchAddress = ({ video, start_s }, q) =>
+  address("/watch", { video, t: start_s?.toFixed(2), q });
 
 export function findSimilar(frameOnShow) {
-  const search = async () => searchLike(await (await respond(route("picture", { ...frameOnShow(), size: "large" }))).blob());
+  const search = async () =>
+    searchLike(await (await respond(route("picture", { ...frameOnShow(), size: "large" }))).blob());
   return button("", "Find similar", search, "picture");
 }
 

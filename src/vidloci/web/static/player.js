@@ -28,7 +28,8 @@ export class Player {
 
   /** Show a video at a time, or move there if it is already open. */
   async show(name, time, plays) {
-    if (name !== this.name || this.#trouble.firstChild || !this.video.src) return this.#open(name, time, plays);
+    if (name !== this.name || this.#trouble.firstChild || !this.video.src)
+      return this.#open(name, time, plays);
     this.video.currentTime = time;
     if (plays) this.play();
   }
@@ -53,7 +54,11 @@ export class Player {
     const { video } = this;
     const here = () => (video.readyState ? this.time : time);
     const fail = (error) => {
-      if (!signal.aborted) fill(this.#trouble, failure(error, () => this.#open(name, here(), true)));
+      if (!signal.aborted)
+        fill(
+          this.#trouble,
+          failure(error, () => this.#open(name, here(), true)),
+        );
     };
     const start = (source, at) => {
       video.src = source;
@@ -121,8 +126,10 @@ class Conversion {
     const now = this.video.currentTime;
     const wanted = this.#reach(now);
     const piece = this.#piece;
-    const isComing = piece && !piece.isDone && piece.from <= wanted + OVERLAP_S && wanted <= this.#reach(piece.from) + 1;
-    const hasEnded = this.#source.readyState === "ended" && wanted > now && wanted >= this.#source.duration - 1;
+    const isComing =
+      piece && !piece.isDone && piece.from <= wanted + OVERLAP_S && wanted <= this.#reach(piece.from) + 1;
+    const hasEnded =
+      this.#source.readyState === "ended" && wanted > now && wanted >= this.#source.duration - 1;
     // A piece that brought nothing would bring nothing again.
     if (isComing || hasEnded || wanted - now > AHEAD_S || piece?.from === wanted) return;
     piece?.stop.abort();
@@ -155,7 +162,8 @@ class Conversion {
   }
 
   async #idle(signal) {
-    if (this.#buffer.updating) await new Promise((done) => this.#buffer.addEventListener("updateend", done, { once: true }));
+    if (this.#buffer.updating)
+      await new Promise((done) => this.#buffer.addEventListener("updateend", done, { once: true }));
     signal.throwIfAborted();
   }
 }

@@ -5,20 +5,35 @@ import { on, setPaused, state } from "./state.js";
 import { button, icon } from "./ui.js";
 import { count, fileName, sentence } from "./words.js";
 
-const STEPS = { picture: "Looking at", speech: "Listening to", text: "Reading the screen of", map: "Mapping" };
+const STEPS = {
+  picture: "Looking at",
+  speech: "Listening to",
+  text: "Reading the screen of",
+  map: "Mapping",
+};
 
 function describe({ state: now, task, error, recordings, searchable, finished }) {
   const counts = `${searchable.toLocaleString()} of ${count(recordings, "recording")} can be searched`;
-  const share = searchable < recordings && task?.step !== "speech" && task?.step !== "text" ? searchable : finished;
+  const share =
+    searchable < recordings && task?.step !== "speech" && task?.step !== "text" ? searchable : finished;
   const step = task && `${STEPS[task.step]} ${task.video === "." ? "all recordings" : fileName(task.video)}`;
   return {
-    loading: ["Loading the models", "The first time, they are downloaded and converted, which takes a few minutes."],
+    loading: [
+      "Loading the models",
+      "The first time, they are downloaded and converted, which takes a few minutes.",
+    ],
     failed: ["The models could not be loaded", error && sentence(error)],
     paused: ["Indexing is paused", `${counts}. Nothing that was done is lost.`, share / recordings],
     working:
       task?.step === "map"
         ? [step, `${task.description ?? "Starting"}. You can search meanwhile.`, task.share]
-        : [searchable < recordings ? `Indexing: ${counts}` : "All can be searched. Adding speech and text on screen", step, (share + (task?.share ?? 0) / 2) / recordings],
+        : [
+            searchable < recordings
+              ? `Indexing: ${counts}`
+              : "All can be searched. Adding speech and text on screen",
+            step,
+            (share + (task?.share ?? 0) / 2) / recordings,
+          ],
   }[now];
 }
 
@@ -40,7 +55,10 @@ export function progress(signal) {
     if (Number.isFinite(share)) bar.value = share;
     else bar.removeAttribute("value");
     bar.hidden = indexing.state === "failed";
-    const [name, label] = { working: ["pause", "Pause"], paused: ["play", "Resume"], failed: ["undo", "Try again"] }[indexing.state] ?? [];
+    const [name, label] =
+      { working: ["pause", "Pause"], paused: ["play", "Resume"], failed: ["undo", "Try again"] }[
+        indexing.state
+      ] ?? [];
     toggle.hidden = !label;
     if (label && toggle.textContent !== label) fill(toggle, icon(name), label);
   }

@@ -13,7 +13,11 @@ export class Timeline {
   #picture = make("img", { alt: "" });
   #words = make("span");
   #preview = make("div.preview", { hidden: true }, make("span.still", this.#picture), this.#words);
-  #slider = make("div.playhead", { role: "slider", tabIndex: 0, ariaLabel: "Timeline", ariaValueMin: 0 }, this.#preview);
+  #slider = make(
+    "div.playhead",
+    { role: "slider", tabIndex: 0, ariaLabel: "Timeline", ariaValueMin: 0 },
+    this.#preview,
+  );
   #pointedAt = 0;
   element = make("div.timeline.panel", make("div.inside", this.#grid, this.#slider));
 
@@ -33,10 +37,20 @@ export class Timeline {
   show(lanes) {
     this.#lanes = lanes;
     const share = (seconds) => seconds / this.duration_s;
-    const bar = (each, hue) => make("div.bar", { "--from": share(each.start_s), "--to": share(each.end_s), "--hue": hue }, make("span", each.text));
+    const bar = (each, hue) =>
+      make(
+        "div.bar",
+        { "--from": share(each.start_s), "--to": share(each.end_s), "--hue": hue },
+        make("span", each.text),
+      );
     const lane = ({ name, stretches, hue, ifEmpty }) => [
       make("span.muted", name),
-      make(`div.lane.${name.toLowerCase()}`, stretches.length ? stretches.map((each) => bar(each, hue(each))) : make("span.hint.one-line", ifEmpty)),
+      make(
+        `div.lane.${name.toLowerCase()}`,
+        stretches.length
+          ? stretches.map((each) => bar(each, hue(each)))
+          : make("span.hint.one-line", ifEmpty),
+      ),
     ];
     const axis = [0, 1, 2, 3, 4].map((part) => make("span", clock((this.duration_s * part) / 4)));
     fill(this.#grid, lanes.map(lane), make("span"), make("div.axis", axis));
@@ -54,8 +68,14 @@ export class Timeline {
 
   #showPreview(event) {
     const time = this.#timeAt(event);
-    const here = this.#lanes.map(({ stretches }) => stretches.find((each) => each.start_s <= time && time < each.end_s)?.text);
-    fill(this.#words, make("b", clock(time)), here.filter(Boolean).map((text) => make("span.one-line", text)));
+    const here = this.#lanes.map(
+      ({ stretches }) => stretches.find((each) => each.start_s <= time && time < each.end_s)?.text,
+    );
+    fill(
+      this.#words,
+      make("b", clock(time)),
+      here.filter(Boolean).map((text) => make("span.one-line", text)),
+    );
     this.#preview.style.setProperty("--over", time / this.duration_s);
     this.#preview.hidden = false;
     this.#pointedAt = time;
@@ -65,12 +85,17 @@ export class Timeline {
   /** One at a time, and always of the latest place. */
   #loadPreview() {
     const step_s = this.duration_s / PREVIEWS;
-    const src = route("picture", { video: this.video, time_s: Math.round(this.#pointedAt / step_s) * step_s });
+    const src = route("picture", {
+      video: this.video,
+      time_s: Math.round(this.#pointedAt / step_s) * step_s,
+    });
     if (this.#picture.getAttribute("src") !== src) this.#picture.src = src;
   }
 
   #takeKey(event) {
-    const starts = this.#lanes.flatMap(({ stretches }) => stretches.map((each) => each.start_s)).sort((a, b) => a - b);
+    const starts = this.#lanes
+      .flatMap(({ stretches }) => stretches.map((each) => each.start_s))
+      .sort((a, b) => a - b);
     const target = {
       ArrowLeft: this.time - STEP_S,
       ArrowRight: this.time + STEP_S,

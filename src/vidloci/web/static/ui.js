@@ -49,7 +49,12 @@ export function icon(name) {
 export function button(classes, label, act, iconName) {
   const isSquare = classes.includes("square");
   const named = isSquare ? { ariaLabel: label, title: label } : {};
-  const element = make(`button.button${classes}`, { type: "button", ...named }, iconName && icon(iconName), !isSquare && label);
+  const element = make(
+    `button.button${classes}`,
+    { type: "button", ...named },
+    iconName && icon(iconName),
+    !isSquare && label,
+  );
   element.onclick = async () => {
     if (element.ariaBusy) return;
     element.ariaBusy = "true";
@@ -71,9 +76,16 @@ export const field = (label, control, hint) =>
   make("label.field", make("span", label), control, hint && make("span.muted", hint));
 
 export const notice = (tone, words, ...actions) =>
-  make(`div.notice.${tone}`, { role: tone === "failure" ? "alert" : undefined }, icon(TONES[tone]), make("div.grow", words), actions);
+  make(
+    `div.notice.${tone}`,
+    { role: tone === "failure" ? "alert" : undefined },
+    icon(TONES[tone]),
+    make("div.grow", words),
+    actions,
+  );
 
-export const failure = (error, retry) => notice("failure", sentence(error.message), retry && button("", "Try again", retry));
+export const failure = (error, retry) =>
+  notice("failure", sentence(error.message), retry && button("", "Try again", retry));
 
 export const waiting = (words) => make("p.waiting.muted", words);
 
@@ -90,7 +102,11 @@ export function toast(words, ...actions) {
 /** Show a modal dialog, which is removed when it closes. */
 export function dialog(title, ...content) {
   const close = button(".quiet.square", "Close", () => element.close(), "close");
-  const element = make("dialog", { ariaLabel: title }, make("div.stack", make("div.row", make("h2.grow", title), close), content));
+  const element = make(
+    "dialog",
+    { ariaLabel: title },
+    make("div.stack", make("div.row", make("h2.grow", title), close), content),
+  );
   element.addEventListener("close", () => element.remove());
   element.onmousedown = (event) => {
     const { left, right, top, bottom } = element.getBoundingClientRect();
@@ -122,7 +138,14 @@ export function roving(list, selector) {
   list.addEventListener("keydown", (event) => {
     const items = [...list.querySelectorAll(selector)];
     const place = items.indexOf(event.target);
-    const next = { ArrowDown: place + 1, ArrowRight: place + 1, ArrowUp: place - 1, ArrowLeft: place - 1, Home: 0, End: -1 };
+    const next = {
+      ArrowDown: place + 1,
+      ArrowRight: place + 1,
+      ArrowUp: place - 1,
+      ArrowLeft: place - 1,
+      Home: 0,
+      End: -1,
+    };
     if (place < 0 || !(event.key in next) || event.altKey) return;
     event.preventDefault();
     const target = items.at(next[event.key] % items.length);

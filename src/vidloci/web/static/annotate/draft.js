@@ -45,7 +45,9 @@ export class Draft {
 
   #toSend() {
     const { changed } = this;
-    return changed.some((name) => TOGETHER.includes(name)) ? [...new Set([...changed, ...TOGETHER])] : changed;
+    return changed.some((name) => TOGETHER.includes(name))
+      ? [...new Set([...changed, ...TOGETHER])]
+      : changed;
   }
 
   async #save() {
@@ -68,7 +70,10 @@ export class Draft {
     const names = this.#toSend();
     // To accept a question is to vouch for all of it, as this tab shows it.
     const basis = names.includes("reviewed") && this.fields.reviewed ? Object.keys(this.saved) : names;
-    const change = (this.#unconfirmed ??= { before: pick(this.saved, basis), after: pick(this.fields, names) });
+    const change = (this.#unconfirmed ??= {
+      before: pick(this.saved, basis),
+      after: pick(this.fields, names),
+    });
     const saved = await send("PATCH", route(this.path), change, AbortSignal.timeout(PATIENCE_MS));
     const sent = { ...this.saved, ...change.after };
     const newer = Object.keys(this.fields).filter((name) => !same(this.fields[name], sent[name]));

@@ -33,14 +33,20 @@ function showTime() {
 function showPlace() {
   const { video, id, reviewed } = questions[number];
   const siblings = order.filter((each) => questions[each].video === video);
-  const label = (each, place) => `Question ${place + 1} of ${siblings.length}${questions[each].reviewed ? " ✓" : ""}`;
-  fill($("questions"), siblings.map((each, place) => new Option(label(each, place), each)));
+  const label = (each, place) =>
+    `Question ${place + 1} of ${siblings.length}${questions[each].reviewed ? " ✓" : ""}`;
+  fill(
+    $("questions"),
+    siblings.map((each, place) => new Option(label(each, place), each)),
+  );
   $("videos").value = video;
   $("questions").value = number;
   $("previous").disabled = number === order[0];
   $("next").disabled = number === order.at(-1);
-  $("progress").textContent = `${questions.filter((each) => each.reviewed).length} of ${order.length} accepted`;
-  const unaccepted = item?.labels === "model-labelled" ? "model-labelled, not yet accepted" : "not yet accepted";
+  $("progress").textContent =
+    `${questions.filter((each) => each.reviewed).length} of ${order.length} accepted`;
+  const unaccepted =
+    item?.labels === "model-labelled" ? "model-labelled, not yet accepted" : "not yet accepted";
   $("labels").textContent = `${id} · ${reviewed ? "accepted" : unaccepted}`;
   $("reopen").hidden = !reviewed;
 }
@@ -61,11 +67,17 @@ function showTrouble(error) {
   if (kind === $("trouble").dataset.kind) return;
   $("trouble").dataset.kind = kind;
   const settle = (keepsOwn) => async () => draft.settle((await get(draft.path)).fields, keepsOwn);
-  const again = ["Your edit is not saved yet. Keep this tab open and run the same ", make("code", "vidloci annotate"), " again, and it will be."];
+  const again = [
+    "Your edit is not saved yet. Keep this tab open and run the same ",
+    make("code", "vidloci annotate"),
+    " again, and it will be.",
+  ];
   const choices = [button("", "Keep mine", settle(true)), button("", "Take theirs", settle(false))];
-  fill($("trouble"),
+  fill(
+    $("trouble"),
     ["0", "410"].includes(kind) && notice("failure", again),
-    kind === "409" && notice("failure", `Your edit is not saved. ${sentence(error.message)}`, choices));
+    kind === "409" && notice("failure", `Your edit is not saved. ${sentence(error.message)}`, choices),
+  );
 }
 
 function showFields({ question, options, answer, unanswerable, keyframes_s }) {
@@ -81,7 +93,11 @@ function showFields({ question, options, answer, unanswerable, keyframes_s }) {
   if (!options.length) write($("answer"), answer ?? "");
   $("choices").hidden = !options.length;
   $("open").hidden = options.length > 0;
-  if (isNew("options", options.length)) fill($("options"), options.map((_, place) => optionRow(place)));
+  if (isNew("options", options.length))
+    fill(
+      $("options"),
+      options.map((_, place) => optionRow(place)),
+    );
   options.forEach((text, place) => {
     const [radio, words] = $("options").children[place].children;
     radio.checked = answer === place;
@@ -91,22 +107,35 @@ function showFields({ question, options, answer, unanswerable, keyframes_s }) {
 }
 
 function optionRow(place) {
-  return make("div.row",
+  return make(
+    "div.row",
     make("input", { type: "radio", name: "right", value: place, ariaLabel: `Option ${place + 1} is right` }),
     make("input.grow", { type: "text", ariaLabel: `Option ${place + 1}` }),
-    button(".quiet.square", `Remove option ${place + 1}`, () => removeOption(place), "close"));
+    button(".quiet.square", `Remove option ${place + 1}`, () => removeOption(place), "close"),
+  );
 }
 
 function keyframe(seconds) {
   const remove = () => setKeyframes(draft.fields.keyframes_s.filter((each) => each !== seconds));
-  const picture = make("button.card", { ariaLabel: `Go to ${clock(seconds, 2)}`, onclick: () => viewer.seek(seconds) }, still(viewer.name, roundedUp(seconds)));
-  return make("div.stack", { "--gap": 0 }, picture, make("div.row", make("span.time", clock(seconds, 2)), button(".quiet", "Remove", remove)));
+  const picture = make(
+    "button.card",
+    { ariaLabel: `Go to ${clock(seconds, 2)}`, onclick: () => viewer.seek(seconds) },
+    still(viewer.name, roundedUp(seconds)),
+  );
+  return make(
+    "div.stack",
+    { "--gap": 0 },
+    picture,
+    make("div.row", make("span.time", clock(seconds, 2)), button(".quiet", "Remove", remove)),
+  );
 }
 
 function showSuggestions() {
   const { suggested } = item;
-  const jump = ([start, end]) => button("", `${clock(start, 2)} to ${clock(end, 2)}`, () => viewer.seek(start));
-  const bar = ([start, end]) => make("i.bar", { "--from": start / viewer.duration_s, "--to": end / viewer.duration_s, "--hue": 150 });
+  const jump = ([start, end]) =>
+    button("", `${clock(start, 2)} to ${clock(end, 2)}`, () => viewer.seek(start));
+  const bar = ([start, end]) =>
+    make("i.bar", { "--from": start / viewer.duration_s, "--to": end / viewer.duration_s, "--hue": 150 });
   fill($("suggested"), suggested.length ? "Suggested:" : "No interval is suggested.", suggested.map(jump));
   fill($("spans"), suggested.map(bar));
   $("time").max = viewer.duration_s;
@@ -128,7 +157,11 @@ function readForm() {
 /** An open question's answer becomes its first option. */
 function addOption() {
   const { options, answer } = draft.fields;
-  draft.edit(options.length ? { options: [...options, ""] } : { options: [answer ?? "", ""], answer: answer === null ? null : 0 });
+  draft.edit(
+    options.length
+      ? { options: [...options, ""] }
+      : { options: [answer ?? "", ""], answer: answer === null ? null : 0 },
+  );
   [...$("options").querySelectorAll("[type=text]")].find((each) => !each.value).focus();
 }
 
@@ -137,7 +170,9 @@ function removeOption(place) {
   const { options, answer } = draft.fields;
   const left = options.toSpliced(place, 1);
   const right = answer === null || answer === place ? null : answer - (answer > place);
-  draft.edit(left.length > 1 ? { options: left, answer: right } : { options: [], answer: left[right] || null });
+  draft.edit(
+    left.length > 1 ? { options: left, answer: right } : { options: [], answer: left[right] || null },
+  );
   $("add").focus();
 }
 
@@ -172,7 +207,10 @@ async function load(wanted) {
     await viewer.open(`${overview.file}-${questions[number].video}`);
   } catch (error) {
     item = draft = null;
-    fill($("trouble"), failure(error, () => open(wanted))).dataset.kind = "unopened";
+    fill(
+      $("trouble"),
+      failure(error, () => open(wanted)),
+    ).dataset.kind = "unopened";
   }
   $("work").hidden = !item;
   if (!item) return;
@@ -186,7 +224,12 @@ async function load(wanted) {
 const step = (by) => open(order[order.indexOf(number) + by]);
 
 fill($("viewer"), viewer.element);
-fill($("videos"), overview.videos.map((name, place) => new Option(`Video ${place + 1} of ${overview.videos.length}: ${name}`, place)));
+fill(
+  $("videos"),
+  overview.videos.map(
+    (name, place) => new Option(`Video ${place + 1} of ${overview.videos.length}: ${name}`, place),
+  ),
+);
 $("videos").onchange = () => open(order.find((each) => questions[each].video === Number($("videos").value)));
 $("questions").onchange = () => open(Number($("questions").value));
 $("previous").onclick = () => step(-1);
@@ -200,8 +243,10 @@ $("reopen").onclick = () => draft.edit({ reviewed: false });
 $("time").oninput = () => viewer.seek(Number($("time").value));
 $("form").oninput = readForm;
 $("form").onsubmit = (event) => event.preventDefault();
-for (const each of document.querySelectorAll("[data-frames]")) each.onclick = () => viewer.step(Number(each.dataset.frames));
-for (const each of document.querySelectorAll("[data-seconds]")) each.onclick = () => viewer.skip(Number(each.dataset.seconds));
+for (const each of document.querySelectorAll("[data-frames]"))
+  each.onclick = () => viewer.step(Number(each.dataset.frames));
+for (const each of document.querySelectorAll("[data-seconds]"))
+  each.onclick = () => viewer.skip(Number(each.dataset.seconds));
 document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
   if (!draft || isMoving || ctrlKey || metaKey || target.closest("textarea, select, #form input")) return;
   ({ k: mark, ",": () => viewer.step(-1), ".": () => viewer.step(1) })[key.toLowerCase()]?.();

@@ -48,7 +48,9 @@ export class Viewer {
   async open(name) {
     if (name === this.name) return;
     const { duration_s } = await get("playback", { video: name });
-    this.#times = new Float64Array(await (await respond(route("frame-times", { video: name }))).arrayBuffer());
+    this.#times = new Float64Array(
+      await (await respond(route("frame-times", { video: name }))).arrayBuffer(),
+    );
     Object.assign(this, { name, duration_s });
     this.#player.close();
   }
@@ -88,6 +90,9 @@ export class Viewer {
   }
 
   #frameAt(seconds) {
-    return Math.max(0, this.#times.findLastIndex((time) => time <= seconds));
+    return Math.max(
+      0,
+      this.#times.findLastIndex((time) => time <= seconds),
+    );
   }
 }

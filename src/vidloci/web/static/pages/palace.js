@@ -2,11 +2,26 @@
 
 import { clock, fill, make } from "/shared/parts.js";
 import { address, get, respond, route, send } from "../api.js";
+import { askWhatToMap, sourceName, startMapping } from "../mapping.js";
 import { playInDialog } from "../moments.js";
 import { go } from "../navigation.js";
 import { progress } from "../progress.js";
 import { on, refresh, state } from "../state.js";
-import { attempt, button, dialog, drawing, failure, field, icon, nothing, notice, refill, still, toast, waiting } from "../ui.js";
+import {
+  attempt,
+  button,
+  dialog,
+  drawing,
+  failure,
+  field,
+  icon,
+  nothing,
+  notice,
+  refill,
+  still,
+  toast,
+  waiting,
+} from "../ui.js";
 import { count, joined, length, sentence, titleOf } from "../words.js";
 
 const GOLDEN_ANGLE = 137;
@@ -19,8 +34,6 @@ const WHAT_IT_IS =
   "A palace is a map of the places in first-person video, with the things that were handled and where each was left. " +
   "Questions about where and in what order use it.";
 
-const sourceName = (source) => (source === "." ? "All recordings" : source);
-
 export default function palace(values, signal) {
   return { title: "Palace", content: new PalacePage(values.get("palace"), signal).element };
 }
@@ -32,8 +45,18 @@ class PalacePage {
   #map = make("div.stack", waiting("Opening the palace"));
   #things = make("div.cards", { "--card": "190px" });
   #thingsHeading = make("div.row.grow");
-  #filter = make("input", { type: "search", placeholder: "Find a thing", ariaLabel: "Find a thing", oninput: () => this.#showThings() });
-  #shelf = make("section.stack", { hidden: true }, make("div.row", this.#thingsHeading, this.#filter), this.#things);
+  #filter = make("input", {
+    type: "search",
+    placeholder: "Find a thing",
+    ariaLabel: "Find a thing",
+    oninput: () => this.#showThings(),
+  });
+  #shelf = make(
+    "section.stack",
+    { hidden: true },
+    make("div.row.about", this.#thingsHeading, this.#filter),
+    this.#things,
+  );
   #stills = new Map();
   #zone = null;
   #view = null;
@@ -41,7 +64,11 @@ class PalacePage {
   constructor(wanted, signal) {
     Object.assign(this, { wanted, signal });
     this.progress = progress(signal);
-    const heading = make("header.row.about", make("div.grow", make("h1", "Palace"), this.#summary), this.#tools);
+    const heading = make(
+      "header.row.about",
+      make("div.grow", make("h1", "Palace"), this.#summary),
+      this.#tools,
+    );
     this.element = make("div.stack", { "--gap": "22px" }, heading, this.#state, this.#map, this.#shelf);
     on("palaces", () => this.#load(), signal);
     on("connection", () => state.problem || this.#load(), signal);
@@ -55,10 +82,15 @@ class PalacePage {
       this.palaces = palaces;
       this.listed = palaces.find((each) => each.palace === this.wanted) ?? palaces[0];
       this.#showState();
-      this.#show(this.listed?.exists ? await get("palace", { palace: this.listed.palace }, this.signal) : null);
+      this.#show(
+        this.listed?.exists ? await get("palace", { palace: this.listed.palace }, this.signal) : null,
+      );
     } catch (error) {
       this.#show(null);
-      fill(this.#map, failure(error, () => this.#load()));
+      fill(
+        this.#map,
+        failure(error, () => this.#load()),
+      );
     }
   }
 
@@ -69,9 +101,17 @@ class PalacePage {
       await refresh();
     };
     const meanwhile = `${sourceName(source)} is being mapped, which takes about as long as it lasts. You can leave this page.`;
-    fill(this.#state,
+    fill(
+      this.#state,
       is_mapping && [notice("info", meanwhile, button("", "Stop", stop)), this.progress],
-      error && notice("failure", `Mapping failed. ${sentence(error)}`, button("", "Try again", () => startMapping(source)), button("", "Dismiss", stop)));
+      error &&
+        notice(
+          "failure",
+          `Mapping failed. ${sentence(error)}`,
+          button("", "Try again", () => startMapping(source)),
+          button("", "Dismiss", stop),
+        ),
+    );
   }
 
   #show(view) {
@@ -81,7 +121,10 @@ class PalacePage {
     if (!view) {
       this.#summary.textContent = "";
       const start = button(".primary", "Choose what to map", askWhatToMap, "plus");
-      return fill(this.#map, !this.listed && nothing("palace", "Nothing has been mapped yet", WHAT_IT_IS, start));
+      return fill(
+        this.#map,
+        !this.listed && nothing("palace", "Nothing has been mapped yet", WHAT_IT_IS, start),
+      );
     }
     if (!view.zones.some((zone) => zone.key === this.#zone)) this.#zone = null;
     const counts = ["room", "zone", "thing"].map((kind) => count(view[`${kind}s`].length, kind));
@@ -92,12 +135,23 @@ class PalacePage {
 
   #showTools() {
     if (!this.listed) return fill(this.#tools);
-    const options = this.palaces.map(({ palace, source }) => new Option(sourceName(source), palace, false, palace === this.listed.palace));
-    const choice = make("select", { ariaLabel: "Which palace", onchange: () => go(address("/palace", { palace: choice.value })) }, options);
+    const options = this.palaces.map(
+      ({ palace, source }) => new Option(sourceName(source), palace, false, palace === this.listed.palace),
+    );
+    const choice = make(
+      "select",
+      { ariaLabel: "Which palace", onchange: () => go(address("/palace", { palace: choice.value })) },
+      options,
+    );
     const undo = button("", "Undo", () => this.#edit({ action: "undo" }, "Undone."), "undo");
     undo.disabled = !this.#view?.undos;
     undo.dataset.key = "undo";
-    refill(this.#tools, options.length > 1 && choice, this.#view && undo, button("", "Map more", askWhatToMap, "plus"));
+    refill(
+      this.#tools,
+      options.length > 1 && choice,
+      this.#view && undo,
+      button("", "Map more", askWhatToMap, "plus"),
+    );
   }
 
   #still(key, { video, frame_s }) {
@@ -107,22 +161,57 @@ class PalacePage {
   }
 
   #showMap() {
-    const { rooms, zones, drawing: { size, from_poses, room_boxes, zone_boxes, ways } } = this.#view;
+    const {
+      rooms,
+      zones,
+      drawing: { size, from_poses, room_boxes, zone_boxes, ways },
+    } = this.#view;
     const at = ([x, y, width, height]) => ({ "--x": x, "--y": y, "--width": width, "--height": height });
     const room = (each, place) => {
-      const name = make("button.row.one-line", { ariaLabel: `Correct the room ${each.name}`, "data-key": `room ${each.key}` }, make("span.one-line", each.name), icon("edit"));
+      const name = make(
+        "button.row.one-line",
+        { ariaLabel: `Correct the room ${each.name}`, "data-key": `room ${each.key}` },
+        make("span.one-line", each.name),
+        icon("edit"),
+      );
       name.onclick = () => this.#askForCorrection("room", each);
-      return each.key in room_boxes && make("div.room", { ...at(room_boxes[each.key]), "--hue": 245 + GOLDEN_ANGLE * place }, name);
+      return (
+        each.key in room_boxes &&
+        make("div.room", { ...at(room_boxes[each.key]), "--hue": 245 + GOLDEN_ANGLE * place }, name)
+      );
     };
     const zone = (each) =>
-      make("button.zone",
-        { ...at(zone_boxes[each.key]), title: each.name, ariaPressed: each.key === this.#zone, "data-key": `zone ${each.key}`, onclick: () => this.#chooseZone(each.key) },
+      make(
+        "button.zone",
+        {
+          ...at(zone_boxes[each.key]),
+          title: each.name,
+          ariaPressed: each.key === this.#zone,
+          "data-key": `zone ${each.key}`,
+          onclick: () => this.#chooseZone(each.key),
+        },
         each.moment ? this.#still("zone", each.moment) : make("span.still"),
-        make("span.one-line", each.name));
-    const map = make("div.map", { "--across": size[0], "--down": size[1] }, rooms.map(room), drawing(...size, ...ways), zones.map(zone));
-    const places = from_poses ? "Places come from the camera's poses." : "Where a zone is drawn says nothing of where it is.";
+        make("span.one-line", each.name),
+      );
+    const map = make(
+      "div.map",
+      { "--across": size[0], "--down": size[1] },
+      rooms.map(room),
+      drawing(...size, ...ways),
+      zones.map(zone),
+    );
+    const places = from_poses
+      ? "Places come from the camera's poses."
+      : "Where a zone is drawn says nothing of where it is.";
     const { scrollLeft } = this.#map.firstChild ?? {};
-    refill(this.#map, make("div.panel.scroll.ground", map), make("p.muted", `Choose a zone to see its things, or to correct it. Dots are ways that the camera took. ${places}`));
+    refill(
+      this.#map,
+      make("div.panel.scroll.ground", map),
+      make(
+        "p.muted",
+        `Choose a zone to see its things, or to correct it. Dots are ways that the camera took. ${places}`,
+      ),
+    );
     this.#map.firstChild.scrollLeft = scrollLeft;
   }
 
@@ -137,33 +226,59 @@ class PalacePage {
     const { things, zones } = this.#view;
     const zone = zones.find((each) => each.key === this.#zone);
     const words = this.#filter.value.trim().toLowerCase();
-    const shown = things.filter((each) => (!zone || each.zone === zone.key) && each.name.toLowerCase().includes(words));
-    const correctZone = zone && button("", "Correct this zone", () => this.#askForCorrection("zone", zone), "edit");
+    const shown = things.filter(
+      (each) => (!zone || each.zone === zone.key) && each.name.toLowerCase().includes(words),
+    );
+    const correctZone =
+      zone && button("", "Correct this zone", () => this.#askForCorrection("zone", zone), "edit");
     if (correctZone) correctZone.dataset.key = "correct";
-    refill(this.#thingsHeading,
+    refill(
+      this.#thingsHeading,
       make("h2", zone ? `At the ${zone.name}` : "Things, and where each was last"),
       zone && [
         make("span.muted", joined(count(zone.visits, "visit"), length(zone.seconds))),
         correctZone,
         zone.moment && button("", "Play", () => playInDialog(zone.name, zone.moment), "play"),
         button(".quiet", "Show all", () => this.#chooseZone(zone.key)),
-      ]);
-    const none = words ? "No thing has that name. Try the box at the top, which searches the pictures." : "No thing is known to have been left here.";
-    refill(this.#things, shown.length ? shown.map((each) => this.#thing(each)) : make("p.muted.across", none));
+      ],
+    );
+    const none = words
+      ? "No thing has that name. Try the box at the top, which searches the pictures."
+      : "No thing is known to have been left here.";
+    refill(
+      this.#things,
+      shown.length ? shown.map((each) => this.#thing(each)) : make("p.muted.across", none),
+    );
   }
 
   #thing(thing) {
     const { name, how, moment, relations } = thing;
     const where = `${how === "put down" ? "Put down" : "Last seen"} at the ${this.#view.zones.find((zone) => zone.key === thing.zone).name}`;
-    const correct = button(".quiet.square", `Correct ${name}`, () => this.#askForCorrection("thing", thing), "edit");
+    const correct = button(
+      ".quiet.square",
+      `Correct ${name}`,
+      () => this.#askForCorrection("thing", thing),
+      "edit",
+    );
     correct.dataset.key = `correct ${name}`;
-    return make("div.thing",
-      make("button.card", { onclick: () => playInDialog(`${name}: ${where.toLowerCase()}`, moment), "data-key": `thing ${name}` },
+    return make(
+      "div.thing",
+      make(
+        "button.card",
+        {
+          onclick: () => playInDialog(`${name}: ${where.toLowerCase()}`, moment),
+          "data-key": `thing ${name}`,
+        },
         this.#still(name, moment),
         make("span.name.one-line", name),
         make("span.muted", [where, ...relations].join(", ")),
-        make("span.muted.one-line", joined(clock(moment.frame_s), this.#view.videos.length > 1 && titleOf(moment.video)))),
-      correct);
+        make(
+          "span.muted.one-line",
+          joined(clock(moment.frame_s), this.#view.videos.length > 1 && titleOf(moment.video)),
+        ),
+      ),
+      correct,
+    );
   }
 
   #askForCorrection(kind, node) {
@@ -181,13 +296,25 @@ class PalacePage {
     };
     const name = make("input", { value: node.name, required: true, maxLength: 200, autofocus: true });
     const others = this.#view[`${kind}s`].filter((each) => each.key !== node.key);
-    const other = make("select", { required: true }, new Option("Choose…", ""), others.map((each) => new Option(each.name, each.key)));
+    const other = make(
+      "select",
+      { required: true },
+      new Option("Choose…", ""),
+      others.map((each) => new Option(each.name, each.key)),
+    );
     const rename = () => apply("rename", name.value, `Renamed “${node.name}” to “${name.value.trim()}”.`);
-    const merge = () => apply("merge", other.value, `Merged “${node.name}” into “${other.selectedOptions[0].text}”.`);
-    const opened = dialog(`Correct “${node.name}”`,
+    const merge = () =>
+      apply("merge", other.value, `Merged “${node.name}” into “${other.selectedOptions[0].text}”.`);
+    const opened = dialog(
+      `Correct “${node.name}”`,
       form(rename, field("Name", name), make("button.button.primary", "Rename")),
       others.length > 0 && form(merge, field("It is the same as", other), make("button.button", "Merge")),
-      make("div.inline.parted", make("p.muted", `${DELETING[kind]} You can undo it.`), button(".danger", "Delete", () => apply("delete", "", `Deleted “${node.name}”.`))));
+      make(
+        "div.inline.parted",
+        make("p.muted", `${DELETING[kind]} You can undo it.`),
+        button(".danger", "Delete", () => apply("delete", "", `Deleted “${node.name}”.`)),
+      ),
+    );
     name.select();
   }
 
@@ -199,39 +326,23 @@ class PalacePage {
       if (error.status === 409) await this.#load();
       throw new Error(`Nothing was changed: ${error.message}`);
     }
-    toast(done, change.action !== "undo" && button("", "Undo", () => this.#edit({ action: "undo" }, "Undone.")));
-    if (document.activeElement === document.body) document.querySelector("main").focus({ preventScroll: true });
+    toast(
+      done,
+      change.action !== "undo" && button("", "Undo", () => this.#edit({ action: "undo" }, "Undone.")),
+    );
+    if (document.activeElement === document.body)
+      document.querySelector("main").focus({ preventScroll: true });
   }
 
   #takeKey(event) {
-    if (event.key !== "z" || !(event.ctrlKey || event.metaKey) || event.target.closest("input, dialog") || !this.#view?.undos) return;
+    if (
+      event.key !== "z" ||
+      !(event.ctrlKey || event.metaKey) ||
+      event.target.closest("input, dialog") ||
+      !this.#view?.undos
+    )
+      return;
     event.preventDefault();
     attempt(() => this.#edit({ action: "undo" }, "Undone."));
   }
-}
-
-async function startMapping(source) {
-  go(address("/palace", await send("POST", route("palaces"), { source })));
-}
-
-function askWhatToMap() {
-  const recordings = state.library.recordings.filter((each) => each.state !== "failed");
-  const folders = new Map();
-  for (const { video, duration_s } of recordings) {
-    const parts = video.split("/");
-    for (const folder of parts.map((_, depth) => parts.slice(0, depth).join("/") || ".")) {
-      folders.set(folder, (folders.get(folder) ?? 0) + duration_s);
-    }
-  }
-  const option = ([source, seconds]) => new Option(joined(sourceName(source), seconds && length(seconds)), source);
-  const source = make("select", { required: true, autofocus: true },
-    new Option("Choose…", ""),
-    make("optgroup", { label: "A folder, as one place" }, [...folders].sort().map(option)),
-    make("optgroup", { label: "One recording" }, recordings.map((each) => [each.video, each.duration_s]).sort().map(option)));
-  const onsubmit = (event) => {
-    event.preventDefault();
-    attempt(() => startMapping(source.value));
-  };
-  const hint = "Mapping runs in the background, and takes about as long as the video lasts. Mapping again keeps your corrections.";
-  dialog("Map a place", make("form.stack", { onsubmit }, field("What to map", source, hint), make("div.row.ends", make("button.button.primary", "Start mapping"))));
 }
