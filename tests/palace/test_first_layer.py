@@ -101,7 +101,7 @@ def test_only_what_is_likely_is_claimed():
     )
     glances = Glances(np.arange(12) * 2, np.arange(12) * 2 + 1.0, np.zeros((12, 2, 1)))
     spells = Spells(
-        "hands", glances, Chances(things, verbs), ["cutting", "stirring", "washing"], PalaceConfig()
+        "hands", glances, Chances(things, verbs, things), ["cutting", "stirring", "washing"], PalaceConfig()
     )
     found = spells.find(words, np.repeat([0, 1, 2, 3], [8, 4, 6, 6]))
     assert [(each.thing, each.verb, each.first, each.last, each.confidence) for each in found] == [
@@ -110,3 +110,13 @@ def test_only_what_is_likely_is_claimed():
         ("frying pan", "handling", 8, 11, 0.7),
         (None, "washing", 12, 17, 0.9),
     ]
+
+
+def test_a_change_of_name_is_not_a_change_of_hands():
+    uncontested = np.repeat([[0.0, 0.0], [0.7, 0.6], [0.6, 0.7], [0.0, 0.0]], 4, 0)
+    chances = Chances(uncontested * (uncontested == 0.7), np.ones((16, 1)), uncontested)
+    glances = Glances(np.arange(16) * 2, np.arange(16) * 2 + 1.0, np.zeros((16, 2, 1)))
+    spells = Spells("hands", glances, chances, ["folding"], PalaceConfig())
+    paper, napkin = spells.find(["paper", "napkin"], np.zeros(32, int))[:2]
+    assert (paper.starts_clearly, paper.ends_clearly) == (True, False)
+    assert (napkin.starts_clearly, napkin.ends_clearly) == (False, True)

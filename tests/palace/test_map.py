@@ -106,10 +106,21 @@ def test_a_capable_captioner_tells_episodes_in_its_own_words(video, settings, se
     ]
     assert [(each.verb, each.zone) for each in palace.actions] == [("daubing", "z3")]
     assert [zone.name for zone in palace.zones[1:]] == ["green easel", "blue easel"]
+    assert "things" in server.requests[0]["response_format"]["json_schema"]["schema"]["required"]
     assert "studio" in [room.name for room in palace.rooms]
     assert "2 of the captioner's 5 replies" in caplog.text
     assert build(video, settings, "palace.describe=null") == palace
     assert len(server.requests) == 7  # only what failed is asked again
+
+
+def test_a_machine_is_worked_at_but_never_picked_up(video, settings, server):
+    def tell(request):
+        names = ["sewing machine", "cloth"] * (colour_of(pictures_of(request)[0]) == "blue")
+        return completion(json.dumps({"things": [{"name": name, "frames": [1, 3]} for name in names]}))
+
+    server.reply = tell
+    things = build(video, settings, "palace.describe=null").objects
+    assert [(each.name, len(each.moves)) for each in things] == [("sewing machine", 0), ("cloth", 2)]
 
 
 def test_recordings_mapped_together_share_their_places_and_things(video, settings, command, tmp_path):

@@ -98,3 +98,8 @@ def test_rooms_join_alike_neighbours_only():
 def test_a_glance_through_a_door_is_no_room():
     logits = np.array([[9, 0], [0, 9]], float)
     assert group_rooms(logits, np.array([0, 1, 0]), np.array([60, 2]), TUNING) == ([0, 0], [0])
+
+
+def test_neighbours_of_no_clear_kind_are_one_room():
+    logits = np.kron(np.eye(2), np.full(3, 9.0))
+    assert group_rooms(logits, np.array([0, 1]), np.array([60, 60]), TUNING) == ([0, 0], [None])

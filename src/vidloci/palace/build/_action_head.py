@@ -14,6 +14,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from vidloci.core import Floats, TuningConfig, VidlociError, read_export, shipped, warn_once
 from vidloci.models import Encoder
+from vidloci.palace.build._objects import WORKED_AT
 from vidloci.palace.build._sampling import Glances, shipped_words, verb_forms
 
 RECIPE = 1  # heads and shards record it. A change to any feature needs a new one
@@ -104,6 +105,8 @@ class Chances:
     """Glances x things. Several may be in hand at once."""
     verbs: Floats
     """Glances x verbs, which sum to one."""
+    uncontested: Floats
+    """As `things`, before rival names were ruled out. It does not fall when only the best name changes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,11 +127,14 @@ class ActionHead:
                 context.room_chances(rooms) @ self.weights["rooms"], self.familiar, (0, 1)
             )
         general, specialist = self._logits("thing", context, things)
-        in_hand = (1 - share) * _cautious(general, context, things) + share * expit(specialist)
+        by_general = (1 - share) * _cautious(general, context, things)
+        by_specialist = share * expit(specialist)
+        in_hand = by_general * _is_best(general, things) + by_specialist
         general, specialist = self._logits("verb", context, verbs)
         return Chances(
             _one_name_each(in_hand, things.kinship() >= tuning.synonyms),
             (1 - share) * softmax(general, axis=1) + share * softmax(specialist, axis=1),
+            by_general + by_specialist,
         )
 
     def _logits(self, kind: str, context: Context, lexicon: Lexicon) -> tuple[Floats, Floats]:
@@ -173,12 +179,16 @@ def load_action_head(checkpoint: str | None, encoder: Encoder) -> ActionHead:
 def _cautious(logits: Floats, context: Context, things: Lexicon) -> Floats:
     """The general part's chances, where nothing is known of the place.
 
-    It cannot tell two things from two names for one, so only its best word counts. And it learned where
-    something was always in hand, so it is never surer than the encoder is of that word, in either view.
+    It learned where something was always in hand, so it is never surer than the encoder is in either view.
     """
     by_view = softmax(things.logits(context.near), axis=2) @ things.kinship()
-    is_best = logits == logits.max(1, keepdims=True)
-    return np.minimum(expit(logits), by_view.min(1)) * is_best
+    return np.minimum(expit(logits), by_view.min(1))
+
+
+def _is_best(logits: Floats, things: Lexicon) -> np.ndarray:
+    """The general part cannot tell two things from two names for one, so only its best word counts."""
+    loose = np.where([word in WORKED_AT for word in things.words], -np.inf, logits)
+    return loose == loose.max(1, keepdims=True)
 
 
 def _one_name_each(chances: Floats, are_synonyms: np.ndarray) -> Floats:

@@ -5,10 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from vidloci.core import (
     Config,
@@ -39,12 +39,23 @@ frames in which that is so. Leave out what only lies nearby. `verb` ends in -ing
 that is worked at or looked at. Give null, or no thing, wherever you are not sure."""
 
 
+def _made_strict(schema: dict[str, Any]) -> None:
+    """Structured output wants every field, and no other. A reply is read more leniently."""
+    schema |= {"required": list(schema["properties"]), "additionalProperties": False}
+    for each in schema["properties"].values():
+        each.pop("default", None)
+
+
 class _Handled(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_made_strict)
+
     name: _Name
     frames: list[int]
 
 
 class _Description(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_made_strict)
+
     verb: _Name | None = None
     things: list[_Handled]
     caption: str | None = None
@@ -96,7 +107,8 @@ def describe(
 
     def ask(call: tuple[str, list[Pixels]]) -> tuple[str, bytes]:
         key, pictures = call
-        reply = models.open(role).write([*pictures, _PROMPT.format(count=len(pictures), who=who)])
+        prompt = _PROMPT.format(count=len(pictures), who=who)
+        reply = models.open(role).write([*pictures, prompt], schema=_Description.model_json_schema())
         return key, reply.said.encode(errors="replace")
 
     if missing := {key: _shown_s(sampling, parts) for key, parts in episodes.items() if key not in replies}:

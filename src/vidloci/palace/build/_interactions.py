@@ -16,7 +16,7 @@ from vidloci.palace.build._action_head import Lexicon, load_action_head
 from vidloci.palace.build._hands import WEARER
 from vidloci.palace.build._looking import Looks
 from vidloci.palace.build._moves import moves_of
-from vidloci.palace.build._objects import STANDS_ALONE, Gallery, Track, describe_things
+from vidloci.palace.build._objects import Gallery, Track, describe_things, stands_alone
 from vidloci.palace.build._sampling import Glances, Sampling, thing_words
 from vidloci.palace.build._spells import Spell, Spells
 
@@ -85,7 +85,7 @@ class FirstLayer:
                 self._add_interaction(spell, zone, object_id)
                 held[object_id, spell.thing].append(spell)
         for (object_id, name), own in held.items():
-            moves = () if name in STANDS_ALONE else tuple(moves_of(own, self._sampling, zone_of, tuning))
+            moves = () if stands_alone(name) else tuple(moves_of(own, self._sampling, zone_of, tuning))
             self._findings.add(Thing(id=object_id, name=name, moves=moves))
 
     def _spells_of(self, subject: str, glances: Glances) -> Spells:

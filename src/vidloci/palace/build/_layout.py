@@ -140,6 +140,7 @@ def group_rooms(
     """From zones x kinds of room: each zone's room, in order of entry, and each room's kind if clear.
 
     Neighbours are joined by how alike their kinds are, and by how often the camera passed between them.
+    Two whose kinds are both unclear are not claimed to be two rooms.
     `seconds` has the time spent in each zone.
     """
     room_of = np.arange(len(logits))
@@ -149,21 +150,25 @@ def group_rooms(
         members = room_of == room
         return softmax(np.average(logits[members], axis=0, weights=np.sqrt(seconds[members])))
 
+    def kind(room: int) -> int | None:
+        return int(chances(room).argmax()) if chances(room).max() >= tuning.room_named_from else None
+
     while True:
         passes = Counter(tuple(sorted(room_of[[a, b]])) for a, b in changes if room_of[a] != room_of[b])
         ties = {(a, b): count * chances(a) @ chances(b) for (a, b), count in passes.items()}
         if max(ties.values(), default=0) < tuning.room_tie:
             is_brief = np.bincount(room_of, seconds) < tuning.least_room_s
-            ties = {pair: tie for pair, tie in ties.items() if is_brief[list(pair)].any()}
+            ties = {
+                pair: tie
+                for pair, tie in ties.items()
+                if is_brief[list(pair)].any() or all(kind(room) is None for room in pair)
+            }
         if not ties:
             break
         kept, gone = max(ties, key=ties.__getitem__)
         room_of[room_of == gone] = kept
     rooms, numbers = np.unique(room_of, return_inverse=True)
-    kinds = [
-        int(each.argmax()) if each.max() >= tuning.room_named_from else None for each in map(chances, rooms)
-    ]
-    return numbers.tolist(), kinds
+    return numbers.tolist(), list(map(kind, rooms))
 
 
 def _name_zones(encoder: Encoder, embeddings: Floats, named_from: float) -> list[str]:

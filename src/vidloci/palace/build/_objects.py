@@ -16,9 +16,10 @@ ZoneOf = Callable[[int, int], Id]
 """The zone of most of the frames from a first to a last."""
 
 _MOST_VIEWS = 16  # that are remembered of one thing
-FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
-_SUPPORTS = FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
-STANDS_ALONE = FURNITURE | {"sink", "door", "cabinet door", "fridge door", "drawer", "window", PERSON}
+_FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
+_SUPPORTS = _FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
+WORKED_AT = _FURNITURE | {"sink", "window", "rug"}  # they fill the view whatever is in hand
+_FIXTURES = {PERSON, *"sink faucet tap door drawer window fridge oven microwave dishwasher machine".split()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,11 @@ class Track:
     def clearest(self) -> tuple[int, Corners]:
         frame = max(self.boxes, key=lambda frame: self.boxes[frame].score)
         return frame, self.boxes[frame].corners
+
+
+def stands_alone(name: str) -> bool:
+    """It is never carried, and lies on nothing. A captioner's names are free, so the last word decides."""
+    return name.split()[-1] in _FURNITURE | _FIXTURES
 
 
 def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
@@ -137,7 +143,7 @@ def _neighbours(
         others = [other for other in in_frame[frame] if other.name not in (track.name, PERSON)]
         for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
             kind = relation(box, other.boxes[frame].corners, other.name, beside)
-            if kind and not (kind == "on" and track.name in STANDS_ALONE):
+            if kind and not (kind == "on" and stands_alone(track.name)):
                 found.setdefault(kind, other)
         if found:
             break

@@ -9,11 +9,9 @@ import numpy as np
 from vidloci.core import Floats, Indices, PalaceConfig, singular
 from vidloci.palace._graph import UNKNOWN_VERB, Side
 from vidloci.palace.build._action_head import Chances
-from vidloci.palace.build._objects import FURNITURE
+from vidloci.palace.build._objects import WORKED_AT
 from vidloci.palace.build._sampling import Glances
 from vidloci.palace.build._zones import viterbi
-
-_WORKED_AT = FURNITURE | {"sink", "window", "rug"}  # they fill the view whatever is in hand
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +88,7 @@ class Spells:
         """Each word with the glances in which it may be in hand. Of "pan" and "frying pan", the likelier."""
         chances = self._chances.things
         goes_on = self._config.tuning.goes_on * self._config.least_confidence
-        is_loose = [thing not in _WORKED_AT for thing in things]
+        is_loose = [thing not in WORKED_AT for thing in things]
         possible = np.flatnonzero((chances.max(0) >= self._config.least_confidence) & is_loose)
         nouns = np.array([singular(things[word].split()[-1]) for word in possible.tolist()])
         for word, noun in zip(possible.tolist(), nouns, strict=True):
@@ -101,7 +99,7 @@ class Spells:
         """Whether the thing's chance rises sharply at the start, and falls sharply at the end."""
         tuning = self._config.tuning
         count = tuning.move_glances
-        before, during, after = np.split(self._chances.things[:, word], [run[0], run[-1] + 1])
+        before, during, after = np.split(self._chances.uncontested[:, word], [run[0], run[-1] + 1])
 
         def is_clear(inside: Floats, outside: Floats) -> bool:
             return bool(len(outside) and inside.mean() - outside.mean() >= tuning.move_change)
