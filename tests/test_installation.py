@@ -103,6 +103,7 @@ def test_downloaded_models_need_no_network(command, server, tmp_path):
         "What colour?",
         "encoder.backend=torch",
         "qa.method=uniform",
+        "reader.max_side=128",
         "-k",
         "1",
     ]

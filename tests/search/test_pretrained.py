@@ -28,7 +28,7 @@ def shot(found):
 
 
 def test_the_defaults_find_answer_and_doubt(video):
-    engine = vidloci.Engine()
+    engine = vidloci.Engine(vidloci.load_config("reader.max_side=448"))  # which spares converting the reader
     present, absent = (
         engine.search(video, "a cup of coffee on a saucer"),
         engine.search(video, "a man skiing"),
