@@ -58,7 +58,9 @@ _SUBTITLE = re.compile(
 )
 _DID_FIRST = re.compile(r"(?:(?<=\bdo )|(?<=\bhappened )|(?<=\bhappens ))(first|last)(?=\?$)", re.I)
 _ENDS = {"first": "in the first 10 seconds", "last": "in the last 10 seconds"}
-_WHERE_IS = re.compile(rf"where (?:is|are|was|were) {DETERMINER} ([\w -]+)\?", re.I)
+_WHERE_IS = re.compile(
+    rf"where (?:is|are|was|were) {DETERMINER} ([\w -]+?)(?: (?:lying|standing|sitting|hanging))?\?", re.I
+)
 _A_VISIT = re.compile(
     r"(?:(?:spend |stay |stand |be )?(?:at|in|by)|(?:go|went|come|return)(?: back)? to|visit) ", re.I
 )

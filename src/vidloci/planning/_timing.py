@@ -21,7 +21,7 @@ _NTH_TIME = re.compile(
 _NTH_ADVERB = re.compile(
     r"\b(?:I|we|he|she|they|it|you)\s+(first|last)\b(?!-)"
     r"|(?<!the )\b(first|last)(?=\s+(?:seen|appear|shown|used|come|show|after|before)|\s*\?|$)"
-    r"|\b(first|last)(?= (?:thing|one|item|object)\b)",
+    r"|\b(first|last)(?= (?:thing|one|item|object)\b)|(?<=\bmy )(?:very )?(first|last)\b",
     re.I,
 )
 _UP_TO_THE_QUESTION = rf"(?:(?!\b(?:what|which|who|where|how|why) (?:\w+ )?(?:{AUXILIARY}\b|happen))[^,?])+"
@@ -39,8 +39,9 @@ _TIME = rf"(?:(?:\d{{1,3}}:)?\d{{1,3}}:[0-5]\d\b(?! ?[ap]\.?m\b)|{_LENGTH}(?: (?
 _OF_THE_VIDEO = r"(?: (?:of|in|into) (?:the|this) (?:video|recording|clip|footage))?"
 _WINDOW = re.compile(
     rf"\b(?:(?:between|from) (?P<start>{_TIME}) (?:and|to|until) (?P<end>{_TIME})"
-    rf"|(?:in|during|within) the (?P<edge>first|last|final) (?P<length>{_TIME}|minute\b|hour\b)"
-    rf"|(?:(?:just|right) )?(?P<side>before|after|until|since) (?P<beside>{_TIME})(?! of \w+ing)"
+    rf"|(?:in|during|within|for) the (?P<edge>first|last|final) (?P<length>{_TIME}|minute\b|hour\b)"
+    r"|(?P<just>just |right )?(?P<side>before|after|until|since) "
+    rf"(?:the )?(?P<beside>{_TIME})(?: mark)?(?! of \w+ing)"
     rf"|(?:at|around|near) (?:about |around )?(?:the )?(?P<at>{_TIME})(?: mark| in\b(?=\W*$))?"
     rf"|(?P<into>{_TIME}) in(?=to\b|\W*$|,)(?:to the \w+)?"
     r"|(?:at|in|near|towards?) the (?:very )?(?P<part>start|beginning|end|middle(?= of the video))\b)",
@@ -74,7 +75,9 @@ def take_window(text: str) -> tuple[str, Window | None]:
     if not found or (found["part"] and after.startswith(" of ")):  # "at the end of the table"
         return text, None
     rest = re.sub(r"^\W+| (?=[?,.])", "", " ".join((text[: found.start()] + after).split()))
-    return rest, _window(found, reach_s=math.inf if content_words(rest) else _JUST_BESIDE_S)
+    return rest, _window(
+        found, reach_s=math.inf if content_words(rest) and not found["just"] else _JUST_BESIDE_S
+    )
 
 
 def _window(found: re.Match[str], reach_s: float) -> Window:

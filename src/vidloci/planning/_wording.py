@@ -23,7 +23,10 @@ _SPELLINGS = [
         (rf"\b({_WH})'s\b", r"\1 is"),
         (rf"\b({_WH})'d\b", r"\1 did"),
         (r"\bdid l\b", "did I"),
-        (r"^(?:roughly|about|approximately) (?=how\b)", ""),
+        (r"\b(?:roughly|about|approximately) (?=how (?:long|many|often|much)\b)", ""),
+        (r"\bhalf (?:a )?minute\b", "30 seconds"),
+        (r"^when was it that ", "when did "),
+        (r"^i (?:can't|cannot) find ([\w -]+)[.,] (where [\w ]+) (?:it|them)\?", r"\2 \1?"),
         (r"^(?:in |at )?(?:what|which) (?:location|place|spot)\b", "where"),
         (
             r"^(?:at )?(?:what time|(?:what|which) point(?: in the \w+)?)(?= (?:did|does|do|was|were)\b)",

@@ -22,7 +22,8 @@ _WORKED_OUT = {
     **dict.fromkeys([Wanted.TIME, Wanted.PRESENCE, Wanted.VIDEO], at_a_time),
     **dict.fromkeys([Wanted.LENGTH, Wanted.END, Wanted.TIMES], over_time),
 }
-_EVASIVE = re.compile(r"^$|\b(?:of|in) the (?:image|picture|photo)\b")  # "in the centre of the image"
+# No words; "in the centre of the image"; or a length of time, which one frame cannot show.
+_EMPTY_WORDS = re.compile(r"^$|\b(?:of|in) the (?:image|picture|photo)\b|^\w+ (?:second|minute|hour)s?$")
 _MOST_TOKENS = 20
 _TELLING_TOKENS = 4  # the first of a reply. Later ones only add detail
 _MOMENTS_CHECKED = 3
@@ -100,7 +101,9 @@ class OpenQuestion:
             return self._read_together(self._found)
         self._found = self._checked(self._sought, plan.things, self._found)
         is_heard = "speech" in self._found.moments[0].found_by and "text" not in plan.grounding.tracks
-        if plan.wanted is Wanted.QUOTE or (is_heard and plan.may_be_said):
+        if plan.wanted is Wanted.QUOTE or (
+            is_heard and plan.may_be_said and plan.wanted is not Wanted.NUMBER
+        ):
             claim = quoted(plan, self._found, self._recording)
             if claim is None:
                 raise _Declined("Nothing is said then.")
@@ -173,7 +176,7 @@ class OpenQuestion:
         listener().wrote(f"{plan.reply_opening} ".lstrip())
         reply = self._witness.say(time_s, prompt, _MOST_TOKENS, plan.reply_opening, listener().wrote)
         words = (reply.said.splitlines() or [""])[0].partition(". ")[0].rstrip(" .")
-        if _EVASIVE.search(words):
+        if _EMPTY_WORDS.search(words):
             raise _Declined(_UNSURE)
         signs = {
             "certainty": log_odds(min(reply.chances[:_TELLING_TOKENS])),
