@@ -14,12 +14,14 @@ from vidloci.library import CaptionPrompt, Index, Recording
 from vidloci.models import Models, model_identity
 
 _MOST_CHAPTERS = 12
-_LEAST_GAIN = 0.04  # the share of all the variance that a cut must explain
+# The share of all the variance that a cut must explain. Sentences differ more among themselves than frames.
+_LEAST_GAIN = {"pictures": 0.04, "talk": 0.01}
 _SHORTEST_SHARE = 0.25  # of the mean length of a chapter
 _MOSTLY_TALK = 0.4  # of the time
 _PHRASES = 3
 _FRAMES_DESCRIBED = 2
 _TITLE = CaptionPrompt("Naming chapters", "Describe this picture in a few words.", "", 16)
+_DETAIL = re.compile(r"( is \w+ing .+) with .*")  # what a small reader adds to an action is often made up
 # Speech is full of these, and they say nothing of its subject.
 _CHATTER = frozenset(
     """actually again all alright always another anything back basically because call called come could
@@ -56,11 +58,15 @@ def chapters_of(
     is_talk = is_mostly_talk(recording)
     if is_talk and meanings.size:
         starts_s = cut(
-            np.array([cue.start_s for cue in cues]), meanings.astype(np.float32), index.duration_s, count
+            np.array([cue.start_s for cue in cues]),
+            meanings.astype(np.float32),
+            index.duration_s,
+            count,
+            _LEAST_GAIN["talk"],
         )
     else:
         halfway_s = np.append(0, (index.times_s[:-1] + index.times_s[1:]) / 2)
-        starts_s = cut(halfway_s, index.embeddings, index.duration_s, count)
+        starts_s = cut(halfway_s, index.embeddings, index.duration_s, count, _LEAST_GAIN["pictures"])
     spans = list(pairwise([*starts_s, index.duration_s]))
     said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
     for span, subject in zip(spans, _subjects(said), strict=True):
@@ -75,12 +81,14 @@ def is_mostly_talk(recording: Recording) -> bool:
     return talk_s >= _MOSTLY_TALK * recording.video.duration_s
 
 
-def cut(times_s: Floats, vectors: Floats, duration_s: float, count: int | None) -> list[float]:
+def cut(
+    times_s: Floats, vectors: Floats, duration_s: float, count: int | None, least_share: float
+) -> list[float]:
     """The chapters' starts. Each cut goes where it most lowers the vectors' spread within chapters."""
     most = count or min(_MOST_CHAPTERS, 1 + round(math.sqrt(duration_s / 8)))
     shortest_s = _SHORTEST_SHARE * duration_s / most
     centred = vectors - vectors.mean(0)
-    least_gain = 0 if count else _LEAST_GAIN * np.square(centred).sum()
+    least_gain = 0 if count else least_share * np.square(centred).sum()
     sums = np.vstack([np.zeros(vectors.shape[1]), centred.cumsum(0)])
     edges_s = np.append(times_s, duration_s)
 
@@ -149,5 +157,6 @@ def _seen(
     identity = (model_identity(role.model), role.backend, role.max_side, role.extra_body, _TITLE.question)
     replies = recording.outputs(_TITLE.task, identity, typical, describe)
     titles = [title for reply in replies if (title := _TITLE.first_clause(reply.decode()))]
+    titles = [_DETAIL.sub(r"\1", title) for title in titles]
     best = max(titles, key=lambda title: models.encoder.embed_query(title) @ mean, default="Not described")
     return best[0].upper() + best[1:]
