@@ -6,9 +6,11 @@ from support.palaces import flat
 from support.server import completion, failure, pictures_of, see_colours, text_of
 from support.videos import colour_of, coloured
 
-from vidloci import Palace
+from vidloci import Palace, SearchResult
+from vidloci.core import Cost
 from vidloci.models import Models, Reply
 from vidloci.qa._chances import Calibration
+from vidloci.qa._presence import worded
 from vidloci.qa._sentences import length
 from vidloci.search._searcher import Searcher
 
@@ -177,6 +179,15 @@ def test_the_measured_reader_is_held_to_its_signs(engine, video, monkeypatch):
         "Green.",
         True,
     )
+
+
+def test_a_name_that_is_never_said_rules_a_question_out(engine, video, tmp_path):
+    (cues := tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:05,000\nWe prune roses in Lyon\n")
+    recording = engine().library.open(video, cues)
+    found = SearchResult((), Cost(), confidence=0.9)
+    here, elsewhere = (worded(f"roses in {town}", [town], found, recording) for town in ("Lyon", "Oslo"))
+    assert (here.is_ruled_out, here.signs["missing"]) == (False, 0)
+    assert (elsewhere.is_ruled_out, elsewhere.doubt) == (True, "Nothing said or written mentions 'Oslo'.")
 
 
 def test_lengths_are_written_as_people_say_them():
