@@ -15,6 +15,7 @@ from support.palaces import flat
 from support.videos import COLOURS, colour_of, coloured, encode
 
 import vidloci
+from vidloci.palace import palaces_folder
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +112,19 @@ def test_an_assistant_uses_every_tool_and_reaches_nothing_outside(folder, tiny, 
 
     anyio.run(converse)
     assert sorted(folder.iterdir()) == before
+
+
+def test_the_graph_has_the_corrections_made_in_the_app(folder, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    kept = palaces_folder(folder) / "später/halves.palace.json"
+    kept.parent.mkdir(parents=True)
+    kept.write_text(json.dumps(flat() | {"video": "halves.mp4"}).replace('"sink"', '"my basin"'))
+
+    async def read_graph():
+        async with client_of(folder, *tiny) as client:
+            return await client.call_tool("read_graph", {"video": "später/halves.mp4"})
+
+    assert '"zone": "my basin"' in anyio.run(read_graph).content[0].text
 
 
 def test_a_missing_folder_is_named_on_standard_error(command, tmp_path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from vidloci.core import Request, Span, Track, VidlociError
 from vidloci.library import Recording
-from vidloci.palace import Palace
+from vidloci.palace import Palace, palaces_by_video
 from vidloci.search import SearchResult
 from vidloci.video import scan_folder
 
@@ -22,6 +22,8 @@ class Scope:
     picture_side: int
     given_palace: Palace | None = None
     clips: Path | None = None
+    kept_palaces: Path | None = None
+    """The folder in which the web app keeps the palaces that the user corrects."""
 
     def videos(self) -> list[Path]:
         root = self.request.video
@@ -65,6 +67,8 @@ class Scope:
             return given.of_recording(self.name(video))
         if given and not given.recordings and (given.video == video.name or video == self.request.video):
             return given
+        if self.kept_palaces and (kept := palaces_by_video(self.kept_palaces).get(self.name(video))):
+            return kept[1]
         if self.open(video).video.duration_s > self.engine.config.qa.auto_map_s:
             raise VidlociError("this recording is longer than qa.auto_map_s, so it has no graph")
         from vidloci.palace.build import map_recording

@@ -18,7 +18,7 @@ from vidloci.core import Config, Cost, Pixels, Request, VidlociError, first_line
 from vidloci.engine import Engine, Scope
 from vidloci.mcp._jobs import Job, Jobs
 from vidloci.models import base64_jpeg
-from vidloci.palace import Palace
+from vidloci.palace import Palace, palaces_folder
 from vidloci.qa import ALL_TOOLS, GUIDANCE, READING_TOOLS
 
 _PICTURE_SIDE = 768
@@ -40,6 +40,7 @@ def serve_tools(folder: Path, config: Config, clips: Path | None, palace: Path |
         _PICTURE_SIDE,
         Palace.load(palace) if palace else None,
         (clips or user_downloads_path() / "vidloci-clips").absolute(),
+        palaces_folder(folder),
     )
     handlers = _Handlers(scope, wait_s)
     server = Server(
