@@ -26,6 +26,12 @@ def _own_wandb_service(monkeypatch):
     monkeypatch.delenv("WANDB_SERVICE", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def _only_warnings():
+    """A command turns on lines of information, which later tests would find in their logs."""
+    log.setLevel("NOTSET")
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDLOCI_CACHE", str(tmp_path / "cache"))
