@@ -1,6 +1,7 @@
 """Speech, text on screen, photographs and large folders.
 
 python benchmarks/tracks.py wer VIDEO TRUE.vtt      word error rate, beside faster-whisper's defaults
+python benchmarks/tracks.py cost VIDEO...           CPU seconds for each track, with models loaded
 python benchmarks/tracks.py photos FOLDER COUNT     hit@1 for cropped or mirrored frames, within 3 s
 python benchmarks/tracks.py files                   a later search of 100 and of 1,000 files
 python benchmarks/tracks.py hours                   a search of 1,000 hours of generated embeddings
@@ -50,13 +51,29 @@ def wer(path: str, captions: str) -> None:
     print_row(["faster-whisper's defaults", word_error_rate(list(segments), truth)])
 
 
+def cost(*paths: str) -> None:
+    engine = vidloci.Engine()
+    models = engine.models
+    _ = models.transcriber, models.sentence_encoder, models.text_reader
+    models.encoder.embed_query("warm up")
+    print_row(["Video", "Length", "Pictures", "Speech", "Text"], header=True)
+    with cold_cache():
+        for path in map(Path, paths):
+            marks = [time.process_time()]
+            for tracks in ([], ["speech"], ["text"]):
+                engine.entry(path, tracks)
+                marks.append(time.process_time())
+            print_row([path.name, vidloci.Video(path).duration_s, *np.diff(marks).tolist()])
+
+
 def photos(folder: str, count: str) -> None:
     """Frames from anywhere in the folder's time. Crops keep half to 80% of each side."""
     engine = vidloci.Engine(vidloci.load_config("tracks.text=never"))
     videos = [vidloci.Video(each) for each in videos_in(Path(folder))]
     lengths_s = np.array([each.duration_s for each in videos])
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     hits = {"cropped": [], "mirrored": [], "both": []}
+    seconds = []
     with tempfile.TemporaryDirectory() as scratch:
         for number in range(int(count)):
             kind = list(hits)[number % len(hits)]
@@ -68,23 +85,25 @@ def photos(folder: str, count: str) -> None:
                 top, left = rng.integers(0, pixels.shape[:2] - size)
                 pixels = pixels[top : top + size[0], left : left + size[1]]
             Image.fromarray(pixels).save(f"{scratch}/photo.jpg")
-            found = engine.search(folder, like=f"{scratch}/photo.jpg")
-            best = found.frames[0]
+            started = time.process_time()
+            best = engine.search(folder, like=f"{scratch}/photo.jpg").frames[0]
+            seconds.append(time.process_time() - started)
             hits[kind].append(best.video == str(video.path) and abs(best.time_s - frame.time_s) <= 3)
-            print(kind, video.path.name, frame.time_s, best, f"{found.cost.seconds:.1f} s", file=sys.stderr)
+            print(kind, video.path.name, frame.time_s, best, file=sys.stderr)
     for kind, each in hits.items():
         print_row([kind, f"{sum(each)} of {len(each)}"])
+    print_row(["median CPU seconds", statistics.median(seconds)])
 
 
-def later_search_s(engine: vidloci.Engine, folder: Path, repeats: int = 1) -> float:
-    """The median over queries. With no repeats, each is new to the engine."""
-    for query in ["warm up", *QUERIES * repeats]:
+def later_search_s(engine: vidloci.Engine, folder: Path, warm_ups: int) -> float:
+    """The median in CPU seconds, over queries that are new to the engine, after some that warm it up."""
+    for query in QUERIES[:warm_ups]:
         engine.search(folder, query)
     seconds = []
     for query in QUERIES:
-        started = time.perf_counter()
+        started = time.process_time()
         engine.search(folder, f"{query}, seen from afar")
-        seconds.append(time.perf_counter() - started)
+        seconds.append(time.process_time() - started)
     return statistics.median(seconds)
 
 
@@ -102,7 +121,7 @@ def files() -> None:
                 shutil.copy(scratch / f"{number % 20}.mp4", folder / f"{number}.mp4")
         for count in (100, 1000, 100, 1000):
             engine = vidloci.Engine(vidloci.load_config("tracks.text=never"))
-            print_row([f"{count} files", f"{later_search_s(engine, scratch / str(count)):.3f} s"])
+            print_row([f"{count} files", f"{later_search_s(engine, scratch / str(count), 5):.3f} s"])
 
 
 def hours() -> None:
@@ -123,10 +142,10 @@ def hours() -> None:
         (folder := scratch / "hours").mkdir()
         for number in range(1000):
             shutil.copy(scratch / "hour.mp4", folder / f"{number}.mp4")
-        seconds = later_search_s(engine, folder, repeats=0)
+        seconds = later_search_s(engine, folder, warm_ups=1)
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print_row(["1,000 hours", f"{seconds:.2f} s", f"{peak_gb:.2f} GB"])
 
 
 if __name__ == "__main__":
-    {"wer": wer, "photos": photos, "files": files, "hours": hours}[sys.argv[1]](*sys.argv[2:])
+    {"wer": wer, "cost": cost, "photos": photos, "files": files, "hours": hours}[sys.argv[1]](*sys.argv[2:])

@@ -126,6 +126,15 @@ def test_a_photograph_finds_its_frame_among_frames_of_the_same_colour(engine, tm
     assert 16 <= engine().search(video, like=tmp_path / "photo.jpg").frames[0].time_s < 20
 
 
+def test_a_photographs_own_frame_ends_the_search_of_a_folder(engine, tmp_path):
+    rng = np.random.default_rng(0)
+    scenes = rng.integers(0, 256, (3, 24, 32, 3), np.uint8).repeat(10, 1).repeat(10, 2)
+    for number, scene in enumerate(scenes * np.eye(3, dtype=np.uint8)[:, None, None]):
+        encode(tmp_path / f"{number}.mp4", [scene] * 4, fps=1)
+    found = engine().search(tmp_path, like=f"{tmp_path / '1.mp4'}@1")
+    assert (best(found), found.cost.scorer_calls) == ("1.mp4", 1)
+
+
 def test_a_frame_is_a_photograph_alone_or_with_words(command, tiny, folder):
     def search(*words):
         return json.loads(command("search", *words, "--json", *tiny)[1])["frames"][0]

@@ -18,9 +18,9 @@ def print_json(content: Any) -> None:
 
 
 def print_summary(summary: "vidloci.IndexSummary") -> None:
-    units = {"speech": "sentences", "text": "lines of text"}
+    units = {"speech": "sentence{s}", "text": "line{s} of text"}
     parts = [f"{summary.frames} frames", f"{len(summary.shot_starts_s)} shots"]
-    parts += [f"{count} {units[track]}" for track, count in summary.cues.items()]
+    parts += [f"{count} {units[track]}".format(s="s" * (count > 1)) for track, count in summary.cues.items()]
     if summary.recorded_at:
         parts.append(f"recorded {summary.recorded_at} ({summary.clock_source})")
     print(f"{summary.video}: {', '.join(parts)}, {summary.cost.seconds:.1f} s")

@@ -16,7 +16,7 @@ from vidloci.engine._prepared import Prepared
 from vidloci.library import TRACKS, Entry
 from vidloci.planning import Plan, plan_question
 from vidloci.qa import Answer, Given, listener
-from vidloci.search import SearchResult, unread_notes
+from vidloci.search import SAME_VIEW, SearchResult, unread_notes
 
 if TYPE_CHECKING:
     from vidloci.engine._engine import Engine
@@ -112,7 +112,7 @@ class Folders:
         return entries
 
     def _search_each(self, videos: Sequence[Path], request: Request, tally: _Tally) -> SearchResult:
-        """Their indexes rank them, and only the best get rounds."""
+        """Their indexes rank them, and only the best get rounds. A photograph's own frame ends the search."""
 
         def search(videos: Sequence[Path], rough: bool) -> Batch[SearchResult]:
             return for_each_video(
@@ -121,12 +121,13 @@ class Folders:
 
         recipe = self._engine.searcher.recipe
         k = self._config.search.k
-        results = tally.add(some_succeeded(search(videos, rough=True)))
-        if self._engine.prepared:
-            self._engine.prepared.on_rough(_merged(results, k))
-        if recipe.uses_index and recipe.rounds:
-            results = tally.add(search(_best_first(results)[:k], rough=False)) or results
-        return _merged(results, k)
+        ranked = tally.add(some_succeeded(search(videos, rough=True)))
+        zoomed: dict[Path, SearchResult] = {}
+        for video in _best_first(ranked)[:k] if recipe.uses_index and recipe.rounds else []:
+            zoomed |= tally.add(search([video], rough=False))
+            if request.photo and video in zoomed and zoomed[video].frames[0].score >= SAME_VIEW:
+                return _merged(ranked | zoomed, k)
+        return _merged(zoomed or ranked, k)
 
 
 def _best_first(results: dict[Path, SearchResult]) -> list[Path]:

@@ -42,6 +42,7 @@ Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
 """A model's output for each picture, in order. An empty output is not kept."""
 
 TRACKS: tuple[Track, ...] = ("speech", "text")
+_SPEECH_RECIPE = 3  # raise it when the same model would give another transcript
 _BATCH = 8  # outputs saved at a time
 _OPEN_VIDEOS = 24  # as many as a search of a folder opens
 _CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
@@ -192,7 +193,7 @@ class Recording:
         """Where a track of words is kept."""
         tracks = self._config.tracks
         shaping = {
-            "speech": (model_identity(tracks.speech_model), tracks.language),
+            "speech": (model_identity(tracks.speech_model), tracks.language, _SPEECH_RECIPE),
             "text": (TEXT_READER, tracks.text_step_s),
         }
         return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")

@@ -63,7 +63,13 @@ class Transcriber:
     def transcribe(self, samples: Floats) -> list[Subtitle]:
         """Mono sound at `SAMPLE_RATE`. Times are from its start."""
         segments, _ = self._whisper.transcribe(
-            samples, self._language, beam_size=1, best_of=1, temperature=(0, 0.4), vad_filter=True
+            samples,
+            self._language or "en",  # with none, it would encode the first window twice
+            multilingual=not self._language and self._whisper.model.is_multilingual,  # for each window
+            beam_size=5,  # fewer save little time, and repeat or drop phrases
+            best_of=1,
+            temperature=(0, 0.4),
+            vad_filter=True,
         )
         voiced = _voiced(samples)
         return [

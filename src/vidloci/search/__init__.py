@@ -22,6 +22,7 @@ from vidloci.search._moment_head import (
     through_torch,
     untrained_network,
 )
+from vidloci.search._photo import SAME_VIEW
 from vidloci.search._priors import Prior
 from vidloci.search._result import Keyframe, SearchResult, unranked
 from vidloci.search._scorers import CellScorer, MomentScorer, Scorer
@@ -29,7 +30,8 @@ from vidloci.search._searcher import Searcher
 from vidloci.search._words import WordQuery, unread_notes
 
 __all__ = [
-    "ADAPTER_PREFIX", "CELL_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES", "CellFeatures",
+    "ADAPTER_PREFIX", "CELL_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES", "SAME_VIEW",
+    "CellFeatures",
     "CellScorer", "Cells", "Head", "HeadInputs", "Keyframe", "MomentScorer", "Prior", "Scorer",
     "SearchResult", "Searcher", "Timeline", "Timelines", "WordQuery", "background_queries", "cell_logits",
     "feature_settings", "grid_side", "moment_network", "through_torch", "tile", "unranked", "unread_notes",

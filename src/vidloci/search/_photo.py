@@ -18,6 +18,8 @@ _COSINE_SCALE = 30.0
 _EVEN_COSINE = 0.9
 _CHANCE_INLIERS = 10
 _INLIER_SCALE = 3.0
+SAME_VIEW = 0.98
+"""A score that takes both a like embedding and many keypoints."""
 
 _SIDE = 512
 _KEYPOINTS = 800

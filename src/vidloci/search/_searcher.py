@@ -23,6 +23,7 @@ from vidloci.search._words import WORTH_QUOTING, Matches, WordQuery, unread_note
 
 _ROUNDS_PER_EFFORT = 2
 _ROUNDS_WITHOUT_THRESHOLD = 3  # the paper's, for its attention and trained scorers
+_PHOTO_ROUNDS = 2  # times as many, since matching keypoints costs less than embedding
 _BY_PICTURES = 12  # the videos of a folder that their pictures put forward, at the least
 _BY_WORDS = 6
 
@@ -67,6 +68,7 @@ class Searcher:
             )
         if grounding.photo:
             scorer = PhotoScorer(self._config, self._models, self._photo(grounding.photo), scorer)
+            recipe = replace(recipe, rounds=recipe.rounds and recipe.rounds * _PHOTO_ROUNDS)
         worded = recording if recipe.reasons else None
         matches = cache(
             lambda query: Matches(self._words(query.quoted or query.text), worded, grounding.tracks)
