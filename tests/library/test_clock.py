@@ -47,6 +47,10 @@ def test_names(name, time):
     assert start(name) == (time and (time, "name"))
 
 
+def test_a_correction_matches_a_name_as_macos_stores_it():
+    assert start("Cafe\u0301.mp4", TAGS, "caf\u00e9*=+1h")[0] == "2024-07-01T11:00:00"
+
+
 def test_an_unset_clock_is_unknown():
     assert start("a.mp4", {"creation_time": "1970-01-01T00:00:00.000000Z"}) is None
 

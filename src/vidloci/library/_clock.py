@@ -1,6 +1,7 @@
 """When a recording was made, by its metadata or its name, and how that is known."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -59,7 +60,7 @@ def clock_of(path: Path, tags: Mapping[str, str], corrections: str | None) -> Cl
     clock = max(clocks, key=lambda each: each.has_time, default=None)
     names = [path.name, path.absolute().as_posix(), *(tags[name] for name in _CAMERA_TAGS if name in tags)]
     for pattern, change in parse_corrections(corrections):
-        if clock and any(fnmatch(name.lower(), pattern.lower()) for name in names):
+        if clock and any(fnmatch(_folded(name), _folded(pattern)) for name in names):
             clock = _corrected(clock, change)
     return clock
 
@@ -78,6 +79,11 @@ def parse_corrections(setting: str | None) -> list[tuple[str, timedelta | ZoneIn
             examples = "'GOPR*=+1h30m' or '*/phone/*=Europe/Paris'"
             raise VidlociError(f"clock.corrections: '{rule.strip()}' is not like {examples}") from error
     return corrections
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name.casefold())
 
 
 def _corrected(clock: Clock, change: timedelta | ZoneInfo) -> Clock:
