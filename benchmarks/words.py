@@ -1,6 +1,8 @@
 """Fit checkpoints/words, which puts matches of speech and of text on screen on the pictures' scale.
 
-python benchmarks/words.py FOLDER_WITH_THE_SCREENCAST
+python benchmarks/words.py QUERIES.jsonl VIDEO
+
+Each query has a `question`, its `spans`, and a `category`: said, meant, written or absent.
 
 A cue makes its time 1 + exp(score) times likelier, where the score is linear in its features. The weights are
 those under which, joined with the pictures' odds, the queries' spans are likeliest, while queries for absent
@@ -21,7 +23,6 @@ from vidloci.core import logit, write_json
 from vidloci.library import FEATURES, TRACKS
 from vidloci.search import WordQuery, background_queries
 
-QUERIES = Path(__file__).with_suffix(".jsonl")
 OUT = Path(__file__).parents[1] / "checkpoints/words/config.json"
 CANDIDATES = 30  # the cues that are kept for each query, track and feature
 STEPS = 150
@@ -61,11 +62,10 @@ def picture_logits(video: Path, questions: list[str], times_s: np.ndarray) -> np
     return np.stack([np.interp(times_s, outline[:, 0], logit(outline[:, 1])) for outline in outlines])
 
 
-def main(folder: Path) -> None:
-    labelled = [json.loads(line) for line in QUERIES.read_text().splitlines()]
+def main(source: Path, video: Path) -> None:
+    labelled = [json.loads(line) for line in source.read_text().splitlines()]
     queries = labelled + [{"question": text, "category": "unrelated"} for text in background_queries()[::8]]
     engine = vidloci.Engine()
-    video = folder / labelled[0]["video"]
     times_s = np.arange(0.5, engine.index(video).duration_s, 2)
     inside = [[any(a <= t <= b for a, b in each.get("spans", [])) for t in times_s] for each in queries]
     # Half of all queries are taken to be about nothing that is said or written.
@@ -87,7 +87,7 @@ def main(folder: Path) -> None:
     exact = fit([(features * is_exact, covers) for features, covers in tracks], *labels)
     described = {
         "version": 1,
-        "fitted_on": f"{len(labelled)} model-labelled queries about one screencast: benchmarks/words.jsonl",
+        "fitted_on": f"{len(labelled)} model-labelled queries about one screencast",
         "features": [*FEATURES, "offset"],
     }
     for place, track in enumerate(TRACKS):
@@ -97,4 +97,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

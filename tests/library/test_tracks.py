@@ -192,6 +192,15 @@ def test_a_question_names_its_tracks(question, tracks, tmp_path):
     assert plan_question(Request(tmp_path, question)).grounding.tracks == tracks
 
 
+def test_a_faint_match_gets_no_credit_for_what_the_picture_found(engine, tmp_path):
+    video = coloured(tmp_path / "a.mp4", 60, [("red", 10, 16)])
+    cues = ["1\n00:00:10,000 --> 00:00:16,000\nBig news", "2\n00:00:40,000 --> 00:00:46,000\nBig news again"]
+    video.with_suffix(".srt").write_text("\n\n".join(cues))
+    first, second, *_ = engine().search(video, "big red").moments
+    assert (first.holds(13), first.found_by, first.text) == (True, ("picture",), None)
+    assert (second.holds(43), second.text) == (True, "Big news again")
+
+
 @pytest.mark.pretrained
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 def test_real_speech_is_found_by_its_words_and_by_its_meaning(engine, tmp_path):

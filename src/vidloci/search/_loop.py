@@ -111,8 +111,10 @@ class Search:
         moments: list[Moment] = []
         for frame in frames:
             if not any(each.holds(frame.time_s) for each in moments):
-                is_seen = bool(np.interp(frame.time_s, belief.times_s, leads) >= WORTH_QUOTING)
-                moment = self._moment(frame, belief, matches.quotes(frame.time_s), is_seen)
+                lead = float(np.interp(frame.time_s, belief.times_s, leads))
+                moment = self._moment(
+                    frame, belief, matches.quotes(frame.time_s, lead), lead >= WORTH_QUOTING
+                )
                 start_s, end_s = _between(moments, (moment.start_s, moment.end_s), frame.time_s)
                 if moment.text and end_s - start_s < (moment.end_s - moment.start_s) / 2:
                     # Most of its words are in a better moment, which takes the frame instead.

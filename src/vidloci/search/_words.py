@@ -12,6 +12,7 @@ from vidloci.library import TRACKS, Recording, Words, stems
 from vidloci.models import Models
 
 WORTH_QUOTING = 1.5  # log-odds
+_PLAIN_MATCH = 3.0  # log-odds. One unrelated query in ten finds such a sentence in a talk of 14 minutes
 _BEST_CUES = 128
 _FADE_S = {"speech": 2.0, "text": 1.0}  # what is spoken of is often on show a little earlier or later
 _OTHER_TRACK = 0.5  # the weight of one track, when the question names the other
@@ -80,12 +81,16 @@ class Matches:
             total += self._by_cue(track, times_s)[1].max(0)
         return total
 
-    def quotes(self, time_s: float) -> list[Quote]:
-        """From each track that made this time likelier, the strongest first."""
+    def quotes(self, time_s: float, by_pictures: float) -> list[Quote]:
+        """From each track that made this time likelier, the strongest first.
+
+        A faint match gets no credit for a time that the pictures, in log-odds, favour more.
+        """
+        least = np.clip(by_pictures, WORTH_QUOTING, _PLAIN_MATCH)
         quotes = []
         for track in self._log_odds:
             places, log_odds = self._by_cue(track, np.array([time_s]))
-            if log_odds.max() >= WORTH_QUOTING:
+            if log_odds.max() >= least:
                 first, last = (
                     self._furthest(track, int(places[log_odds.argmax()]), side) for side in (-1, 1)
                 )
