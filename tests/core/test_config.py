@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from vidloci import Config, VidlociError, load_config
-from vidloci.core import DataConfig, ReaderConfig
-from vidloci.core._config import ROLES, _settings, to_yaml
+from vidloci.core import ROLES, DataConfig, ReaderConfig, to_yaml
+from vidloci.core._config_files import _settings
 
 ROOT = Path(__file__).parents[2]
 

@@ -18,6 +18,8 @@ from vidloci.core._config import (
     TracksConfig,
     TrainConfig,
     TuningConfig,
+)
+from vidloci.core._config_files import (
     changed_settings,
     is_override,
     load_config,

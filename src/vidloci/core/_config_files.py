@@ -1,0 +1,265 @@
+"""Settings from YAML files and `key=value`, and back to YAML."""
+
+import difflib
+import json
+import netrc
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import Field, asdict, fields, is_dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, cast, get_origin
+from urllib.parse import urlparse
+
+import platformdirs
+import yaml
+
+from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config
+from vidloci.core._files import read_text, shipped, write_text
+from vidloci.core._messages import VidlociError, first_line
+from vidloci.core._types import AnyPath
+
+_MOST_YAML_BYTES = 1 << 20
+_MOST_YAML_VALUES = 100_000
+_MOST_YAML_DEPTH = 32
+
+
+def load_config(*overrides: str, file: AnyPath | None = None, user_settings: bool = False) -> Config:
+    """The defaults, changed by a YAML file and then by overrides.
+
+    Args:
+        overrides: Settings as `key=value`. docs/settings.md gives the keys and their units.
+        file: A YAML file, or the name of a shipped config, such as `nextqa` or `ollama`.
+        user_settings: Whether to read the user's own settings file first, as `vidloci ask` does.
+
+    Raises:
+        VidlociError: A key is unknown or twice in the file, a value is wrong, or the file is unreadable.
+
+    Example:
+        >>> settings = vidloci.load_config("search.k=4", "reader.max_tokens=64", file="demo")
+        >>> settings.search.k, settings.search.rounds, settings.llm.max_tokens
+        (4, 1, 64)
+    """
+    changes = _read_file(Path(os.path.expanduser(file))) if file else {}  # noqa: PTH111
+    changes |= _flat(dict(map(_parse_override, overrides)))
+    own = _read_file(user_settings_file()) if user_settings and user_settings_file().exists() else {}
+    for role in ("reader", *ROLES):
+        if changes.get(f"{role}.base_url", own.get(f"{role}.base_url")) != own.get(f"{role}.base_url"):
+            own.pop(f"{role}.api_key_env", None)  # a key goes only to its own server
+    return _config_from(own | changes)
+
+
+def user_settings_file() -> Path:
+    """The user's own settings, which rank below a config and overrides. It need not exist."""
+    chosen = os.environ.get("VIDLOCI_SETTINGS")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_config_path("vidloci") / "settings.yaml"
+
+
+def reader_presets() -> list[str]:
+    return sorted(file.stem for file in (shipped("configs") / "readers").glob("*.yaml"))
+
+
+def save_reader(preset: str, *overrides: str) -> Config:
+    """Make a preset the reader in the user's settings file, or with `small` go back to the default one."""
+    if preset not in (choices := [*reader_presets(), "small"]):
+        raise VidlociError(f"there is no reader '{preset}'; choose from {', '.join(choices)}")
+    file = user_settings_file()
+    presets = {name: _read_file(shipped("configs") / "readers" / f"{name}.yaml") for name in reader_presets()}
+    replaced = ("reader.", *(key for each in presets.values() for key in each))
+    own = _read_file(file) if file.exists() else {}
+    changes = {key: value for key, value in own.items() if not key.startswith(replaced)}
+    changes |= presets.get(preset, {}) | _flat(dict(map(_parse_override, overrides)))
+    config = _config_from(changes)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_text(file, yaml.safe_dump(changes, sort_keys=False, allow_unicode=True) if changes else "")
+    return config
+
+
+def overridden(config: Config, *overrides: str) -> Config:
+    return _config_from(_flat(yaml.safe_load(to_yaml(config))) | _flat(dict(map(_parse_override, overrides))))
+
+
+def to_yaml(config: Config) -> str:
+    """Roles keep only what differs from the reader, so that they still follow it when it is overridden."""
+    values = json.loads(json.dumps(asdict(config)))  # OmegaConf gives "???" a type that YAML cannot write
+    for role in ROLES:
+        own = {key: value for key, value in values[role].items() if value != values["reader"][key]}
+        values[role] = own | ({"api_key_env": values[role]["api_key_env"]} if "base_url" in own else {})
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
+
+
+def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """The dotted keys whose values differ between two nested dictionaries.
+
+    A missing setting has its default, so a file written before the setting existed still compares equal.
+    """
+    defaults = _flat(asdict(Config()))
+    old = defaults | _flat(before)
+    new = defaults | _flat(after)
+    return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+
+
+def setting_in(saved: Mapping[str, Any], key: str) -> Any:
+    return (_flat(asdict(Config())) | _flat(saved)).get(key)
+
+
+def is_override(text: str) -> bool:
+    """Whether a command's argument is `key=value` for a section or setting that exists."""
+    key, equals, _ = text.partition("=")
+    return bool(equals) and " " not in key and key.split(".")[0] in {each.name for each in fields(Config)}
+
+
+def wandb_options(config: Config) -> dict[str, Any]:
+    """How to start a W&B run that contacts W&B only if the user has logged in."""
+    mode = str(config.train.wandb)
+    if mode == "auto":
+        mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
+    project = os.environ.get("WANDB_PROJECT", "vidloci")
+    return {"project": project, "mode": mode, "settings": {"quiet": True, "console": "off"}}
+
+
+def _is_logged_in() -> bool:
+    """Decided from local files alone: asking W&B would contact it."""
+    if os.environ.get("WANDB_API_KEY"):
+        return True
+    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    for file in (Path(os.environ.get("NETRC", Path.home() / ".netrc")), Path.home() / "_netrc"):
+        with suppress(OSError, netrc.NetrcParseError):
+            return host in netrc.netrc(file).hosts
+    return False
+
+
+def _config_from(changes: dict[str, Any]) -> Config:
+    """The defaults, changed by dotted keys."""
+    if not changes:
+        return Config()  # OmegaConf would add a tenth of a second to the command
+    from omegaconf import OmegaConf
+
+    tree = OmegaConf.structured(Config())
+    for node in (tree, tree.palace.tuning, *filter(OmegaConf.is_dict, tree.values())):
+        OmegaConf.set_readonly(node, False)
+    role_changes = {key: value for key, value in changes.items() if key.startswith(ROLES)}
+    for key, value in changes.items():
+        if key not in role_changes:
+            _merge(tree, key, value)
+    for role in ROLES:
+        tree[role] = "${reader}"  # merging into this copies the reader's settings first
+        if changes.get(f"{role}.base_url", tree.reader.base_url) != tree.reader.base_url:
+            role_changes.setdefault(f"{role}.api_key_env", None)  # a key goes only to its own server
+    if "reader.max_side" not in changes:
+        role_changes.setdefault("captioner.max_side", CAPTIONER_SIDE)
+    for key, value in role_changes.items():
+        _merge(tree, key, value)
+    return cast(Config, OmegaConf.to_object(tree))
+
+
+def _merge(tree: Any, key: str, value: Any) -> None:
+    from omegaconf import OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
+    if value is None and any(name.startswith(f"{key}.") for name, _ in _settings()):
+        return  # a section with nothing under it
+    setting = _find(key)
+    is_choice = isinstance(value, str) and get_origin(setting.type) is Literal
+    leaf = _escaped(value.lower() if is_choice else value)
+    try:
+        tree.merge_with(reduce(lambda inner, name: {name: inner}, reversed(key.split(".")), leaf))
+    except OmegaConfBaseException as error:
+        raise VidlociError(f"{key}={value}: {first_line(error)}") from error
+    if value is not None and "range" in setting.metadata:
+        least, most = setting.metadata["range"]
+        number = OmegaConf.select(tree, key)
+        if not least <= number <= most or number == float("inf"):
+            allowed = f"at least {least}" if most == float("inf") else f"from {least} to {most}"
+            raise VidlociError(f"{key}={value}: must be {allowed}")
+
+
+def _escaped(value: Any) -> Any:
+    """Text stays text: OmegaConf would expand ${...}, and take ??? for a gap."""
+    if isinstance(value, list):
+        return list(map(_escaped, value))
+    if isinstance(value, dict):
+        return {key: _escaped(each) for key, each in value.items()}
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", re.sub(r"^(?=\\*\?{3}\Z)", r"\\", value))
+    return value
+
+
+def _settings(schema: Any = Config, prefix: str = "") -> Iterator[tuple[str, Field]]:
+    for each in fields(schema):
+        if is_dataclass(each.type):
+            yield from _settings(each.type, f"{prefix}{each.name}.")
+        else:
+            yield prefix + each.name, each
+
+
+def _find(key: str) -> Field:
+    known = dict(_settings())
+    for name, setting in known.items():
+        if key == name or (key.startswith(f"{name}.") and get_origin(setting.type) is dict):
+            return setting
+    same_end = [name for name in known if name.endswith(f".{key.rpartition('.')[2]}")]
+    inside = [name for name in known if name.startswith(f"{key}.")]
+    guesses = inside or difflib.get_close_matches(key.lower(), known, cutoff=0.75) or same_end
+    hint = f"did you mean {guesses[0]}?" if guesses else "docs/settings.md lists them"
+    raise VidlociError(f"there is no setting '{key}'; {hint}")
+
+
+def _flat(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, text = override.partition("=")
+    if not equals:
+        raise VidlociError(f"'{override}' is not a key=value setting; put quotes around text with spaces")
+    kind = _find(key).type
+    if text != "null" and (kind in (str, str | None) or get_origin(kind) is Literal):
+        return key, text
+    return key, _parse_yaml(text, key)
+
+
+def _parse_yaml(text: str, source: str) -> Any:
+    try:
+        _check_yaml(yaml.compose(text, yaml.SafeLoader), (), set())
+        return yaml.safe_load(text)
+    except RecursionError:
+        raise VidlociError(f"{source}: nested too deeply") from None
+    except (yaml.YAMLError, ValueError) as error:  # the second for an impossible date, too
+        raise VidlociError(f"{source}: not valid YAML ({' '.join(str(error).split())})") from error
+
+
+def _check_yaml(node: yaml.Node, key: tuple[str, ...], seen: set[tuple[str, ...]]) -> None:
+    """PyYAML keeps the last of two equal keys, and its aliases let a few lines stand for a vast tree."""
+    if key in seen:
+        raise ValueError(f"{'.'.join(key)} is given twice, again on line {node.start_mark.line + 1}")
+    seen.add(key)
+    if len(key) > _MOST_YAML_DEPTH:
+        raise RecursionError
+    if len(seen) > _MOST_YAML_VALUES:
+        raise ValueError(f"more than {_MOST_YAML_VALUES:,} values")
+    if isinstance(node, yaml.MappingNode):
+        for name, child in node.value:
+            _check_yaml(child, (*key, *str(name.value).split(".")), seen)
+    elif isinstance(node, yaml.SequenceNode):
+        for place, child in enumerate(node.value):
+            _check_yaml(child, (*key, str(place)), seen)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists() and path.parent in (Path(), Path("configs"), Path("configs/readers")):
+        named = (shipped("configs") / folder / f"{path.stem}.yaml" for folder in ("", "readers"))
+        path = next(filter(Path.is_file, named), path)
+    content = _parse_yaml(read_text(path, _MOST_YAML_BYTES), str(path)) or {}
+    if not isinstance(content, dict):
+        raise VidlociError(f"{path}: expected settings, such as 'search: {{k: 4}}'")
+    try:
+        _config_from(_flat(content))
+    except VidlociError as error:
+        raise VidlociError(f"{path}: {error}") from error
+    return _flat(content)
