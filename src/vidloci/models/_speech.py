@@ -24,6 +24,7 @@ from vidloci.models._loading import load_pretrained, model_identity
 SAMPLE_RATE = 16_000
 _MOST_COMPRESSIBLE = 2.4  # text that compresses further is Whisper repeating itself
 _STRAY_S = 1.0
+_LONG_PAUSE_S = 5.0
 _MOST_TOKENS = 128
 _BATCH = 16
 
@@ -40,11 +41,16 @@ def _voiced(samples: Floats) -> list[Span]:
     return [(each["start"] / SAMPLE_RATE, each["end"] / SAMPLE_RATE) for each in found]
 
 
-def _trimmed(span: Span, voiced: list[Span]) -> Span:
-    """Whisper hears no pauses, so a sentence may begin just before a long one and seem to span it."""
-    parts = [(max(span[0], start_s), min(span[1], end_s)) for start_s, end_s in voiced]
-    parts = [(start_s, end_s) for start_s, end_s in parts if end_s - start_s > _STRAY_S]
-    return (parts[0][0], parts[-1][1]) if parts else span
+def _utterances(span: Span, voiced: list[Span]) -> list[Span]:
+    """What is voiced of a span, parted at its long pauses."""
+    utterances: list[Span] = []
+    for voiced_from_s, voiced_until_s in voiced:
+        start_s, end_s = max(span[0], voiced_from_s), min(span[1], voiced_until_s)
+        if end_s - start_s > _STRAY_S:
+            if utterances and start_s - utterances[-1][1] < _LONG_PAUSE_S:
+                start_s = utterances.pop()[0]
+            utterances.append((start_s, end_s))
+    return utterances or [span]
 
 
 class Transcriber:
@@ -62,6 +68,20 @@ class Transcriber:
 
     def transcribe(self, samples: Floats) -> list[Subtitle]:
         """Mono sound at `SAMPLE_RATE`. Times are from its start."""
+        voiced = _voiced(samples)
+        cues = []
+        for cue in self._hear(samples):
+            utterances = _utterances((cue.start_s, cue.end_s), voiced)
+            # Whisper is not given the pauses, so it may join what was said on both sides of a long one.
+            texts = [self._words(samples, each) for each in utterances] if utterances[1:] else [cue.text]
+            cues += [Subtitle(*span, text) for span, text in zip(utterances, texts, strict=True) if text]
+        return cues
+
+    def _words(self, samples: Floats, span: Span) -> str:
+        first, last = (round(time_s * SAMPLE_RATE) for time_s in span)
+        return " ".join(cue.text for cue in self._hear(samples[first:last]))
+
+    def _hear(self, samples: Floats) -> list[Subtitle]:
         segments, _ = self._whisper.transcribe(
             samples,
             self._language or "en",  # with none, it would encode the first window twice
@@ -71,9 +91,8 @@ class Transcriber:
             temperature=(0, 0.4),
             vad_filter=True,
         )
-        voiced = _voiced(samples)
         return [
-            Subtitle(*_trimmed((each.start, each.end), voiced), each.text.strip())
+            Subtitle(each.start, each.end, each.text.strip())
             for each in segments
             if each.text.strip() and each.compression_ratio <= _MOST_COMPRESSIBLE
         ]
