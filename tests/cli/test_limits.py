@@ -77,7 +77,7 @@ def test_a_full_disk_is_one_line_and_the_run_resumes(evaluation, server, tmp_pat
     stopped = subprocess.run(
         [*evaluation, "reader.concurrency=1"], preexec_fn=fill_disk, capture_output=True, text=True
     )
-    (error,) = (line for line in stopped.stderr.splitlines() if "The cache cannot be written" not in line)
+    _destination, error = (line for line in stopped.stderr.splitlines() if "The cache cannot" not in line)
     assert (stopped.returncode, "records.jsonl" in error) == (2, True)
     subprocess.run(evaluation, check=True)
     assert (len(server.requests), len(read_lines(tmp_path / "run/records.jsonl"))) == (11, 10)
@@ -99,6 +99,7 @@ def test_ctrl_c_stops_at_once_while_calls_hang_and_keeps_what_is_done(evaluation
         [*evaluation, "reader.concurrency=2"], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
     ) as process:
         assert hanging.wait(120)
+        assert "are sent to" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
         try:
             assert (process.wait(30), process.stderr.read()) == (130, "")

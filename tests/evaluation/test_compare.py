@@ -1,6 +1,7 @@
 import csv
 import html
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -87,6 +88,8 @@ def test_a_runs_name_stays_text_in_every_format(run, command, tmp_path):
     assert r"{=1\textbar{}a\_b\&\%} &" in latex
     (row,) = csv.DictReader(io.StringIO(table))
     assert (row["Run"], row["accuracy"], float(row["accuracy low"]) < 50) == ("'=1|a_b&%", "50.0", True)
+    vidloci.compare(folder).to_wandb(tmp_path, vidloci.load_config("train.wandb=disabled"))
+    assert sys.modules["wandb"].run is None  # or a later training would log to it
     assert command("compare", folder, "--wandb")[0] == 0
     (logged,) = tmp_path.glob("wandb/offline-run-*/files/media/table/*.json")
     assert "=1|a_b&%" in logged.read_text()

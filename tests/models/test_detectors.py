@@ -41,12 +41,10 @@ def test_dino_knows_a_place_from_a_step_aside():
 
 
 def test_a_weights_file_is_known_by_its_head_and_not_by_its_class(tmp_path):
-    from ultralytics.nn.tasks import DetectionModel
-
     weights = tiny_models.random_ultralytics_rt_detr(tmp_path)
     expected = open_object_finder(str(weights), [], "cpu").find(CAT)
     saved = torch.load(weights, weights_only=False)
-    saved["model"].__class__ = DetectionModel
+    saved["model"].__class__ = tiny_models.import_tamed("ultralytics.nn.tasks").DetectionModel
     torch.save(saved, weights)
     assert open_object_finder(str(weights), [], "cpu").find(CAT) == expected
     with pytest.raises(VidlociError, match="its head is RTDETRDecoder, not WorldDetect"):

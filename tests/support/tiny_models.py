@@ -7,8 +7,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors
 
-import vidloci  # noqa: F401  (it switches off the telemetry of ultralytics, imported below)
 from support.videos import COLOURS
+from vidloci.models._ultralytics import import_tamed
 
 _WORDS = ["<pad>", "<unk>", *COLOURS, "the", "screen", "a", "</s>"]  # OWL-ViT pools the highest id
 _SMALL = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
@@ -74,12 +74,11 @@ def random_owl(folder):
 
 def random_yolo_world(folder):
     """Returns the settings that name it."""
-    from ultralytics.nn.tasks import WorldModel
-
+    tasks = import_tamed("ultralytics.nn.tasks")
     torch.manual_seed(0)
     text = transformers.CLIPTextModelWithProjection(transformers.CLIPTextConfig(**_TEXT, projection_dim=512))
     _save(folder / "text", text, tokenizer())
-    torch.save({"model": WorldModel("yolov8n-worldv2.yaml", verbose=False)}, folder / "world.pt")
+    torch.save({"model": tasks.WorldModel("yolov8n-worldv2.yaml", verbose=False)}, folder / "world.pt")
     return [f"detector.model={folder / 'world.pt'}", f"detector.text_model={folder / 'text'}"]
 
 
@@ -110,9 +109,7 @@ def random_rt_detr(folder):
 
 
 def random_ultralytics_rt_detr(folder):
-    from ultralytics.nn.tasks import RTDETRDetectionModel
-
-    model = RTDETRDetectionModel("rtdetr-l.yaml", nc=3, verbose=False)
+    model = import_tamed("ultralytics.nn.tasks").RTDETRDetectionModel("rtdetr-l.yaml", nc=3, verbose=False)
     torch.nn.init.constant_(model.model[-1].dec_score_head[-1].bias, 3)
     torch.save({"model": model}, folder / "rtdetr.pt")
     return folder / "rtdetr.pt"

@@ -117,8 +117,12 @@ class Table:
         Path(folder).mkdir(parents=True, exist_ok=True)
         header, *body = self._numbers()
         options = wandb_options(config or Config())
-        with wandb.init(name="comparison", dir=folder, notes="\n".join(self.notes), **options) as run:
+        # As a context manager, a disabled run would stay open, and swallow the next training's logs.
+        run = wandb.init(name="comparison", dir=folder, notes="\n".join(self.notes), **options)
+        try:
             run.log({"comparison": wandb.Table(columns=header, data=body)})
+        finally:
+            run.finish()
 
     def _numbers(self) -> list[list[Any]]:
         flat: dict[str, list[Any]] = {}

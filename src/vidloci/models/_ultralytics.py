@@ -84,11 +84,11 @@ class ByteTracker:
         options = SimpleNamespace(
             **thresholds, track_buffer=_LOST_FRAMES, match_thresh=0.85, fuse_score=False
         )
-        self._tracker = _import("ultralytics.trackers").BYTETracker(options)
+        self._tracker = import_tamed("ultralytics.trackers").BYTETracker(options)
 
     def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
         rows = np.array([[*np.multiply(box.corners, _TRACKING_SIDE), box.score, 0] for box in boxes])
-        found = _import("ultralytics.engine.results").Boxes(rows.reshape(-1, 6), (_TRACKING_SIDE,) * 2)
+        found = import_tamed("ultralytics.engine.results").Boxes(rows.reshape(-1, 6), (_TRACKING_SIDE,) * 2)
         return {int(row[4]): boxes[int(row[7])] for row in self._tracker.update(found)}
 
 
@@ -97,7 +97,7 @@ def _to_tensor(image: Image.Image) -> torch.Tensor:
 
 
 @cache
-def _import(module: str) -> Any:
+def import_tamed(module: str) -> Any:
     settings_folder = cache_folder("models") / "ultralytics"
     with suppress(OSError):  # it then keeps them in a temporary folder
         settings_folder.mkdir(parents=True, exist_ok=True)
@@ -115,7 +115,7 @@ def _load(weights: Path, head: str, setting: str, device: str) -> Any:
     """The head says what a network is, since an RT-DETR may be saved as a plain `DetectionModel`."""
     if not weights.is_file():
         raise VidlociError(f"{setting}={weights}: no such file; download the weights from ultralytics first")
-    tasks = _import("ultralytics.nn.tasks")
+    tasks = import_tamed("ultralytics.nn.tasks")
     try:
         network = tasks.load_checkpoint(str(weights))[0]
     except Exception as error:  # it raises many kinds
