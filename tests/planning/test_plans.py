@@ -39,6 +39,43 @@ def test_a_question_has_a_kind_a_description_and_things_that_it_takes_for_grante
     assert (found.wanted, found.grounding.query.text, list(found.things)) == (wanted, sought, things)
 
 
+@pytest.mark.parametrize(
+    ("roundabout", "direct"),
+    [
+        ("I remember watering the fern at some point. When was that?", "When was I watering the fern?"),
+        (
+            "I'm looking for the keys. Where did I put them while I ate?",
+            "Where did I put the keys while I ate?",
+        ),
+        ("There was something red on the bench. What was it?", "What was red on the bench?"),
+        ("Where did the saw end up once I was done with it?", "Where did I leave the saw?"),
+        ("Where did I last see the saw?", "Where did I leave the saw?"),
+        ("Once I'd shut the gate, what did I pick up?", "What did I pick up after I shut the gate?"),
+        ("What was the last thing I did before lunch?", "What did I do before lunch?"),
+        ("When did I lift the finished shelf?", "At what point did I lift the finished shelf?"),
+    ],
+)
+def test_a_roundabout_question_is_planned_as_the_direct_one(roundabout, direct):
+    def essence(found):
+        anchor = found.grounding.anchor
+        return (
+            found.wanted,
+            found.grounding.query.text,
+            anchor and anchor.text,
+            found.things,
+            found.reply_opening,
+        )
+
+    assert essence(plan(roundabout)) == essence(plan(direct))
+    assert plan(roundabout).wanted is not Wanted.END
+
+
+def test_a_name_ends_before_its_verb_and_a_reply_agrees_with_it():
+    assert plan("What colour was the box the nails came in?").things == ("box", "nails")
+    assert plan("Where were the clean cups stacked?").reply_opening == "The clean cups are"
+    assert plan("Where did I leave the box of nails?").reply_opening == "The box of nails is"
+
+
 def test_a_pronoun_in_the_event_stands_for_the_thing():
     found = plan("Where was the ladder before I moved it?").grounding
     assert (found.query.text, found.relation, found.anchor.text) == (

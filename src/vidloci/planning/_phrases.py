@@ -24,19 +24,20 @@ _COLOURS = frozenset(
 )
 # These end a name, though they are no function words.
 _ADVERBS = frozenset(
-    """again ago forward already anywhere away back closed earlier else ever exactly finally full inside
-    later located now outside overall since so somewhere still together too towards toward until altogether
-    beneath underneath past among via because like once twice throughout beyond myself himself herself itself
-    themselves open shut flat left made""".split()
+    """again ago already altogether among anywhere away back because beneath beyond came closed earlier else
+    ever exactly fell finally flat forward full gave got held herself himself hung inside itself kept later
+    left like located made myself nearest now once open outside overall past ran sat shut since so somewhere
+    still stood tell themselves throughout together too took toward towards twice underneath until via went
+    wore""".split()
 )
 # Nouns that name no thing to look for.
 _NOT_THINGS = frozenset(
-    """action activity air movement music relationship area back background beginning bit bottom centre
-    center change clip clothes colour color corner couple day direction edge end event footage foreground
-    frame front half hand item kind left length location lot material middle minute moment name number object
-    one order other outside pair part pattern person piece place point position reason recording rest right
-    room scene screen second sequence shape side picture response reaction row size sort spot start step
-    subtitle caption thing time top total type video view way word""".split()
+    """action activity air area back background beginning bit bottom caption center centre change clip
+    clothes color colour corner couple day direction edge end event footage foreground frame front glimpse
+    half hand item kind left length location look lot material middle minute moment movement music name
+    number object one order other outside pair part pattern person picture piece place point position
+    reaction reason recording relationship response rest right room row scene screen second sequence shape
+    side size sort spot start step subtitle thing time title top total type video view way word""".split()
 )
 _FILLER = re.compile(
     r"\b(?:(?:anywhere |somewhere |at any point )?(?:in|during|throughout|from) (?:the|this) (?:whole "

@@ -14,7 +14,7 @@ from vidloci.planning._graph_rules import (
     time_comparison_of,
 )
 from vidloci.planning._languages import in_english
-from vidloci.planning._phrases import AUXILIARY, as_event, described, is_verb, query_for, things_in
+from vidloci.planning._phrases import AUXILIARY, PERSON, as_event, described, is_verb, query_for, things_in
 from vidloci.planning._plan import Plan, Wanted
 from vidloci.planning._timing import take_anchor, take_ordinal, take_window
 from vidloci.planning._wanted import compared, final_state, scenes_in, steps_in, wanted_by
@@ -58,9 +58,16 @@ _SUBTITLE = re.compile(
 )
 _DID_FIRST = re.compile(r"(?:(?<=\bdo )|(?<=\bhappened )|(?<=\bhappens ))(first|last)(?=\?$)", re.I)
 _ENDS = {"first": "in the first 10 seconds", "last": "in the last 10 seconds"}
-_WHERE_IS = re.compile(
-    rf"where (?:is|are|was|were) {DETERMINER} ([\w -]+?)(?: (?:lying|standing|sitting|hanging))?\?", re.I
-)
+_A_THING = rf"{DETERMINER} (?P<thing>[\w -]+?)(?: (?:that )?{PERSON} .+?)?"
+_WHERE_IS = [
+    re.compile(rf"where {pattern}\?", re.I)
+    for pattern in [
+        rf"(?:is|are|was|were) {_A_THING}(?: (?:lying|standing|sitting|hanging|stacked|kept\b.*))?",
+        rf"(?:did|had|have) {PERSON} (?:leave|left|put|set|see|seen)(?: down)? {_A_THING}(?: down)?",
+        rf"did {_A_THING} (?:go|end up)",
+    ]
+]
+_PLURAL = re.compile(r"(?:(?!(?:of|with|in|on|for) )[\w-]+ )*?[\w-]*[^\Wsu]s(?:$| (?:of|with|in|on|for) )")
 _A_VISIT = re.compile(
     r"(?:(?:spend |stay |stand |be )?(?:at|in|by)|(?:go|went|come|return)(?: back)? to|visit) ", re.I
 )
@@ -163,19 +170,26 @@ def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
     if state := final_state(text):
         thing, about_a_frame = state
         return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=about_a_frame)
-    if plan.wanted is Wanted.LAST_PLACE and grounding.ordinal <= 0:
+    is_last_seen = plan.wanted is Wanted.PLACE and grounding.ordinal == -1
+    if is_last_seen or (plan.wanted is Wanted.LAST_PLACE and grounding.ordinal <= 0):
         thing = _WITHOUT_THE_VERB.sub("", grounding.query.text)
-        return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=f"Where is {thing}?")
+        grounding = _last(query_for(thing), grounding)
+        return replace(
+            plan, wanted=Wanted.LAST_PLACE, grounding=grounding, about_a_frame=f"Where is {thing}?"
+        )
     return plan
 
 
 def _with_an_opening(plan: Plan) -> Plan:
-    if found := _WHERE_IS.fullmatch(plan.about_a_frame):
-        return replace(
-            plan, about_a_frame=f"Where exactly is the {found[1]}?", reply_opening=f"The {found[1]} is"
-        )
+    for pattern in _WHERE_IS:
+        if found := pattern.fullmatch(plan.about_a_frame):
+            thing = found["thing"]
+            verb = "are" if _PLURAL.match(thing) else "is"
+            question = f"Where exactly {verb} the {thing}?"
+            return replace(plan, about_a_frame=question, reply_opening=f"The {thing} {verb}")
     if plan.wanted is Wanted.ACTION:
-        who = next(iter(things_in(plan.about_a_frame)), "person")
+        subject = re.split(r"\bdo(?:ing)?\b(?! the )", plan.about_a_frame)[0]
+        who = next(iter(things_in(subject)), "person")
         return replace(plan, about_a_frame=f"What is the {who} doing?", reply_opening=f"The {who} is")
     return plan
 

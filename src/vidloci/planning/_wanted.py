@@ -27,7 +27,8 @@ _SIGNS = {
     Wanted.GAP: rf"{_HOW_LONG}\b.*\b(?:between .+ and|from .+ (?:to|until)|after .+ (?:did|was|were)) ",
     Wanted.LENGTH: rf"{_HOW_LONG}\b(?! ago)|what (?:is|was) the (?:duration|length) of",
     Wanted.TIMES: r"how (?:many (?:\w+ )?times|often)\b",
-    Wanted.END: r"when .*\b(?:finish|finished|stop(?= \w+ing\b|\W*$)|end(?=\W*$)|done(?= with|\W*$))",
+    Wanted.END: r"when .*\b(?:(?<!the )finish|stop(?= \w+ing\b|\W*$)"
+    r"|end(?=\W*$)|done(?= with|\W*$))",
     Wanted.TIME: rf"when {AUXILIARY}\b|how long ago|(?:on )?(?:what|which) (?:day|date)\b"
     rf"|where (?:in th\w+ {_VIDEO}|does \w+ (?:mention|explain|talk|say|discuss|show))",
     Wanted.VIDEO: rf"(?:in |on )?(?:which|what) (?:of (?:the|my|these) )?{_VIDEO}s?\b(?! game)",
@@ -41,7 +42,7 @@ _SIGNS = {
     Wanted.PLACE: r"where\b",
     Wanted.COLOUR: r"(?:what|which) (?:(?:is|was|are|were) the )?colou?rs?\b",
     Wanted.NUMBER: r"how many\b",
-    Wanted.ACTION: r"what (?:(?:is |was )?happen\w*|(?:did|does|do|was|were|is|are|am) [\w -]+ (?:do"
+    Wanted.ACTION: r"what (?:(?:is |was )?happen\w*|(?:did|does|do|was|were|is|are|am) [\w -]+(?<! to) (?:do"
     r"|doing)\b(?! with))",
     Wanted.YES_OR_NO: rf"{AUXILIARY} .*(?: or |\b(?:leave|left|keep|kept) .* {_STATE}\b)"
     rf"|(?:is|are|was|were) (?!there|{PERSON})"

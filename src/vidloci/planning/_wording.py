@@ -16,27 +16,40 @@ _POLITE = re.compile(
     rf"(?=(?:{_WH}|if|whether|{AUXILIARY}|the (?:colou?r|name|number))\b)",
     re.I,
 )
+_MISSING = r"i (?:(?:can't|cannot) find|am looking for|(?:have )?(?:lost|misplaced))"
 _SPELLINGS = [
     (re.compile(pattern, re.I), plain)
     for pattern, plain in [
         (r"^(?:(?:hey|hi|ok|okay|please)\b,? +)+|,? please(?=\W*$)", ""),
         (rf"\b({_WH})'s\b", r"\1 is"),
         (rf"\b({_WH})'d\b", r"\1 did"),
+        (r"\b(that|it)'s\b", r"\1 is"),
+        (r"\b(i)'m\b", r"\1 am"),
+        (r"\b(i|we)'ve\b", r"\1 have"),
+        (r"\b(i|we)'d\b(?! like)", r"\1 had"),
         (r"\bdid l\b", "did I"),
+        (r"\bthe very (?=first|last)", "the "),
+        (r"\bat (?:some|one) point,? ?| at (?:some|one) point\b", ""),
+        (r"^i (?:forget|have forgotten|can't remember) [^.?]+\. (?=\w+ (?!\w+ (?:it|that)\b))", ""),
+        (r",? (?:once|when|after) i (?:was done|(?:had )?finished)(?: with (?:it|them))?(?=\?)", ""),
+        (rf"(?<!than )(?<!\bat )\bonce (?={PERSON} |the )", "after "),
+        (rf"^what was the (first|last) thing ({PERSON}) did\b", r"what did \2 do \1"),
         (r"\b(?:roughly|about|approximately) (?=how (?:long|many|often|much)\b)", ""),
         (r"\bhalf (?:a )?minute\b", "30 seconds"),
         (r"^when was it that ", "when did "),
-        (r"^i (?:can't|cannot) find ([\w -]+)[.,] (where [\w ]+) (?:it|them)\?", r"\2 \1?"),
+        (rf"^{_MISSING} ([\w -]+)[.,] (where [\w ]*?)\b(?:it|them|they)\b", r"\2\1"),
+        (
+            r"^(?:i remember )?([^.?]+)\. (when|(?:for )?how long)(?: (?:was|is) (?:that|it))?\?$",
+            r"\2 did \1?",
+        ),
+        (r"^(?:there was|i(?: had)? (?:put|left|saw)) something ([^.?]+)\. what was it\?", r"what was \1?"),
         (r"^(?:in |at )?(?:what|which) (?:location|place|spot)\b", "where"),
         (
             r"^(?:at )?(?:what time|(?:what|which) point(?: in the \w+)?)(?= (?:did|does|do|was|were)\b)",
             "when",
         ),
         (r"^whereabouts\b", "where"),
-        (
-            r"^(?:i (?:can't|cannot) find|i(?: have|'ve)? (?:lost|misplaced)) ((?:my|our|the) [\w -]+)\W*$",
-            r"where is \1?",
-        ),
+        (rf"^{_MISSING} ((?:my|our|the) [\w -]+)\W*$", r"where is \1?"),
         (r"^(?:have|did) you seen? ((?:my|our) [\w -]+)\W*$", r"where is \1?"),
         (r"^count (?:the (?:number of )?times|how many times) ", "how many times did "),
     ]
@@ -71,7 +84,9 @@ _WANTS_WORDS = re.compile(r"(?:summari[sz]e|describe|explain|outline|tell me)\b|
 _ANOTHER_THING = re.compile(
     rf"(?:(?:and |but )?(?:what|how) about|and) (?P<it>{DETERMINER} [\w -]+)\W*", re.I
 )
-_IT = re.compile(r"\b(?:it(?! take\b)|them|(?:this|that) one|those)\b|\bthey(?= (?:on|in)\b|\W*$)", re.I)
+_IT = re.compile(
+    r"\b(?:it(?! take\b)|them|(?:this|that) one|those)\b|\bthey(?= (?:on|in|hanging|lying)\b|\W*$)", re.I
+)
 _ITS = re.compile(r"\bits\b", re.I)
 _SOMEONE = re.compile(r"\b(?:he|she|him)\b", re.I)
 _BESIDE_THAT = re.compile(
