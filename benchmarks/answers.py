@@ -33,9 +33,10 @@ CLAIMS = {
     "count": ["clarity"],
     "order": ["apart", "clarity"],
     "quote": ["search", "clarity"],
-    "reading": ["certainty", "colour", "number", "beside"],
+    "reading": ["certainty", "sight", "colour", "number", "beside", "thing", "standing"],
     "choice": ["certainty"],
 }
+LEAST_EXAMPLES = 10  # a kind of claim with fewer keeps the weights that it has
 PENALTY = 1.0  # on the weights of standardised signs, since each model has only tens of examples
 
 
@@ -91,8 +92,9 @@ def fitted(rows: list[dict]) -> Calibration:
         kind: logistic([(signs, truth) for each, signs, truth in examples if each == kind], names)
         for models, examples in ((PRESENCE, present), (CLAIMS, right))
         for kind, names in models.items()
+        if sum(each == kind for each, *_ in examples) >= LEAST_EXAMPLES
     }
-    return replace(calibration(), weights=weights)
+    return replace(calibration(), weights=calibration().weights | weights)
 
 
 def chance_of(row: dict, model: Calibration) -> float:

@@ -25,6 +25,8 @@ def plan(question, *options):
         ("Is there a tractor anywhere in the whole video?", Wanted.PRESENCE, "a tractor", ["tractor"]),
         ("Can you tell me if I turned off the iron?", Wanted.YES_OR_NO, "the iron", ["iron"]),
         ("What colour was the van by the gate?", Wanted.COLOUR, "the van by the gate", ["van", "gate"]),
+        ("What brand is the drill?", Wanted.WRITING, "brand is the drill", ["drill"]),
+        ("How long did I sand the door before lunch?", Wanted.LENGTH, "sand the door", ["door"]),
         ("Which tool did I pick up?", Wanted.DESCRIPTION, "tool I pick up", []),
         ("a man at the end of a pier", Wanted.DESCRIPTION, "a man at the end of a pier", ["man", "pier"]),
         ("¿Cuándo abrí la ventana?", Wanted.TIME, "abrí la ventana", []),

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from support.videos import colour_of, coloured
 
 from vidloci import Palace, SearchResult
 from vidloci.core import Cost
+from vidloci.library import Recording
 from vidloci.models import Models, Reply
 from vidloci.qa._chances import Calibration
 from vidloci.qa._presence import worded
@@ -148,37 +150,68 @@ def test_a_palace_gives_times_without_a_model(engine, server, question, opening)
 
 
 class Unsure:
-    """The default reader's part: it sees the colour, and is as sure of its words as it is told to be."""
+    """The default reader's part: it sees the colour, and says what it is told to, as surely as it is told."""
 
     chance = 0.9
+    words = None
 
     def write(self, prompt, *_):
         colour = colour_of(prompt[0])
         if "yes or no" in prompt[-1]:
             return Reply("Yes" if colour in prompt[-1] else "No", "small", 1, chances=(0.99,))
-        return Reply(f"{colour}.", "small", 1, chances=(self.chance,))
+        return Reply(self.words or f"{colour}.", "small", 1, chances=(self.chance,))
 
 
-def test_the_measured_reader_is_held_to_its_signs(engine, video, monkeypatch):
+@pytest.fixture
+def small_reader(monkeypatch):
     search = Searcher.search
-    weights = {"seen": {"sight": 1, "offset": 0}, "reading": {"certainty": 1, "offset": 0}}
+    weights = {
+        "seen": {"sight": 1, "offset": 0},
+        "reading": {"certainty": 1, "offset": 0},
+        "length": {"offset": -1},
+    }
     monkeypatch.setattr(Searcher, "search", lambda *a, **k: replace(search(*a, **k), confidence=0.9))
     monkeypatch.setattr(Models, "reader", reader := Unsure())
     monkeypatch.setattr(Calibration, "holds_for", lambda *_: True)
     monkeypatch.setattr("vidloci.qa._open.calibration", lambda: Calibration("", "", 0.5, weights))
+    return reader
+
+
+def test_the_measured_reader_is_held_to_its_signs(engine, video, small_reader):
     asking = engine()
     sure = asking.ask(video, "What colour is the green thingamy?")
     assert (sure.answer, sure.answer_confidence) == ("Green.", pytest.approx(0.99 * 0.9))
     assert (
         asking.ask(video, "What colour is the purple cat?").answer == "I can't tell. I found no purple cat."
     )
-    reader.chance = 0.1
+    small_reader.chance = 0.45
     unsure = asking.ask(video, "What colour is the green thingamy?")
-    assert (unsure.status, unsure.reply, 80 <= unsure.search.frames[0].time_s < 90) == (
-        "unknown",
-        "Green.",
-        True,
-    )
+    assert (unsure.status, unsure.reply) == ("unknown", "Green.")
+    assert 80 <= unsure.search.frames[0].time_s < 90
+
+
+def test_a_doubtful_length_is_declined_with_the_stretch_to_watch(engine, video, small_reader):
+    answer = engine().ask(video, "How long was the blue screen shown?")
+    assert answer.status == "unknown"
+    assert re.search(r"runs from 0:(29|3[01]) to 1:(09|1[01]), but its ends are unclear", answer.answer)
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [("located in the room", "unknown"), ("a green box", "unknown"), ("on a shelf", "ok")],
+)
+def test_a_reply_that_only_echoes_the_question_is_no_answer(engine, video, small_reader, words, status):
+    small_reader.words = words
+    assert engine().ask(video, "Where was the green box?").status == status
+
+
+@pytest.mark.parametrize(
+    ("words", "answer"), [("Acme", "Acme."), ("Zenith", "I can't tell. I could not read it.")]
+)
+def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monkeypatch, words, answer):
+    monkeypatch.setattr(Recording, "text_at", lambda *_: ["ACME tools"])
+    small_reader.words = words
+    assert engine("tracks.text=auto").ask(video, "What brand was the green box?").answer == answer
 
 
 def test_a_name_that_is_never_said_rules_a_question_out(engine, video, tmp_path):

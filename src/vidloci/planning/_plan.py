@@ -16,6 +16,7 @@ class Wanted(Enum):
 
     DESCRIPTION = "anything else that must be read from the frames or the words"
     COLOUR = "a colour"
+    WRITING = "a brand, a title, a price, or other words that are written on something"
     NUMBER = "how many things are in view"
     PLACE = "where something is"
     LAST_PLACE = "where something was left"

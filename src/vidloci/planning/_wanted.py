@@ -41,6 +41,9 @@ _SIGNS = {
     r"|.*\b(?:end(?:ed)? up|last seen)\b|(?:is|are) .* now\W*$)",
     Wanted.PLACE: r"where\b",
     Wanted.COLOUR: r"(?:what|which) (?:(?:is|was|are|were) the )?colou?rs?\b",
+    Wanted.WRITING: r"(?:what|which) (?:(?:is|was) (?:the|its) )?(?:brand|title|price|number(?! of)"
+    r"|name(?= (?:is|was) on)|written|(?:is|was) (?:written|printed))\b"
+    r"|what (?:did|does) .* (?:say|read)\W*$|how much (?:is|was|did) .*\b(?:for|cost)\W*$",
     Wanted.NUMBER: r"how many\b",
     Wanted.ACTION: r"what (?:(?:is |was )?happen\w*|(?:did|does|do|was|were|is|are|am) [\w -]+(?<! to) (?:do"
     r"|doing)\b(?! with))",

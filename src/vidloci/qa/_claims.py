@@ -15,6 +15,11 @@ from vidloci.search import Keyframe, SearchResult
 
 _MOST_QUOTED_WORDS = 60
 _SHORTEST_QUOTE_S = 6.0
+_UNCOUNTED = "The times are hard to tell apart."
+
+
+class Declined(Exception):
+    """No claim can be made. Its message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Claim:
     kind: str | None
     """Which of the calibration's models weighs the signs. None for words that are only copied out."""
     signs: Signs
+    doubt: str = "Several moments match about equally well."
+    """The reason to give in its place, if the signs are too weak."""
 
 
 def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
@@ -37,7 +44,10 @@ def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
         Wanted.PRESENCE: f"Yes, at {at}{recorded}.",
         Wanted.VIDEO: f"In {Path(moment.video).name}, at {at}{recorded}.",
     }
-    return Claim(texts.get(plan.wanted, texts[Wanted.TIME]), found, "time", _clarity(found, recording))
+    text = texts.get(plan.wanted, texts[Wanted.TIME])
+    return Claim(
+        text, found, "time", _clarity(found, recording), f"The best match, at {at}, is not a clear one."
+    )
 
 
 def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
@@ -47,10 +57,11 @@ def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
     if plan.wanted is Wanted.TIMES:
         each_time = occurrences(stretches)
         text = how_often([each.span for each in each_time])
-        return Claim(text, _led_by(each_time, found, recording), "count", signs)
+        return Claim(text, _led_by(each_time, found, recording), "count", signs, _UNCOUNTED)
     largest = stretches[0]
     text = f"At about {clock(largest.end_s)}." if plan.wanted is Wanted.END else how_long([largest.span])
-    return Claim(text, _led_by([largest], found, recording), "length", signs)
+    doubt = f"The stretch that matches best runs {from_to(largest.span)}, but its ends are unclear."
+    return Claim(text, _led_by([largest], found, recording), "length", signs, doubt)
 
 
 def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording) -> Claim | None:

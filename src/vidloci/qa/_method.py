@@ -22,7 +22,7 @@ from vidloci.core import (
 from vidloci.library import Index, Recording, stems
 from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
-from vidloci.planning import Plan
+from vidloci.planning import Plan, Wanted
 from vidloci.qa._answer import Answer
 from vidloci.qa._listening import listener
 from vidloci.qa._toolkit import Scope
@@ -87,6 +87,8 @@ class Method:
         shown = recording.cues("text")
         step_s = self.config.tracks.text_step_s
         with_text = [time_s for time_s in times_s if any(_is_near(line, time_s, step_s) for line in shown)]
+        if plan.wanted is Wanted.WRITING and self.config.tracks.text != "never":
+            with_text = with_text or times_s[:1]  # a label may be in view too briefly for the track
         asked = stems(" ".join([plan.question, *plan.options]))
         screens = []
         for time_s in sorted(with_text[:_MOST_SCREENS]):

@@ -1,6 +1,5 @@
 """An open question: find its moments, check that its things are there, and answer or else decline."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,12 +7,13 @@ from vidloci.core import Cost, Grounding, Moment, Query, clock, content_words
 from vidloci.library import Recording
 from vidloci.planning import Plan, Wanted
 from vidloci.qa._answer import Answer, declined
-from vidloci.qa._chances import calibration, log_odds
+from vidloci.qa._chances import calibration
 from vidloci.qa._chapters import chapters_of, is_mostly_talk
-from vidloci.qa._claims import Claim, at_a_time, compared, over_time, quoted
+from vidloci.qa._claims import Claim, Declined, at_a_time, compared, over_time, quoted
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method
 from vidloci.qa._presence import Presence, is_from_words, not_found, seen, worded
+from vidloci.qa._reading import read_one_frame
 from vidloci.qa._sentences import length
 from vidloci.qa._witness import Witness
 from vidloci.search import Keyframe, Prior, SearchResult
@@ -22,16 +22,7 @@ _WORKED_OUT = {
     **dict.fromkeys([Wanted.TIME, Wanted.PRESENCE, Wanted.VIDEO], at_a_time),
     **dict.fromkeys([Wanted.LENGTH, Wanted.END, Wanted.TIMES], over_time),
 }
-# No words; "in the centre of the image"; or a length of time, which one frame cannot show.
-_EMPTY_WORDS = re.compile(r"^$|\b(?:of|in) the (?:image|picture|photo)\b|^\w+ (?:second|minute|hour)s?$")
-_MOST_TOKENS = 20
-_TELLING_TOKENS = 4  # the first of a reply. Later ones only add detail
 _MOMENTS_CHECKED = 3
-_UNSURE = "The reader is not sure what the frame shows."
-
-
-class _Declined(Exception):
-    """Its message is the reason."""
 
 
 class OpenQuestion:
@@ -72,20 +63,20 @@ class OpenQuestion:
             )
             listener().found(self._found)
             return self._from_the_search()
-        except _Declined as reason:
+        except Declined as reason:
             return declined(str(reason), self._found, self._witness.shown, self._witness.model)
 
     def _refuse_what_cannot_be_known(self) -> None:
         plan = self._plan
         video = self._recording.video
         if plan.window and not plan.window.span_in(video.duration_s):
-            raise _Declined(f"The video ends at {clock(video.duration_s)}.")
+            raise Declined(f"The video ends at {clock(video.duration_s)}.")
         if plan.wanted is Wanted.SOUND or (plan.needs_speech and not self._recording.cues("speech")):
             if not video.has_sound:
-                raise _Declined("The file has no sound.")
+                raise Declined("The file has no sound.")
             is_off = self._config.tracks.speech == "never"
             unheard = "tracks.speech keeps speech off." if is_off else "No speech was heard."
-            raise _Declined("Of the sound, only speech is used." if plan.wanted is Wanted.SOUND else unheard)
+            raise Declined("Of the sound, only speech is used." if plan.wanted is Wanted.SOUND else unheard)
 
     def _from_the_search(self) -> Answer:
         plan = self._plan
@@ -97,7 +88,7 @@ class OpenQuestion:
         is_placed = self._found.confidence is not None or plan.grounding.within is not None
         if not (self._is_measured and is_placed):
             if self._is_small and self._found.is_doubtful:
-                raise _Declined(not_found(self._sought.text))
+                raise Declined(not_found(self._sought.text))
             return self._read_together(self._found)
         self._found = self._checked(self._sought, plan.things, self._found)
         is_heard = "speech" in self._found.moments[0].found_by and "text" not in plan.grounding.tracks
@@ -106,11 +97,13 @@ class OpenQuestion:
         ):
             claim = quoted(plan, self._found, self._recording)
             if claim is None:
-                raise _Declined("Nothing is said then.")
+                raise Declined("Nothing is said then.")
             return self._weighed(claim)
         if not plan.is_a_question:
             return self._weighed(at_a_time(plan, self._found, self._recording))
-        return self._weighed(self._read_one_frame())
+        return self._weighed(
+            read_one_frame(plan, self._found, self._witness, self._method, self._recording, self._cost)
+        )
 
     @property
     def _sought(self) -> Query:
@@ -124,7 +117,7 @@ class OpenQuestion:
             presence = self._presence_of(sought, things, found)
             chance = calibration().chance(presence.kind, presence.signs)
             if presence.is_ruled_out or chance < calibration().least_presence:
-                raise _Declined(presence.doubt)
+                raise Declined(presence.doubt)
             self._presence = min(self._presence, chance)
         return found
 
@@ -142,14 +135,14 @@ class OpenQuestion:
         """Another reader's word is taken for it: the first moment that it does not deny goes first."""
         if is_from_words(found) or self._is_small:
             if found.is_doubtful:
-                raise _Declined(not_found(sought))
+                raise Declined(not_found(sought))
             return found
         for moment in found.moments[:_MOMENTS_CHECKED]:
             frame = next((each for each in found.frames if moment.holds(each.time_s)), None)
             if frame and self._witness.confirms(sought, frame.time_s) >= 0.5:
                 frames = tuple(dict.fromkeys([frame, *found.frames]))
                 return replace(found, frames=frames, moments=tuple(dict.fromkeys([moment, *found.moments])))
-        raise _Declined(not_found(sought))
+        raise Declined(not_found(sought))
 
     def _compare(self) -> Claim:
         searches = []
@@ -158,36 +151,8 @@ class OpenQuestion:
             self._found = self._method.search(grounding, self._recording, self._cost)
             searches.append(self._checked(event.query, event.things, self._found))
         if not (claim := compared(self._plan, searches, self._recording)):
-            raise _Declined("I found them at the same moment.")
+            raise Declined("I found them at the same moment.")
         return claim
-
-    def _read_one_frame(self) -> Claim:
-        plan = self._plan
-        found = self._found
-        is_spread = plan.grounding.relation == "whole"
-        time_s = found.frames[len(found.frames) // 2 if is_spread else 0].time_s
-        screen = self._method.screens(plan, self._recording, [time_s], self._cost)
-        heard = [f"Someone says: {found.moments[0].text}\n"] * ("speech" in found.moments[0].found_by)
-        prompt = [
-            *screen,
-            *heard,
-            plan.about_a_frame + "\nAnswer with a short phrase." * (not plan.reply_opening),
-        ]
-        listener().wrote(f"{plan.reply_opening} ".lstrip())
-        reply = self._witness.say(time_s, prompt, _MOST_TOKENS, plan.reply_opening, listener().wrote)
-        words = (reply.said.splitlines() or [""])[0].partition(". ")[0].rstrip(" .")
-        if _EMPTY_WORDS.search(words):
-            raise _Declined(_UNSURE)
-        signs = {
-            "certainty": log_odds(min(reply.chances[:_TELLING_TOKENS])),
-            "colour": float(plan.wanted is Wanted.COLOUR),
-            "number": float(plan.wanted is Wanted.NUMBER),
-            "beside": float(plan.grounding.anchor is not None),
-        }
-        text = f"{plan.reply_opening} {words}".strip()
-        if plan.wanted in (Wanted.LAST_PLACE, Wanted.ACTION) or plan.grounding.ordinal == -1:
-            text = f"{words}, {'last seen ' * (plan.grounding.ordinal == -1)}at {clock(time_s)}"
-        return Claim(f"{text[0].upper()}{text[1:]}.", found, "reading", signs)
 
     def _weighed(self, claim: Claim) -> Answer:
         self._found = claim.found
@@ -195,8 +160,7 @@ class OpenQuestion:
             return self._stated(claim.text, claim.found, None)
         chance = self._presence * (calibration().chance(claim.kind, claim.signs) if claim.kind else 1)
         if chance < self._config.qa.least_confidence:
-            reason = _UNSURE if claim.kind == "reading" else "Several moments match about equally well."
-            answer = declined(reason, claim.found, self._witness.shown, self._witness.model)
+            answer = declined(claim.doubt, claim.found, self._witness.shown, self._witness.model)
             return replace(answer, reply=claim.text)
         return self._stated(claim.text, claim.found, chance)
 

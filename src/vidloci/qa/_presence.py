@@ -39,7 +39,7 @@ def seen(
     search = log_odds(found.confidence or 0)
     if not things:
         return Presence("searched", {"search": search}, not_found(sought))
-    standings = _standing(things, frames, encoder).max(0)
+    standings = standing(things, frames, encoder).max(0)
     sights = [log_odds(witness.sees(thing, found.frames[0].time_s)) for thing in things]
     signs = {"search": search, "standing": float(standings.min()), "sight": min(sights)}
     return Presence("seen", signs, f"I found no {things[int(standings.argmin())]}.")
@@ -57,7 +57,7 @@ def worded(sought: str, names: Sequence[str], found: SearchResult, recording: Re
     return Presence("worded", signs, doubt, is_ruled_out=bool(unknown))
 
 
-def _standing(names: Sequence[str], frames: Floats, encoder: Encoder) -> Floats:
+def standing(names: Sequence[str], frames: Floats, encoder: Encoder) -> Floats:
     """Frames x names: how each fares against the palace's everyday things, in log-odds.
 
     Any kitchen is like a whisk. Only a frame with a whisk in it is more like one than like a spoon or a pan.

@@ -19,6 +19,7 @@ class Witness:
         self._recording = recording
         self._cost = cost
         self._pictures: dict[float, Pixels] = {}
+        self._seen: dict[tuple[str, float], float] = {}
         self.model: str | None = None
         """As it named itself. None until it has been asked something."""
 
@@ -43,7 +44,9 @@ class Witness:
         return reply
 
     def sees(self, thing: str, time_s: float) -> float:
-        return self._affirms(_SEES.format(thing), time_s)
+        if (thing, time_s) not in self._seen:
+            self._seen[thing, time_s] = self._affirms(_SEES.format(thing), time_s)
+        return self._seen[thing, time_s]
 
     def confirms(self, description: str, time_s: float) -> float:
         return self._affirms(_SHOWS.format(description), time_s)
