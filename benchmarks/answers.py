@@ -28,7 +28,7 @@ PRESENCE = {
     "worded": ["search", "missing"],
 }
 CLAIMS = {
-    "time": ["search", "clarity"],
+    "time": ["clarity", "lead"],
     "length": ["clarity"],
     "count": ["clarity"],
     "order": ["apart", "clarity"],

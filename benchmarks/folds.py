@@ -14,7 +14,7 @@ from labels import Label, labelled_videos
 
 import vidloci
 
-FOLDS = 3
+FOLDS = 6
 
 
 def write_narrations(videos: dict[Path, Label], path: Path) -> None:

@@ -169,6 +169,7 @@ def small_reader(monkeypatch):
         "seen": {"sight": 1, "offset": 0},
         "reading": {"certainty": 1, "offset": 0},
         "length": {"offset": -1},
+        "time": {"clarity": 4, "offset": -1},
     }
     monkeypatch.setattr(Searcher, "search", lambda *a, **k: replace(search(*a, **k), confidence=0.9))
     monkeypatch.setattr(Models, "reader", reader := Unsure())
@@ -188,6 +189,15 @@ def test_the_measured_reader_is_held_to_its_signs(engine, video, small_reader):
     unsure = asking.ask(video, "What colour is the green thingamy?")
     assert (unsure.status, unsure.reply) == ("unknown", "Green.")
     assert 80 <= unsure.search.frames[0].time_s < 90
+
+
+def test_the_word_first_does_not_make_a_time_surer(engine, video, small_reader):
+    any_time, first = (
+        engine().ask(video, f"When did I {word}see the red screen?") for word in ("", "first ")
+    )
+    assert first.answer.startswith("At 0:1")
+    assert first.answer_confidence == pytest.approx(any_time.answer_confidence, abs=0.1)
+    assert first.answer_confidence < 0.85  # it is red twice
 
 
 def test_a_doubtful_length_is_declined_with_the_stretch_to_watch(engine, video, small_reader):

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from vidloci.core import Moment, clock
+import numpy as np
+
+from vidloci.core import Moment, clock, logit
 from vidloci.library import Recording
 from vidloci.planning import Plan, Wanted
 from vidloci.qa._chances import Signs, log_odds
@@ -15,6 +17,8 @@ from vidloci.search import Keyframe, SearchResult
 
 _MOST_QUOTED_WORDS = 60
 _SHORTEST_QUOTE_S = 6.0
+_NEAR_S = 8.0
+_MOST_LEAD = 2.0
 _UNCOUNTED = "The times are hard to tell apart."
 
 
@@ -108,15 +112,33 @@ def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim | Non
     )
 
 
+def weighed_against(claim: Claim, unnarrowed: SearchResult, recording: Recording) -> Claim:
+    """ "First" or "after lunch" rules out most of a video, and what is left stands out however weak it is."""
+    at_the_same_time = replace(unnarrowed, frames=claim.found.frames)
+    return replace(claim, signs=_clarity(at_the_same_time, recording))
+
+
 def _clarity(found: SearchResult, recording: Recording) -> Signs:
-    """How sure the search is, and how much of its belief lies where its best frame does."""
+    """How sure the search is, how much of its belief lies at its best frame, and that frame's lead."""
     stretches = stretches_of(found, recording.video.duration_s)
     best_s = found.frames[0].time_s
     around = sum(each.area for each in stretches if each.start_s <= best_s <= each.end_s)
     return {
         "search": log_odds(found.confidence or 0),
         "clarity": around / sum(each.area for each in stretches),
+        "lead": _lead(found, best_s),
     }
+
+
+def _lead(found: SearchResult, best_s: float) -> float:
+    """In log-odds, over the best time elsewhere."""
+    times_s, scores = np.array(found.belief).T
+    away_s = np.abs(times_s - best_s)
+    is_near = away_s <= max(_NEAR_S, away_s.min())
+    if is_near.all():
+        return 0.0
+    logits = logit(scores)
+    return float(np.clip(logits[is_near].max() - logits[~is_near].max(), -_MOST_LEAD, _MOST_LEAD))
 
 
 def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Recording) -> SearchResult:

@@ -9,7 +9,7 @@ from vidloci.planning import Plan, Wanted
 from vidloci.qa._answer import Answer, declined
 from vidloci.qa._chances import calibration
 from vidloci.qa._chapters import chapters_of, is_mostly_talk
-from vidloci.qa._claims import Claim, Declined, at_a_time, compared, over_time, quoted
+from vidloci.qa._claims import Claim, Declined, at_a_time, compared, over_time, quoted, weighed_against
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method
 from vidloci.qa._presence import Presence, is_from_words, not_found, seen, worded
@@ -82,7 +82,7 @@ class OpenQuestion:
         plan = self._plan
         if plan.wanted in _WORKED_OUT and self._found.belief:
             self._found = self._checked(self._sought, plan.things, self._found)
-            return self._weighed(_WORKED_OUT[plan.wanted](plan, self._found, self._recording))
+            return self._weighed(self._worked_out())
         if plan.needs_graph or plan.grounding.photo:
             return self._read_together(self._found)
         is_placed = self._found.confidence is not None or plan.grounding.within is not None
@@ -104,6 +104,15 @@ class OpenQuestion:
         return self._weighed(
             read_one_frame(plan, self._found, self._witness, self._method, self._recording, self._cost)
         )
+
+    def _worked_out(self) -> Claim:
+        grounding = self._plan.grounding
+        claim = _WORKED_OUT[self._plan.wanted](self._plan, self._found, self._recording)
+        if self._is_measured and grounding.relation in ("nth", "before", "after"):
+            unnarrowed = replace(grounding, relation=None, anchor=None, ordinal=0)
+            found = self._method.search(unnarrowed, self._recording, self._cost)
+            return weighed_against(claim, found, self._recording)
+        return claim
 
     @property
     def _sought(self) -> Query:
