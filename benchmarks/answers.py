@@ -28,15 +28,15 @@ PRESENCE = {
     "worded": ["search", "missing"],
 }
 CLAIMS = {
-    "time": ["clarity", "lead"],
-    "length": ["clarity"],
-    "count": ["clarity"],
+    "time": ["clarity", "lead", "rise"],
+    "length": ["clarity", "rise"],
+    "count": ["rise"],
     "order": ["apart", "clarity"],
     "quote": ["search", "clarity"],
     "reading": ["certainty", "sight", "colour", "number", "beside", "thing", "standing"],
     "choice": ["certainty"],
 }
-LEAST_EXAMPLES = 10  # a kind of claim with fewer keeps the weights that it has
+LEAST_EXAMPLES = 5  # a kind of claim with fewer keeps the weights that it has
 PENALTY = 1.0  # on the weights of standardised signs, since each model has only tens of examples
 
 

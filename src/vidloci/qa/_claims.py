@@ -12,7 +12,7 @@ from vidloci.library import Recording
 from vidloci.planning import Plan, Wanted
 from vidloci.qa._chances import Signs, log_odds
 from vidloci.qa._sentences import from_to, how_long, how_often, in_order
-from vidloci.qa._stretches import Stretch, occurrences, stretches_of
+from vidloci.qa._stretches import Stretch, occurrences, rise, stretches_of
 from vidloci.search import Keyframe, SearchResult
 
 _MOST_QUOTED_WORDS = 60
@@ -83,8 +83,9 @@ def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording)
     ordered = sorted(largest, key=lambda each: each.peak_s)
     are_apart = all(one.end_s <= other.start_s for one, other in pairwise(ordered))
     is_simple = len(searches) == 2 and plan.wanted is not Wanted.GAP
-    clarity = min(_clarity(each, recording)["clarity"] for each in searches)
-    signs = {"apart": float(are_apart), "clarity": clarity}
+    each_ones = [_clarity(each, recording) for each in searches]
+    signs = {name: min(each[name] for each in each_ones) for name in each_ones[0]}
+    signs["apart"] = float(are_apart)
     return Claim(in_order(plan, times_s), found, "order" if is_simple else "length", signs)
 
 
@@ -119,7 +120,7 @@ def weighed_against(claim: Claim, unnarrowed: SearchResult, recording: Recording
 
 
 def _clarity(found: SearchResult, recording: Recording) -> Signs:
-    """How sure the search is, how much of its belief lies at its best frame, and that frame's lead."""
+    """How sure the search is, and how plainly its belief singles out the best frame and stretch."""
     stretches = stretches_of(found, recording.video.duration_s)
     best_s = found.frames[0].time_s
     around = sum(each.area for each in stretches if each.start_s <= best_s <= each.end_s)
@@ -127,6 +128,7 @@ def _clarity(found: SearchResult, recording: Recording) -> Signs:
         "search": log_odds(found.confidence or 0),
         "clarity": around / sum(each.area for each in stretches),
         "lead": _lead(found, best_s),
+        "rise": rise(found),
     }
 
 

@@ -56,6 +56,13 @@ def stretches_of(found: SearchResult, duration_s: float) -> list[Stretch]:
     return stretches
 
 
+def rise(found: SearchResult) -> float:
+    """How far the best time stands above the usual one, in log-odds. It is small in an unchanging view."""
+    logits = logit(np.array(found.belief)[:, 1])
+    allowed = logits[logits > logits.max() - _RULED_OUT]
+    return float(allowed.max() - np.median(allowed))
+
+
 def occurrences(stretches: list[Stretch]) -> list[Stretch]:
     """Those that are nearly as clear as the best, in order of time."""
     return sorted((each for each in stretches if each.height >= _AS_CLEAR), key=lambda each: each.start_s)
@@ -65,7 +72,7 @@ def _heights(times_s: Floats, logits: Floats) -> Floats:
     allowed = logits > logits.max() - _RULED_OUT
     nearness = np.exp(-np.square((times_s[allowed, None] - times_s[allowed]) / _SMOOTHING_S) / 2)
     smoothed = nearness @ logits[allowed] / nearness.sum(1)
-    rise = max(smoothed.max() - np.median(smoothed), _LEAST_RISE)
+    full_height = max(smoothed.max() - np.median(smoothed), _LEAST_RISE)
     heights = np.full(len(logits), -_RULED_OUT)
-    heights[allowed] = 1 - (smoothed.max() - smoothed) / rise
+    heights[allowed] = 1 - (smoothed.max() - smoothed) / full_height
     return heights
