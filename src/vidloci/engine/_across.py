@@ -122,6 +122,8 @@ class Folders:
         recipe = self._engine.searcher.recipe
         k = self._config.search.k
         ranked = tally.add(some_succeeded(search(videos, rough=True)))
+        if self._engine.prepared:
+            self._engine.prepared.on_rough(_merged(ranked, k))
         zoomed: dict[Path, SearchResult] = {}
         for video in _best_first(ranked)[:k] if recipe.uses_index and recipe.rounds else []:
             zoomed |= tally.add(search([video], rough=False))
