@@ -377,6 +377,12 @@ def test_every_page_fits_a_phone_follows_the_theme_and_names_its_controls(app, t
         assert unnamed == [], path
 
 
+def test_the_first_moments_are_sent_before_the_closer_look(app):
+    lines = app.http.get("search", params={"q": "the yellow"}, headers={"Accept": "application/x-ndjson"})
+    first, last = (each for each in map(json.loads, lines.text.splitlines()) if "moments" in each)
+    assert (first["is_rough"], first["moments"][0]["video"], last["event"]) == (True, GARDEN, "result")
+
+
 def test_ten_clients_at_once_get_their_own_results(app):
     asked = [(colour, words) for colour in EVENTS for words in (f"{colour} wall", f"a {colour} sheet")]
     with ThreadPoolExecutor(10) as pool:
