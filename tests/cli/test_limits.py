@@ -77,7 +77,9 @@ def test_a_full_disk_is_one_line_and_the_run_resumes(evaluation, server, tmp_pat
     stopped = subprocess.run(
         [*evaluation, "reader.concurrency=1"], preexec_fn=fill_disk, capture_output=True, text=True
     )
-    _destination, error = (line for line in stopped.stderr.splitlines() if "The cache cannot" not in line)
+    lines = stopped.stderr.splitlines()
+    destination, error = (line for line in lines if "The cache cannot be written" not in line)
+    assert "are sent to" in destination
     assert (stopped.returncode, "records.jsonl" in error) == (2, True)
     subprocess.run(evaluation, check=True)
     assert (len(server.requests), len(read_lines(tmp_path / "run/records.jsonl"))) == (11, 10)

@@ -73,7 +73,7 @@ class Transcriber:
         for cue in self._hear(samples):
             utterances = _utterances((cue.start_s, cue.end_s), voiced)
             # Whisper is not given the pauses, so it may join what was said on both sides of a long one.
-            texts = [self._words(samples, each) for each in utterances] if utterances[1:] else [cue.text]
+            texts = [self._words(samples, each) for each in utterances] if len(utterances) > 1 else [cue.text]
             cues += [Subtitle(*span, text) for span, text in zip(utterances, texts, strict=True) if text]
         return cues
 

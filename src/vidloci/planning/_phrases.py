@@ -23,7 +23,7 @@ _COLOURS = frozenset(
     "black white grey gray red orange yellow green blue purple pink brown gold silver".split()
 )
 # These end a name, though they are no function words.
-_ADVERBS = frozenset(
+_ADVERBS_AND_VERBS = frozenset(
     """again ago already altogether among anywhere away back because beneath beyond came closed earlier else
     ever exactly fell finally flat forward full gave got held herself himself hung inside itself kept later
     left like located made myself nearest now once open outside overall past ran sat shut since so somewhere
@@ -173,8 +173,8 @@ def _name_at(words: list[str], is_subject: bool) -> list[str]:
 
 
 def _ends_a_name(word: str) -> bool:
-    is_an_adverb = word in _ADVERBS or word.endswith(("ally", "kly", "wly", "tly", "wards"))
-    return word in FUNCTION_WORDS or is_an_adverb or not word[0].isalnum()
+    is_no_noun = word in _ADVERBS_AND_VERBS or word.endswith(("ally", "kly", "wly", "tly", "wards"))
+    return word in FUNCTION_WORDS or is_no_noun or not word[0].isalnum()
 
 
 def _opens_a_name(word: str, is_last: bool) -> bool:

@@ -165,7 +165,7 @@ def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
         wanted, events, expects = several
         first = Grounding(events[0].query, tracks=grounding.tracks)
         return replace(plan, grounding=first, wanted=wanted, events=events, expects=expects)
-    if plan.wanted is Wanted.LENGTH and grounding.anchor and content_words(grounding.query.text)[1:]:
+    if plan.wanted is Wanted.LENGTH and grounding.anchor and len(content_words(grounding.query.text)) > 1:
         # Looking only just beside the other event would cut a long activity short.
         return replace(plan, grounding=Grounding(grounding.query, tracks=grounding.tracks))
     if grounding.anchor or setting:

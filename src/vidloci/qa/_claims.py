@@ -5,20 +5,16 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
-from vidloci.core import Moment, clock, logit
+from vidloci.core import Moment, clock
 from vidloci.library import Recording
 from vidloci.planning import Plan, Wanted
 from vidloci.qa._chances import Signs, log_odds
 from vidloci.qa._sentences import from_to, how_long, how_often, in_order
-from vidloci.qa._stretches import Stretch, occurrences, rise, stretches_of
+from vidloci.qa._stretches import Stretch, lead, occurrences, rise, stretches_of
 from vidloci.search import Keyframe, SearchResult
 
 _MOST_QUOTED_WORDS = 60
 _SHORTEST_QUOTE_S = 6.0
-_NEAR_S = 8.0
-_MOST_LEAD = 2.0
 _UNCOUNTED = "The times are hard to tell apart."
 
 
@@ -127,20 +123,9 @@ def _clarity(found: SearchResult, recording: Recording) -> Signs:
     return {
         "search": log_odds(found.confidence or 0),
         "clarity": around / sum(each.area for each in stretches),
-        "lead": _lead(found, best_s),
+        "lead": lead(found, best_s),
         "rise": rise(found),
     }
-
-
-def _lead(found: SearchResult, best_s: float) -> float:
-    """In log-odds, over the best time elsewhere."""
-    times_s, scores = np.array(found.belief).T
-    away_s = np.abs(times_s - best_s)
-    is_near = away_s <= max(_NEAR_S, away_s.min())
-    if is_near.all():
-        return 0.0
-    logits = logit(scores)
-    return float(np.clip(logits[is_near].max() - logits[~is_near].max(), -_MOST_LEAD, _MOST_LEAD))
 
 
 def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Recording) -> SearchResult:

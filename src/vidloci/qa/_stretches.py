@@ -1,4 +1,4 @@
-"""The stretches of a search's belief, from which lengths and counts are worked out."""
+"""The stretches of a search's belief, which give lengths and counts, and how far they stand out."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ _SMOOTHING_S = 2.0
 _RULED_OUT = 20.0  # log-odds below the best, where words such as "last" have put the rest of the video
 _LEAST_RISE = 1.0  # log-odds. What goes on for most of a video stands little above its median
 _MOST_STRETCHES = 12
+_NEAR_S = 8.0
+_MOST_LEAD = 2.0  # log-odds
 _HALF = 0.5
 _AS_CLEAR = 0.8  # the height at which a stretch counts as the same thing happening again
 
@@ -59,8 +61,19 @@ def stretches_of(found: SearchResult, duration_s: float) -> list[Stretch]:
 def rise(found: SearchResult) -> float:
     """How far the best time stands above the usual one, in log-odds. It is small in an unchanging view."""
     logits = logit(np.array(found.belief)[:, 1])
-    allowed = logits[logits > logits.max() - _RULED_OUT]
+    allowed = logits[_is_allowed(logits)]
     return float(allowed.max() - np.median(allowed))
+
+
+def lead(found: SearchResult, best_s: float) -> float:
+    """In log-odds, over the best time elsewhere."""
+    times_s, scores = np.array(found.belief).T
+    away_s = np.abs(times_s - best_s)
+    is_near = away_s <= max(_NEAR_S, away_s.min())
+    if is_near.all():
+        return 0.0
+    logits = logit(scores)
+    return float(np.clip(logits[is_near].max() - logits[~is_near].max(), -_MOST_LEAD, _MOST_LEAD))
 
 
 def occurrences(stretches: list[Stretch]) -> list[Stretch]:
@@ -68,8 +81,12 @@ def occurrences(stretches: list[Stretch]) -> list[Stretch]:
     return sorted((each for each in stretches if each.height >= _AS_CLEAR), key=lambda each: each.start_s)
 
 
+def _is_allowed(logits: Floats) -> np.ndarray:
+    return logits > logits.max() - _RULED_OUT
+
+
 def _heights(times_s: Floats, logits: Floats) -> Floats:
-    allowed = logits > logits.max() - _RULED_OUT
+    allowed = _is_allowed(logits)
     nearness = np.exp(-np.square((times_s[allowed, None] - times_s[allowed]) / _SMOOTHING_S) / 2)
     smoothed = nearness @ logits[allowed] / nearness.sum(1)
     full_height = max(smoothed.max() - np.median(smoothed), _LEAST_RISE)
