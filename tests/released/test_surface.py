@@ -1,4 +1,4 @@
-"""Each line of surface.txt is a promise, which is looked up here in the present code."""
+"""Each line of surface.txt is a promise. It holds in the present code, or CHANGELOG.md names what broke it."""
 
 import inspect
 import re
@@ -10,6 +10,7 @@ import pytest
 import vidloci
 
 PROMISES = Path(__file__).with_name("surface.txt").read_text().splitlines()
+CHANGELOG = (Path(__file__).parents[2] / "CHANGELOG.md").read_text()
 
 
 def has_command(promise, command):
@@ -51,6 +52,14 @@ def has_parameter(function, claim):
     return parameter.kind is parameter.POSITIONAL_OR_KEYWORD and list(parameters).index(name) == int(place)
 
 
+def is_announced(line, changelog):
+    """Whether the changelog has the promise's own name: a whole setting, or a member, argument or flag."""
+    name = re.sub(r" in place \d+$", "", line).split()[-1]
+    if not line.startswith("setting"):
+        name = name.rpartition(".")[2]
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", changelog))
+
+
 @pytest.fixture
 def holds(command):
     checks = {"command": partial(has_command, command=command), "setting": has_setting, "python": has_python}
@@ -63,7 +72,14 @@ def holds(command):
 
 
 def test_every_released_promise_holds(holds):
-    assert [line for line in PROMISES if not holds(line)] == []
+    assert [line for line in PROMISES if not holds(line) and not is_announced(line, CHANGELOG)] == []
+
+
+def test_only_a_whole_name_in_the_changelog_excuses_a_promise():
+    changelog = "`search.grid_size` and `--save-all` are gone, and so is `Engine.find`."
+    assert is_announced("python Engine.find", changelog)
+    assert not is_announced("setting search.grid", changelog)
+    assert not is_announced("command ask --save", changelog)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,17 @@
 """What version 0.1.0 stored opens whole, and can still be used. Only public names and commands appear."""
 
-import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
 from support.datasets import read_lines
 from support.server import completion
+from support.stored import holds_all_of, read_json, weights_in
 from support.tiny_models import random_owl
 
 import vidloci
 
-FILES = Path(__file__).with_name("files")
 FRAMES_S = {
     "0.yellow": [6.25, 8.75],
     "0.white": [18.75, 21.25],
@@ -28,32 +26,9 @@ TRAINERS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def _in_a_copy(tmp_path, monkeypatch, empty_cache):
-    monkeypatch.chdir(shutil.copytree(FILES, tmp_path / "files"))
-
-
 @pytest.fixture
 def settings(server):
     return lambda *overrides: vidloci.load_config(*server.settings, *overrides, file="config.yaml")
-
-
-def read_json(path):
-    return json.loads(Path(path).read_text())
-
-
-def holds_all_of(new, old):
-    """Later versions may add fields, and must keep every old one."""
-    if isinstance(old, dict):
-        return all(key in new and holds_all_of(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds_all_of, new, old))
-    return new == old
-
-
-def weights_in(folder, kind):
-    weights = load_file(f"{folder}/{kind}.safetensors")
-    return np.concatenate([weights[name].ravel() for name in sorted(weights)])
 
 
 def test_a_config_gives_its_values():

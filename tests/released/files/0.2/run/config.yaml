@@ -1,0 +1,190 @@
+device: cpu
+seed: 0
+grounding: auto
+video:
+  backend: pyav
+  stream: null
+  subtitle_track: null
+  within: null
+encoder:
+  model: models/siglip
+  backend: torch
+  precision: float32
+index:
+  frames: 720
+  min_step_s: 2.0
+  max_step_s: 5.0
+  keyframes_only: false
+  merge_tokens: true
+  skip_duplicates: true
+detector:
+  backend: owl
+  model: google/owlvit-base-patch32
+  text_model: openai/clip-vit-base-patch32
+search:
+  method: auto
+  k: 2
+  effort: 1.0
+  scorer: null
+  checkpoint: 0.2/exports/head
+  rounds: 1
+  grid: 2
+  threshold: null
+  budget: 1000
+  subtitles: true
+  subtitles_offset_s: 0.0
+  grounding_frames: 8
+  attention_layer: 20
+  scorer_options: {}
+palace:
+  step_s: 2.0
+  view: auto
+  zones: auto
+  same_place: null
+  similarity: 0.6
+  distance: 0.5
+  place_model: models/dino
+  checkpoint: null
+  detector: google/owlvit-base-patch32
+  vocabulary: words.txt
+  actions: null
+  least_confidence: 0.4
+  least_verb_confidence: 0.4
+  detect_every_s: 30.0
+  describe: null
+  tracklets: null
+  tracklets_fps: null
+  tracklets_width: null
+  tuning:
+    near_s: 4.0
+    around_s: 20.0
+    alike: 0.93
+    alike_scale: 0.03
+    synonyms: 0.3
+    goes_on: 0.75
+    verb_switch: 1.0
+    move_glances: 3
+    move_change: 0.4
+    pause_s: 10.0
+    episode_s: 12.0
+    episode_frames: 3
+    view_frames: 5
+    margin: 0.03
+    upright_top: 0.25
+    upright_width: 0.6
+    double_person: 0.8
+    left_hand_until: 0.4
+    touching: 0.02
+    beside: 0.15
+    agreeing_rank: 2
+    same_thing: 0.7
+    rejoin_s: 5.0
+    most_zones: 40
+    seed_frames: 4
+    frozen_same_place: 0.88
+    zone_switch_s: 0.4
+    least_zone: 0.5
+    zone_named_from: 0.6
+    room_named_from: 0.5
+    room_tie: 0.13
+    least_room_s: 8.0
+    reach: 0.5
+    far_apart: 1.5
+    least_facing: 0.3
+poses:
+  fps: null
+  offset_s: null
+qa:
+  method: auto
+  planner: rules
+  least_confidence: 0.5
+  context_tokens: 1500
+  least_odds: 0.4
+  rotate_options: null
+  auto_map_s: 1200.0
+  caption_step_s: 1.0
+  agent_steps: 3
+agent:
+  steps: 10
+  frames: 40
+reader:
+  backend: openai
+  model: colours
+  base_url: http://127.0.0.1:39305/v1
+  api_key_env: null
+  max_side: 64
+  prompt: null
+  max_tokens: 256
+  temperature: 0.0
+  logprobs: true
+  concurrency: 8
+  timeout_s: 120.0
+  retries: 3
+  extra_body: {}
+  precision: auto
+grounder: {}
+captioner: {}
+llm: {}
+judge: {}
+data:
+  source: null
+  validation: null
+  videos: null
+  id_map: null
+  labels: null
+  frame_rates: null
+  split: null
+  subset: all
+  benchmark: auto
+  shards: null
+  episode_s: 0.0
+  validation_share: 0.2
+  features: index
+  reward_share: 1.0
+  job: 0
+  jobs: 1
+train:
+  out: null
+  steps: 4
+  batch_size: 2
+  learning_rate: 0.02
+  weight_decay: 0.0
+  hidden: 0
+  rank: 4
+  damping: 0.0
+  teacher: auto
+  picks: 1
+  samples: 8
+  loss: group
+  reward: single
+  signal: probability
+  shuffle_rewards: false
+  lora_rank: 0
+  redraw_every: 0
+  validate_every: 100
+  save_every: 25
+  workers: 0
+  devices: 1
+  nodes: 1
+  wandb: disabled
+eval:
+  keyframes: null
+  judge: true
+  tolerance_s: 5.0
+  ssim: none
+  semantic: false
+cluster:
+  workers: 0
+  address: null
+  cpus: null
+  gpus: 0.0
+tracks:
+  speech: auto
+  text: never
+  speech_model: openai/whisper-base
+  language: null
+  meaning_model: null
+  text_step_s: 2.0
+  auto_speech_s: 900.0
+clock:
+  corrections: null

@@ -1,0 +1,10 @@
+reader.backend: openai
+reader.base_url: http://localhost:11434/v1
+reader.api_key_env: null
+reader.model: qwen2.5vl:7b
+reader.max_side: 768
+reader.max_tokens: 1024
+reader.timeout_s: 300
+qa.planner: llm
+qa.least_odds: 0
+search.k: 4
