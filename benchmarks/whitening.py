@@ -76,7 +76,8 @@ def main(folder: Path, out: Path) -> None:
         best = int(np.argmax(means >= means.max() - AS_GOOD))
         trained_on = {"palace.place_model": engine.models.place_encoder.model}
         described = {"trained_on": trained_on, "same_place": float(COSINES[best])}
-        write_export(out / name, "projection", described, fitted[name].weights, {"videos": others})
+        card = f"# A zone embedding for vidloci\n\nIt was fitted on {len(others)} videos.\n"
+        write_export(out / name, "projection", described, fitted[name].weights, {"videos": others}, card)
         print_row([name, str(COSINES[best]), f"{aris[name][best]:.2f}" if name in aris else ""])
 
 

@@ -15,6 +15,7 @@ from vidloci.core import log
 def _private_cache(tmp_path_factory):
     os.environ["VIDLOCI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["VIDLOCI_SETTINGS"] = str(tmp_path_factory.mktemp("settings") / "settings.yaml")
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["YOLO_CONFIG_DIR"] = str(tmp_path_factory.mktemp("yolo"))
     os.environ["WANDB_MODE"] = "offline"
     os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  (or a busy machine starves Ray's workers)

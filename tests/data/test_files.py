@@ -29,7 +29,7 @@ def test_nulls_and_unknown_fields_are_ignored_and_the_file_round_trips(tmp_path)
     assert read(tmp_path / "again.jsonl") == [question]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_a_question_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     (tmp_path / "saved.jsonl").write_bytes(
         f"\r\n{json.dumps(GOOD, ensure_ascii=False)}\r\n\r\n".encode(encoding)

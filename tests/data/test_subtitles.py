@@ -99,10 +99,20 @@ def test_talk_of_numbers_is_speech(with_subtitles):
     assert said(with_subtitles(srt(*lines))) == lines
 
 
-def test_western_european_subtitles_are_read_with_a_warning(with_subtitles, caplog):
-    lines = ["Buen perro, siéntate aquí.", "Añadimos el ajo después."]
-    assert said(with_subtitles(srt(*lines), encoding="cp1252")) == lines
+def test_subtitles_that_are_not_unicode_are_left_out_and_never_garbled(with_subtitles, caplog):
+    assert said(with_subtitles(srt("Jedziemy przez Łódź."), encoding="cp1250")) == []
     assert "not Unicode" in caplog.text
+
+
+@pytest.mark.parametrize("damage", [r"{\p1", r"\p1", r"{\p1}{", "<b ", "{", "&a", "1:", " ", "\\N"])
+@pytest.mark.parametrize("ending", ["ass", "srt"])
+def test_a_vast_damaged_line_does_not_hang_or_hide_the_others(tmp_path, damage, ending):
+    """In quadratic time, each of these would take hours."""
+    line = "{" + damage * (2_000_000 // len(damage))
+    ass = "[Script Info]\nScriptType: v4.00+\n[V4+ Styles]\n[Events]\n"
+    ass += "".join(f"Dialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,{text}\n" for text in (line, "Hello"))
+    path = write(tmp_path / f"a.{ending}", ass if ending == "ass" else srt(line, "Hello"))
+    assert read_subtitles(path, 60)[-1].text == "Hello"
 
 
 def test_rolling_captions_give_each_line_once_at_its_own_time(tmp_path):

@@ -1,4 +1,4 @@
-"""Each line of surface.txt is a promise. It holds in the present code, or CHANGELOG.md names what broke it."""
+"""Each line of surface.txt is a promise. It still holds, or CHANGELOG.md names what broke it."""
 
 import inspect
 import re

@@ -29,6 +29,9 @@ Clips = Annotated[Path | None, Option(help="Write a clip of each good moment, wi
 Since = Annotated[str | None, Option(help="Only what was recorded from this date, or date and time.")]
 Until = Annotated[str | None, Option(help="Only what was recorded up to and including this one.")]
 Like = Annotated[str | None, Option(metavar="PHOTO", help="Search by a picture, or a frame: [VIDEO@]1:23.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace files that vidloci did not write, or that have been edited.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -42,8 +45,19 @@ def own_settings(overrides: list[str] | None, file: Path | None, k: int | None =
     return vidloci.load_config(*overrides or (), *counted, file=file, user_settings=True)
 
 
-def check_output(out: Path | None, *inputs: Path | None) -> None:
-    from vidloci import core
+def check_report(report: Path | None, overwrite: bool, *inputs: Path | str | None) -> None:
+    """Refuse a report before the work that it would show. A folder stands for its videos."""
+    from vidloci.core import Output
+    from vidloci.video import videos_in
 
-    if out:
-        core.check_output(out, *filter(None, inputs))
+    if report:
+        folders = [source for source in inputs if isinstance(source, Path) and source.is_dir()]
+        videos = [video for folder in folders if report.exists() for video in videos_in(folder)]
+        Output(report, "report", [*inputs, *videos], overwrite)
+
+
+def check_not_input(out: Path, *inputs: Path | None) -> None:
+    """The library guards its outputs, but does not know the file that the settings came from."""
+    from vidloci.core import check_destination
+
+    check_destination(out, inputs)

@@ -18,6 +18,7 @@ from vidloci.cli._arguments import (
     Count,
     Like,
     Overrides,
+    Overwrite,
     PalaceFile,
     Poses,
     Remember,
@@ -28,7 +29,8 @@ from vidloci.cli._arguments import (
     Until,
     Video,
     Videos,
-    check_output,
+    check_not_input,
+    check_report,
     own_settings,
 )
 from vidloci.cli._printing import (
@@ -67,12 +69,13 @@ def transcript(
     video: Video,
     overrides: Overrides = None,
     out: Annotated[Path | None, Option("--out", "-o", help="An .srt or .vtt file to write.")] = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Print what is said in a video, or write it as subtitles."""
     from vidloci.core import clock
 
-    cues = vidloci.Engine(own_settings(overrides, config)).transcript(video, out)
+    cues = vidloci.Engine(own_settings(overrides, config)).transcript(video, out, overwrite=overwrite)
     if not cues:
         log.warning("%s: no speech was heard", video)
     for line in (
@@ -98,6 +101,7 @@ def search(
     since: Since = None,
     until: Until = None,
     like: Like = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -110,7 +114,7 @@ def search(
     if query is None and not like:
         raise vidloci.VidlociError("Missing argument 'QUERY'. Give one, or --like.")
     query = query or ""
-    check_output(report, video, palace, subtitles, config)
+    check_report(report, overwrite, video, palace, subtitles, like, config)
     remember_in = _file_to_remember_in(remember, palace)
     engine = vidloci.Engine(own_settings(overrides, config, k))
     found = engine.search(
@@ -121,7 +125,7 @@ def search(
     else:
         print_search(found, with_videos=video.is_dir())
     print_unreadable(found.unreadable)
-    _keep(found, video, query or f"Like {like}", report, save, clips, remember_in)
+    _keep(found, video, query or f"Like {like}", report, save, clips, remember_in, overwrite)
 
 
 @app.command()
@@ -141,6 +145,7 @@ def ask(
     since: Since = None,
     until: Until = None,
     like: Like = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
@@ -150,7 +155,7 @@ def ask(
     if question and is_override(question):
         overrides = [question, *(overrides or ())]
         question = None
-    check_output(report, video, palace, subtitles, poses, config)
+    check_report(report, overwrite, video, palace, subtitles, poses, like, config)
     remember_in = _file_to_remember_in(remember, palace)
     engine = vidloci.Engine(own_settings(overrides, config, k))
 
@@ -171,7 +176,7 @@ def ask(
         return given
 
     if question is not None:
-        _keep(answer(question, options or []), video, question, report, save, clips, remember_in)
+        _keep(answer(question, options or []), video, question, report, save, clips, remember_in, overwrite)
         return
     if not video.is_dir() and (video.exists() or not palace):
         vidloci.Video(video)  # a bad file is reported before the first question
@@ -192,6 +197,7 @@ def ask(
                 save and save / str(number),
                 clips and clips / str(number),
                 remember_in,
+                overwrite,
             )
         except vidloci.VidlociError as error:
             log.error("error: %s", error)
@@ -211,6 +217,7 @@ def map_video(
     report: Report = None,
     config: ConfigFile = None,
     together: Annotated[bool, Option("--together", help="One palace for all of a folder's videos.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn a video, or each in a folder, into a graph of rooms, zones and interactions."""
     engine = vidloci.Engine(own_settings(overrides, config))
@@ -218,21 +225,21 @@ def map_video(
         if poses or report:
             raise vidloci.VidlociError(f"{video}: --poses and --report are for one video, not a folder")
         if together:
-            check_output(out, config)
-            print_palace(engine.map_together(video, out=out))
+            check_not_input(out, config)
+            print_palace(engine.map_together(video, out=out, overwrite=overwrite))
             return
-        batch = engine.map_folder(video, out)
+        batch = engine.map_folder(video, out, overwrite=overwrite)
         print(*batch.done.values(), sep="\n")
         print_unreadable(batch.unreadable.values())
         return
     if together:
         raise vidloci.VidlociError(f"{video}: --together is for a folder of videos")
-    check_output(out, video, poses, config)
-    check_output(report, video, poses, config, out)
-    palace = engine.map(video, poses=poses, out=out)
+    check_not_input(out, config)
+    check_report(report, overwrite, video, poses, config, out)
+    palace = engine.map(video, poses=poses, out=out, overwrite=overwrite)
     print_palace(palace)
     if report:
-        vidloci.report_palace(palace, report, video=video)
+        vidloci.report_palace(palace, report, video=video, overwrite=overwrite)
 
 
 def _typed_questions() -> Iterator[str]:
@@ -241,10 +248,10 @@ def _typed_questions() -> Iterator[str]:
         with suppress(ImportError):
             import readline  # noqa: F401  (gives input() editing and history)
     elif isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="surrogateescape")  # A bad line fails alone.
     with suppress(EOFError):
         while True:
-            if line := input("? " * (at_keyboard and sys.stdout.isatty())).strip().lstrip("\ufeff"):
+            if line := input("? " * (at_keyboard and sys.stdout.isatty())).strip():
                 yield line
 
 
@@ -253,7 +260,7 @@ def _file_to_remember_in(remember: bool, palace: Path | None) -> Path | None:
         return None
     if not palace:
         raise vidloci.VidlociError("--remember writes to the file of --palace; give that too")
-    check_output(palace)
+    check_not_input(palace)
     return palace
 
 
@@ -265,12 +272,13 @@ def _keep(
     save: Path | None,
     clips: Path | None,
     palace: Path | None,
+    overwrite: bool,
 ) -> None:
     if palace:
         vidloci.remember(result, palace, question=question)
     if report:
-        vidloci.report_answer(result, report, video=video, question=question)
+        vidloci.report_answer(result, report, video=video, question=question, overwrite=overwrite)
     if save:
-        vidloci.save_evidence(result, save, video=video)
+        vidloci.save_evidence(result, save, video=video, overwrite=overwrite)
     if clips:
-        log.info("Wrote %d clip(s) to %s", len(vidloci.save_clips(result, clips)), clips)
+        log.info("Wrote %d clip(s) to %s", len(vidloci.save_clips(result, clips, overwrite=overwrite)), clips)

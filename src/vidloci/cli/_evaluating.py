@@ -11,10 +11,12 @@ from vidloci.cli._arguments import (
     ConfigFile,
     Count,
     Overrides,
+    Overwrite,
     Questions,
     Report,
     Videos,
-    check_output,
+    check_not_input,
+    check_report,
     settings,
 )
 from vidloci.cli._printing import log, print_counts, print_json, print_metrics
@@ -35,15 +37,16 @@ def evaluate(
     search_only: SearchOnly = False,
     limit: Limit = None,
     report: Report = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Run and score a question file, or a benchmark as it was downloaded."""
-    check_output(report, questions, config)
+    check_report(report, overwrite, str(questions), config)
     chosen = settings(overrides, config, k)
     metrics = vidloci.Engine(chosen).evaluate(questions, out, search_only=search_only, limit=limit)
     print_metrics(metrics)
     if report:
-        vidloci.report_run(out, report, questions=questions, config=chosen)
+        vidloci.report_run(out, report, questions=questions, config=chosen, overwrite=overwrite)
     if metrics["failed"] == metrics["questions"]:
         raise Exit(1)
 
@@ -96,12 +99,20 @@ def sweep(
     overrides: Overrides = None,
     search_only: SearchOnly = False,
     limit: Limit = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Evaluate at each value of one setting, and plot the result."""
     chosen = settings(overrides, config)
     table = vidloci.sweep(
-        questions, out, key, values.split(","), chosen, search_only=search_only, limit=limit
+        questions,
+        out,
+        key,
+        values.split(","),
+        chosen,
+        search_only=search_only,
+        limit=limit,
+        overwrite=overwrite,
     )
     print(table.to_markdown())
 
@@ -113,11 +124,12 @@ def convert(
     to: Annotated[Literal["questions", "haystack", "tstar", "lmms-eval", "submission"], Option()],
     overrides: Overrides = None,
     predictions: Annotated[Path | None, Option(help="A run's folder, or a file that `score` reads.")] = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Write questions, keyframes or answers in another tool's format."""
-    check_output(out, questions, predictions, config)
-    vidloci.convert(questions, out, to, predictions, settings(overrides, config))
+    check_not_input(out, config)
+    vidloci.convert(questions, out, to, predictions, settings(overrides, config), overwrite=overwrite)
     print(out)
 
 
@@ -127,20 +139,27 @@ def generate(
     out: NewQuestions,
     overrides: Overrides = None,
     count: Annotated[int, Option(help="Questions to try, of each kind for each video.")] = 3,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Have a model write spatial, temporal, layout and open questions, by VMB's recipe."""
-    check_output(out, video, config)
-    print_counts(vidloci.generate_questions(video, out, settings(overrides, config), count=count))
+    check_not_input(out, config)
+    print_counts(
+        vidloci.generate_questions(video, out, settings(overrides, config), count=count, overwrite=overwrite)
+    )
 
 
 @app.command()
 def distract(
-    questions: Questions, out: NewQuestions, overrides: Overrides = None, config: ConfigFile = None
+    questions: Questions,
+    out: NewQuestions,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+    config: ConfigFile = None,
 ) -> None:
     """Have a model write four wrong options for each open question that has an answer."""
-    check_output(out, questions, config)
-    print_counts(vidloci.add_distractors(questions, out, settings(overrides, config)))
+    check_not_input(out, config)
+    print_counts(vidloci.add_distractors(questions, out, settings(overrides, config), overwrite=overwrite))
 
 
 @app.command()

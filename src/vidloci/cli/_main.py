@@ -6,14 +6,15 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from contextlib import redirect_stdout
+from typing import Annotated, NoReturn, TextIO, cast
 
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 import vidloci
 from vidloci.cli import _asking, _assistants, _evaluating, _serving, _training
 from vidloci.cli._arguments import ConfigFile, Overrides, own_settings
-from vidloci.cli._printing import log
+from vidloci.cli._printing import PrintableOutput, log
 
 _INTERRUPTED = 130
 
@@ -103,7 +104,8 @@ def main(command: Sequence[str] = ()) -> None:
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")  # a console may lack a question's characters
     try:
-        status = app([*command, *sys.argv[1:]], prog_name="vidloci", standalone_mode=False) or 0
+        with redirect_stdout(cast(TextIO, PrintableOutput(sys.stdout))):
+            status = app([*command, *sys.argv[1:]], prog_name="vidloci", standalone_mode=False) or 0
     except (Abort, KeyboardInterrupt):
         status = _INTERRUPTED
     except TyperException as error:
@@ -128,5 +130,5 @@ def _skip_last_collection() -> None:
 
 
 def _fail(message: str) -> NoReturn:
-    print(message, file=sys.stderr)
+    print(message, file=PrintableOutput(sys.stderr))
     sys.exit(2)

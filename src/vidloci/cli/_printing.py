@@ -5,12 +5,28 @@ import logging
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import vidloci
 
 _NEAREST = 3
 log = logging.getLogger("vidloci")  # importing core's would slow the start of every command
+
+
+class PrintableOutput:
+    """Stands in for standard output, so that no command can pass a user's text to the terminal as codes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        from vidloci.core import printable
+
+        self._stream.write(printable(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def print_json(content: Any) -> None:
@@ -63,7 +79,7 @@ def working() -> Iterator[dict[str, Any]]:
     """At a terminal, a passing line shows the work and then the draft. It gives `Engine.ask`'s callbacks."""
     from rich.text import Text
 
-    from vidloci.core import clock, console
+    from vidloci.core import clock, console, printable
 
     if not console().is_terminal:
         yield {}
@@ -75,7 +91,7 @@ def working() -> Iterator[dict[str, Any]]:
 
     def on_words(words: str) -> None:
         draft.append(words)
-        status.update(Text("".join(draft)))
+        status.update(Text(printable("".join(draft))))
 
     with console().status("Searching") as status:
         yield {"on_moments": on_moments, "on_words": on_words}

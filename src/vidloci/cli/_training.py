@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 import vidloci
-from vidloci.cli._arguments import ConfigFile, Overrides, settings
+from vidloci.cli._arguments import ConfigFile, Overrides, Overwrite, settings
 from vidloci.cli._printing import print_answer
 
 if TYPE_CHECKING:
@@ -66,23 +66,24 @@ def export(
     ],
     folder: Annotated[Path, Argument(metavar="DIR")],
     overrides: Overrides = None,
+    overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Write a trained model as safetensors, with its config and model card."""
     settings(overrides, config)  # checked like any command's, though the checkpoint holds all that is used
-    print(vidloci.export_checkpoint(checkpoint, folder))
+    print(vidloci.export_checkpoint(checkpoint, folder, overwrite=overwrite))
 
 
 @app.command()
-def demo(overrides: Overrides = None, config: ConfigFile = None) -> None:
+def demo(overrides: Overrides = None, overwrite: Overwrite = False, config: ConfigFile = None) -> None:
     """Make a small data set, train a head on it, and answer a question with that head."""
     from vidloci.training import CAVEAT, prepare_demo
 
-    trained, example = prepare_demo(settings(overrides, config or Path("demo")))
+    trained, example = prepare_demo(settings(overrides, config or Path("demo")), overwrite)
     request = example.request
     answer = vidloci.Engine(trained).ask(request.video, request.question, request.options)
     page = request.video.parent.parent / "report.html"
-    vidloci.report_answer(answer, page, video=request.video, question=request.question)
+    vidloci.report_answer(answer, page, video=request.video, question=request.question, overwrite=overwrite)
     print(f"Video: {request.video}\nHead: {trained.search.checkpoint}\nQuestion: {request.question}")
     print_answer(answer)
     start_s, end_s = example.labels.spans[0]

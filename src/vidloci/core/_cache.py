@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import stat
 from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from typing import Any, Literal, get_args
 import platformdirs
 import xxhash
 
-from vidloci.core._messages import VidlociError, log, warn_once
+from vidloci.core._files import make_private
+from vidloci.core._messages import VidlociError, log, printable, warn_once
 
 Kind = Literal["index", "models", "palace", "reader", "videos"]
 _FORMAT = "v1"
+_GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP
 _LABEL = "label"
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
 _TABLE = "CREATE TABLE IF NOT EXISTS checked (key TEXT PRIMARY KEY, checksum BLOB, value BLOB)"
@@ -24,8 +27,20 @@ _SELECT = "SELECT checksum, CAST(value AS BLOB) FROM checked WHERE key = ?"
 
 
 def cache_folder(kind: Kind) -> Path:
-    root = os.environ.get("VIDLOCI_CACHE") or platformdirs.user_cache_dir("vidloci")
-    return Path(root).expanduser() / _FORMAT / kind
+    """Give the folder for one kind of entry, in a cache that is closed to other users unless it is shared."""
+    if not _is_shared():
+        with suppress(OSError):  # The first write reports it.
+            make_private(_root() / _FORMAT)
+    return _root() / _FORMAT / kind
+
+
+def _is_shared() -> bool:
+    """Tell whether the cache's folder has been set up for a group, as `chmod g+ws` does."""
+    return _root().is_dir() and _root().stat().st_mode & _GROUP_FOLDER == _GROUP_FOLDER
+
+
+def _root() -> Path:
+    return Path(os.environ.get("VIDLOCI_CACHE") or platformdirs.user_cache_dir("vidloci")).expanduser()
 
 
 def digest(*parts: Any) -> str:
@@ -60,10 +75,12 @@ class Store:
         return {key: value for key, checksum, value in rows if checksum == self._checksum(key, value or b"")}
 
     def put(self, entries: Mapping[str, bytes]) -> None:
-        labelled = {**entries, _LABEL: self._label.encode(errors="replace")}
+        labelled = {**entries, _LABEL: printable(self._label).encode()}
         rows = [(key, self._checksum(key, value), value) for key, value in labelled.items()]
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self.path.exists():
+                self.path.touch(0o660 if _is_shared() else 0o600)
             with closing(sqlite3.connect(self.path, timeout=120)) as database, database:
                 database.execute(_TABLE)
                 database.executemany("INSERT OR REPLACE INTO checked VALUES (?, ?, ?)", rows)

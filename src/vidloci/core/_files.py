@@ -1,34 +1,25 @@
 """Read users' files within limits, and write ours so that a kill never leaves half of one."""
 
 import ast
-import codecs
 import hashlib
+import io
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import charset_normalizer
-import numpy as np
-import safetensors.numpy
 import xxhash
-from safetensors import SafetensorError
 
-from vidloci.core._messages import VidlociError, first_line, log
-from vidloci.core._types import Floats
+from vidloci.core._messages import VidlociError
 
-Model = TypeVar("Model")
 MOST_TEXT_BYTES = 2 << 30
-_LONG_BYTES = 16 << 20
 _MOST_SIDE = 16_384
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _BLOCK_BYTES = 1 << 14
 _STAMP_BLOCKS = 256
-_EXPORT_VERSION = 1
 
 
 def check_size(path: Path, most_bytes: int) -> None:
@@ -50,41 +41,19 @@ def check_writable(path: Path) -> None:
         raise VidlociError(f"{path}: it is read-only; make it writable, or choose another file")
 
 
-def check_output(path: Path, *inputs: Path) -> None:
-    """Refuse, before any long work, a file that could not be written or that would replace an input."""
-    if path.is_dir():
-        raise VidlociError(f"{path}: a folder; name the file to write")
-    if path.resolve() in map(Path.resolve, inputs):
-        raise VidlociError(f"{path}: it is also an input, and would be overwritten")
-    check_writable(path)
-    folder = next(filter(Path.exists, path.resolve().parents))
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise VidlociError(f"{path}: cannot be written, since {folder} is not a folder that you can write to")
-
-
 def read_text(path: Path, most_bytes: int = MOST_TEXT_BYTES) -> str:
-    """The file's text, without a byte-order mark and with plain line ends."""
+    """Read a file of UTF-8, UTF-16 or UTF-32, without its byte-order marks and with plain line ends.
+
+    Older encodings are refused, since nothing in a file says which one it has, and a guess garbles words.
+    """
     try:
         check_size(path, most_bytes)
-        _refuse_long_binary(path)
-        raw = path.read_bytes()
+        with path.open("rb") as file, io.TextIOWrapper(file, json.detect_encoding(file.peek(4))) as lines:
+            return "".join(lines).replace("\ufeff", "")
+    except UnicodeError as error:
+        raise VidlociError(f"{path}: not Unicode text; save it as UTF-8") from error
     except OSError as error:
         raise VidlociError(f"{path}: {error.strerror}") from error
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS).best()
-    if decoded is None:
-        raise VidlociError(f"{path}: not text in a known encoding; save it as UTF-8")
-    if decoded.encoding == "cp1252" and not raw.isascii():
-        log.warning("%s is not Unicode; reading it as Western European. If it is not, save it as UTF-8", path)
-    return str(decoded).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _refuse_long_binary(path: Path) -> None:
-    """From its start alone, so that a video given in place of a text file is not read into memory."""
-    if path.stat().st_size > _LONG_BYTES:
-        with path.open("rb") as file:
-            start = file.read(1 << 16)
-        if b"\0" in start and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise VidlociError(f"{path}: not text in a known encoding; save it as UTF-8")
 
 
 def read_json(path: Path) -> Any:
@@ -123,18 +92,23 @@ def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` once the block ends without an error."""
+def atomic_path(path: Path, private: bool = False) -> Iterator[Path]:
+    """Give a temporary path that becomes `path` once the block ends without an error.
+
+    A private file can be read by its owner alone. Any other keeps the mode of the file that it replaces.
+    """
     check_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     target = Path(os.path.realpath(path))  # a link stays a link
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        partial.touch(0o600 if private or target.exists() else 0o666)
         yield partial
         with partial.open("rb+") as file:
             os.fsync(file.fileno())
-        with suppress(OSError):  # there may be no earlier file
-            shutil.copymode(target, partial)
+        if target.exists() and not private:
+            with suppress(PermissionError):  # FAT has no modes.
+                shutil.copymode(target, partial)
         partial.replace(target)
     except OSError as error:
         if error.filename not in (None, str(partial)):
@@ -145,13 +119,21 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as partial:
+def make_private(folder: Path) -> Path:
+    """Make the folder if need be, and close it to other users."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with suppress(PermissionError):  # FAT has no modes.
+        folder.chmod(0o700)
+    return folder
+
+
+def write_text(path: Path, text: str, private: bool = False) -> None:
+    with atomic_path(path, private) as partial:
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+def write_json(path: Path, content: Any, private: bool = False) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n", private)
 
 
 def write_lines(path: Path, records: Iterable[Any]) -> None:
@@ -184,33 +166,3 @@ def shipped(folder: str) -> Path:
     """`configs` or `checkpoints`: inside the package in a wheel, beside `src` in a checkout."""
     package = Path(__file__).resolve().parent.parent
     return package / folder if (package / folder).is_dir() else package.parent.parent / folder
-
-
-def write_export(
-    folder: Path, kind: str, described: Mapping[str, Any], weights: dict[str, Floats], training: Mapping
-) -> None:
-    """Write a trained model's folder: its weights as safetensors, and a config that describes it."""
-    config = folder / "config.json"
-    taken = [file.name for file in (config, folder / "README.md") if file.exists()]
-    if taken and not (config.exists() and kind in read_json(config)):
-        raise VidlociError(f"{folder}: its {taken[0]} is not a {kind}'s and would be lost; choose another")
-    with atomic_path(folder / f"{kind}.safetensors") as partial:
-        partial.write_bytes(safetensors.numpy.save(weights))
-    write_json(config, {"format_version": _EXPORT_VERSION, kind: described, "training": training})
-
-
-def read_export(
-    folder: Path, kind: str, setting: str, build: Callable[[dict[str, Any], dict[str, Floats]], Model]
-) -> Model:
-    """`build` makes the model from its description and weights, and raises if they do not fit."""
-    file = folder / "config.json"
-    config = read_versioned_json(file, _EXPORT_VERSION) if file.is_file() else {}
-    if kind not in config:
-        raise VidlociError(f"{setting}={folder}: not an exported {kind}; make one with `vidloci export`")
-    try:
-        weights = safetensors.numpy.load_file(folder / f"{kind}.safetensors")
-        if not all(np.isfinite(each).all() for each in weights.values()):
-            raise ValueError("a weight is not finite")
-        return build(config[kind], weights)
-    except (KeyError, TypeError, ValueError, OSError, SafetensorError) as error:
-        raise VidlociError(f"{setting}={folder}: the {kind} is damaged ({first_line(error)})") from error

@@ -1,6 +1,7 @@
 """What the user is told beside the results: errors, logs and progress. The last two go to standard error."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 log = logging.getLogger("vidloci")
 _LOG_EVERY_S = 30
+# Control codes, those that reverse the text after them, and the bytes of a file's name that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff]")
 _shared_bar: ContextVar[Callable[[str, float], None] | None] = ContextVar("shared_bar", default=None)
 
 
@@ -46,6 +49,20 @@ def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey, or that cannot be encoded."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def _spell_out(record: logging.LogRecord) -> bool:
+    record.msg = printable(record.getMessage())
+    record.args = ()
+    return True
+
+
+log.addFilter(_spell_out)
 
 
 @cache
@@ -106,6 +123,7 @@ def _progress(disable: bool = False) -> "Progress":
 
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield the items under a bar, or with an occasional log line when there is no terminal."""
+    description = printable(description)
     if show := _shared_bar.get():
         show(description, 0)
         for done, item in enumerate(items, start=1):

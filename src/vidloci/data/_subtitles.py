@@ -23,14 +23,14 @@ from vidloci.data._rows import Row, as_number, as_rows, is_gap, parse_each
 from vidloci.video import TextTrack, Video, subtitles_beside
 
 _CLOCK = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
-_TIMING = re.compile(rf"^[ \t\ufeff]*({_CLOCK})[ \t]*-+>[ \t]*({_CLOCK})(?:[ \t]+[\w-]+:\S+)*[ \t]*$", re.M)
+_TIMING = re.compile(rf"^[ \t]*({_CLOCK})[ \t]*-+>[ \t]*({_CLOCK})(?:[ \t]+[\w-]+:\S+)*[ \t]*$", re.M)
 _BAD_TIMING = re.compile(r"^[ \t-]*\d+:\d\S*[ \t]*-+>", re.M)
 _VTT_BLOCK = re.compile(r"\n\n(?:NOTE|STYLE|REGION)\b.*?(?=\n\n|\Z)", re.S)
 # Only the tags that the formats define, so that "List<String>" stays as it was written.
 _TAG = re.compile(
     r"</?(?:[biuscv]|font|span|lang|ruby|rt)(?:[ .][^<>\n]*)?>|<\d+:[\d:.]+>|\{\\[^{}]*\}", re.I
 )
-_ASS_DRAWING = re.compile(r"\{[^{}]*\\p[1-9][^{}]*\}.*?(?=\{[^{}]*\\p0|\Z)", re.S)
+_ASS_TAGS = re.compile(r"(\{[^{}]*\})")
 _WORD = re.compile(r"[^\W\d_]+")
 _ADJACENT_S = 0.1
 
@@ -119,12 +119,7 @@ def _read_track(track: TextTrack, source: str, duration_s: float) -> list[Subtit
     if track["fault"]:
         raise VidlociError(f"{source}: {track['fault']}")
     plain = _without_ass_markup if track["is_ass"] else _without_tags
-    cues = []
-    for start_s, end_s, text in track["cues"]:
-        if re.search("[\udc80-\udcff]", text):
-            warn_once(f"{source}: the subtitles are not Unicode; reading them as Western European")
-            text = text.encode(errors="surrogateescape").decode("cp1252", errors="replace")
-        cues.append(Subtitle(start_s, end_s, plain(text)))
+    cues = [Subtitle(start_s, end_s, plain(text)) for start_s, end_s, text in track["cues"]]
     return _inside(_speech_in(cues, source), duration_s)
 
 
@@ -159,7 +154,7 @@ def _parse_srt_or_vtt(text: str, path: Path) -> list[Subtitle]:
     cues: list[Subtitle] = []
     for start, end, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         if len(cues) + 1 < len(parts) // 3:  # the line above the next timing is the next cue's number or name
-            body = re.sub(r"\n(?:\n[^\n]+|[ \t\ufeff]*\d+[ \t]*)\n\Z", "", body)
+            body = re.sub(r"\n(?:\n[^\n]+|[ \t]*\d+[ \t]*)\n\Z", "", body)
         bad = _BAD_TIMING.search(body)
         if bad and re.search(r"\n\n(?:[^\n]+\n)?\Z", body[: bad.start()]):
             has_bad_timing = True
@@ -176,7 +171,16 @@ def _without_tags(text: str) -> str:
 
 
 def _without_ass_markup(text: str) -> str:
-    text = re.sub(r"\{[^{}]*\}", "", _ASS_DRAWING.sub("", text))
+    """Remove the tags, and the drawings, which run from a \\p1 to the next \\p0."""
+    spoken, *parts = _ASS_TAGS.split(text)
+    kept = [spoken]
+    is_drawing = False
+    for tags, following in zip(parts[::2], parts[1::2], strict=True):
+        if scales := re.findall(r"\\p(\d)", tags):
+            is_drawing = scales[-1] != "0"
+        if not is_drawing:
+            kept.append(following)
+    text = "".join(kept)
     return re.sub(r"\\[Nn]", "\n", text).replace(r"\h", " ")
 
 

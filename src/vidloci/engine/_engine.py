@@ -238,12 +238,15 @@ class Engine:
         summaries = {video: summarise(video, entry, self.config) for video, entry in batch.done.items()}
         return Batch(summaries, batch.unreadable)
 
-    def transcript(self, video: AnyPath, out: AnyPath | None = None) -> list[Subtitle]:
+    def transcript(
+        self, video: AnyPath, out: AnyPath | None = None, *, overwrite: bool = False
+    ) -> list[Subtitle]:
         """What is said, as cues with `start_s`, `end_s` and `text`. Subtitles are used where there are any.
 
         Args:
             video: A video file. Silence, music and a missing sound track give no cues.
             out: An `.srt` or `.vtt` file to write them to.
+            overwrite: Whether to replace a file that is not an unedited transcript.
 
         Raises:
             VidlociError: If the video cannot be read, or `out` has another ending or cannot be written.
@@ -252,15 +255,23 @@ class Engine:
             >>> vidloci.Engine(config).transcript("video.mp4")
             []
         """
-        return transcribe(self.library, Path(video), optional_path(out))
+        return transcribe(self.library, Path(video), optional_path(out), overwrite)
 
-    def map(self, video: AnyPath, *, poses: AnyPath | None = None, out: AnyPath | None = None) -> Palace:
+    def map(
+        self,
+        video: AnyPath,
+        *,
+        poses: AnyPath | None = None,
+        out: AnyPath | None = None,
+        overwrite: bool = False,
+    ) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
 
         Args:
             video: A video file.
             poses: The camera's trajectory, which gives the zones positions and directions.
             out: A JSON file to write it to. The corrections in an earlier palace there are kept.
+            overwrite: Whether to replace a file that is no palace, or whose corrections cannot be kept.
 
         Raises:
             VidlociError: If a file cannot be read, or `out` may hold corrections that cannot be kept.
@@ -269,12 +280,12 @@ class Engine:
             >>> vidloci.Engine(config).map("video.mp4").duration_s
             60.0
         """
-        return map_video(self, Path(video), optional_path(poses), optional_path(out))
+        return map_video(self, Path(video), optional_path(poses), optional_path(out), overwrite)
 
-    def map_together(self, folder: AnyPath, *, out: AnyPath | None = None) -> Palace:
+    def map_together(self, folder: AnyPath, *, out: AnyPath | None = None, overwrite: bool = False) -> Palace:
         """Map a folder's videos as one palace, in which a place or a thing is the same in each.
 
-        They follow each other on the palace's clock, in the order of their paths. `out` is as for `map`.
+        They follow each other on the palace's clock, in the order of their paths. The rest is as for `map`.
 
         Raises:
             VidlociError: If no video can be read. One that cannot be opened is left out, with a warning.
@@ -283,9 +294,9 @@ class Engine:
             >>> [part.video for part in vidloci.Engine(config).map_together(".").recordings]
             ['video.mp4']
         """
-        return map_as_one(self, Path(folder), optional_path(out))
+        return map_as_one(self, Path(folder), optional_path(out), overwrite)
 
-    def map_folder(self, folder: AnyPath, out: AnyPath) -> Batch[Path]:
+    def map_folder(self, folder: AnyPath, out: AnyPath, *, overwrite: bool = False) -> Batch[Path]:
         """Write each video's palace under `out`, as it finishes. Poses are read from beside each video.
 
         A video whose palace has corrections that cannot be kept is not mapped, and is listed in `unreadable`.
@@ -297,7 +308,7 @@ class Engine:
             >>> [file.name for file in vidloci.Engine(config).map_folder(".", "maps").done.values()]
             ['video.palace.json']
         """
-        return map_each(self, Path(folder), Path(out))
+        return map_each(self, Path(folder), Path(out), overwrite)
 
     # What folders, evaluation and training call.
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core import log
+from vidloci.core import check_destination, log
 from vidloci.engine._folders import Batch, for_each_video, share_out, some_succeeded
 from vidloci.palace import Palace, check_replaceable, save_over
 from vidloci.video import poses_beside, scan_folder
@@ -15,16 +15,17 @@ if TYPE_CHECKING:
     from vidloci.engine._engine import Engine
 
 
-def map_video(engine: "Engine", video: Path, poses: Path | None, out: Path | None) -> Palace:
+def map_video(engine: "Engine", video: Path, poses: Path | None, out: Path | None, overwrite: bool) -> Palace:
     from vidloci.palace.build import map_recording
 
     if out:
-        check_replaceable(out, [video.name])
+        check_destination(out, [video, poses])
+        check_replaceable(out, [video.name], overwrite)
     palace = map_recording(engine.library.open(video, poses=poses), engine.config, engine.models).palace
-    return save_over(palace, out) if out else palace
+    return save_over(palace, out, overwrite) if out else palace
 
 
-def map_as_one(engine: "Engine", folder: Path, out: Path | None) -> Palace:
+def map_as_one(engine: "Engine", folder: Path, out: Path | None, overwrite: bool) -> Palace:
     from vidloci.palace.build import map_together
 
     listing = scan_folder(folder, engine.config.video.within)
@@ -33,18 +34,19 @@ def map_as_one(engine: "Engine", folder: Path, out: Path | None) -> Palace:
         log.warning("Left out %s", reason)
     recordings = {video.relative_to(folder).as_posix(): engine.library.open(video) for video in opened.done}
     if out:
-        check_replaceable(out, list(recordings))
+        check_destination(out, listing.videos)
+        check_replaceable(out, list(recordings), overwrite)
     palace = map_together(recordings, engine.config, engine.models).palace
-    return save_over(palace, out) if out else palace
+    return save_over(palace, out, overwrite) if out else palace
 
 
-def map_each(engine: "Engine", folder: Path, out: Path) -> Batch[Path]:
+def map_each(engine: "Engine", folder: Path, out: Path, overwrite: bool) -> Batch[Path]:
     listing = scan_folder(folder, engine.config.video.within)
     files = _palace_files(listing.videos, folder, out)
     open_engine = partial(type(engine), engine.config)
 
     def write(engine: "Engine", video: Path) -> Path:
-        engine.map(video, poses=poses_beside(video), out=files[video])
+        engine.map(video, poses=poses_beside(video), out=files[video], overwrite=overwrite)
         return files[video]
 
     batch = share_out(partial(write, engine), lambda: partial(write, open_engine()), listing, engine.config)

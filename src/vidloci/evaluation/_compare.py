@@ -15,6 +15,7 @@ from vidloci.core import (
     AnyPath,
     Config,
     Floats,
+    Output,
     VidlociError,
     atomic_path,
     changed_settings,
@@ -205,6 +206,7 @@ def sweep(
     *,
     search_only: bool = False,
     limit: int | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Evaluate at each value of one setting, and compare the runs. The same call resumes.
 
@@ -217,6 +219,7 @@ def sweep(
         config: The other settings.
         search_only: Find frames, and ask no reader.
         limit: How many questions to take from the start of the file.
+        overwrite: Whether to replace a table or a plot that has been edited.
 
     Raises:
         VidlociError: If the setting or a value is not valid, or a run cannot be made.
@@ -231,30 +234,35 @@ def sweep(
     if len({digest(asdict(each)) for each in configs}) < max(2, len(texts)):
         raise VidlociError(f"{key}: give two or more different values, with commas between")
     folders = [Path(out, re.sub(r"[^\w.=-]", "_", f"{key}={text}")) for text in texts]
+    table_file, by_value, by_length = (
+        Output(Path(out, name), "sweep", [questions], overwrite)
+        for name in ("table.md", "sweep.png", "lengths.png")
+    )
     for each, folder in zip(configs, folders, strict=True):
         run_benchmark(open_engine(each), Path(questions), folder, search_only, limit)
     runs = {_plain_label(text): Run.load(folder) for text, folder in zip(texts, folders, strict=True)}
     measure = _main_measure(list(runs.values()))
     table = compare(*folders, measure=measure)
-    write_text(Path(out, "table.md"), table.to_markdown() + "\n")
-    _plot_values(runs, key, measure, Path(out, "sweep.png"))
-    _plot_lengths(runs, key, measure, Path(out, "lengths.png"))
+    with table_file.writing() as path:
+        write_text(path, table.to_markdown() + "\n")
+    _plot_values(runs, key, measure, by_value)
+    _plot_lengths(runs, key, measure, by_length)
     return table
 
 
-def _plot_values(runs: dict[str, Run], key: str, measure: str, path: Path) -> None:
+def _plot_values(runs: dict[str, Run], key: str, measure: str, output: Output) -> None:
     estimates = [compare(run.folder, measure=measure).rows[0][measure] for run in runs.values()]
     means, lows, highs = np.transpose(estimates)
     steps = [run.metrics["mean_cost"].get("scorer_calls", math.nan) for run in runs.values()]
-    with _figure(path, panels=2) as (left, right):
+    with _figure(output, panels=2) as (left, right):
         left.errorbar(list(runs), means, np.abs([means - lows, highs - means]), marker="o", capsize=4)
         left.set(xlabel=key, ylabel=f"{measure}, with its 95% interval")
         right.plot(list(runs), steps, marker="o", color="tab:red")
         right.set(xlabel=key, ylabel="Search steps a question", ylim=(0, None))
 
 
-def _plot_lengths(runs: dict[str, Run], key: str, measure: str, path: Path) -> None:
-    with _figure(path, panels=1) as (axes,):
+def _plot_lengths(runs: dict[str, Run], key: str, measure: str, output: Output) -> None:
+    with _figure(output, panels=1) as (axes,):
         for label, run in runs.items():
             lengths = run.metrics["lengths"]
             groups = [name for name in dict.fromkeys([*LENGTH_GROUPS.values(), *lengths]) if name in lengths]
@@ -265,13 +273,13 @@ def _plot_lengths(runs: dict[str, Run], key: str, measure: str, path: Path) -> N
 
 
 @contextmanager
-def _figure(path: Path, panels: int) -> Iterator[Any]:
+def _figure(output: Output, panels: int) -> Iterator[Any]:
     """Axes side by side, which are saved when the block ends."""
     from matplotlib.figure import Figure
 
     figure = Figure((4.6 * panels, 3.4), dpi=150, layout="constrained")
     yield figure.subplots(1, panels, squeeze=False)[0]
-    with atomic_path(path) as partial:
+    with output.writing() as path, atomic_path(path) as partial:
         figure.savefig(partial, format="png")
 
 

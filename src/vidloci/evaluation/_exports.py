@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from vidloci.core import AnyPath, Config, VidlociError, log, write_json
+from vidloci.core import AnyPath, Config, Output, VidlociError, log, write_json
 from vidloci.data import (
     LENGTH_GROUPS,
     Example,
@@ -19,7 +19,7 @@ from vidloci.data import (
 )
 from vidloci.evaluation._grading import clock_for
 from vidloci.evaluation._predictions import load_predictions
-from vidloci.evaluation._records import MISSING, Record, frame_times_s
+from vidloci.evaluation._records import MISSING, RECORDS, Record, frame_times_s
 from vidloci.models import LETTERS
 
 Format = Literal["questions", "haystack", "tstar", "lmms-eval", "submission"]
@@ -33,6 +33,8 @@ def convert(
     to: Format,
     predictions: AnyPath | None = None,
     config: Config | None = None,
+    *,
+    overwrite: bool = False,
 ) -> None:
     """Write questions, keyframes or answers in another tool's format.
 
@@ -43,6 +45,7 @@ def convert(
             `submission`, which need predictions. docs/evaluating.md describes each.
         predictions: A run's folder, or any file that `score` reads.
         config: Its `data` settings choose the questions, and give the rate of frame numbers.
+        overwrite: Whether to replace a file that is not an unedited conversion.
 
     Raises:
         VidlociError: If a file cannot be read, or the format needs frames that a question lacks.
@@ -58,17 +61,23 @@ def convert(
         raise VidlociError(f"--to {to}: choose from {', '.join(get_args(Format))}")
     if (predictions is None) != (to in ("questions", "haystack")):
         raise VidlociError(f"--to {to} {'needs' if predictions is None else 'takes no'} --predictions")
-    if predictions is not None:
-        write_json(Path(out), _converted_predictions(path, predictions, to, config))
-        return
-    examples = read_questions(path, config.data)
-    if to == "questions":
-        write_questions(Path(out), examples)
-        return
+    output = Output(
+        out, "conversion", [path, predictions, predictions and Path(predictions, RECORDS)], overwrite
+    )
+    with output.writing() as file:
+        if predictions is not None:
+            write_json(file, _converted_predictions(path, predictions, to, config))
+        elif to == "questions":
+            write_questions(file, read_questions(path, config.data))
+        else:
+            write_json(file, _as_haystack(read_questions(path, config.data), config))
+
+
+def _as_haystack(examples: Sequence[Example], config: Config) -> list[dict[str, Any]]:
     if examples[0].labels.benchmark == "longvideobench" and config.data.subset == "all":
         log.warning("Converting all %d questions; LV-Haystack's own are data.subset=haystack", len(examples))
     clock = FrameClock(config.data)
-    write_json(Path(out), [_haystack_record(each, clock, "answer") for each in examples])
+    return [_haystack_record(example, clock, "answer") for example in examples]
 
 
 def submission(examples: Sequence[Example], records: Mapping[str, Record]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,9 @@ from vidloci.core import (
     NO_NEW_TRACKS,
     ROLES,
     Config,
+    Output,
     VidlociError,
+    WouldBeLost,
     changed_settings,
     read_text,
     read_versioned_json,
@@ -114,14 +117,16 @@ def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, R
     if theirs and not (folder / RUN).exists():
         raise VidlociError(f"{folder} is not a run, and its {theirs[0]} would be lost; choose another --out")
     settings = {key: value for key, value in asdict(config).items() if key != "train"} | facts
+    earlier = run_settings(folder) if (folder / RUN).exists() else settings
     records = read_records(folder) if (folder / RECORDS).exists() else {}
     has_answers = any(record["status"] != "failed" for record in records.values())
-    changed = ", ".join(result_changes(run_settings(folder), settings)) if has_answers else ""
+    changed = ", ".join(result_changes(earlier, settings)) if has_answers else ""
     if changed:
         raise VidlociError(f"{folder} holds a run with a different {changed}; choose another --out")
     about = {"format_version": FORMAT_VERSION, "vidloci_version": version("vidloci"), "settings": settings}
     write_json(folder / RUN, about)
-    write_text(folder / CONFIG, to_yaml(config))
+    with suppress(WouldBeLost), Output(folder / CONFIG, "run").writing() as path:  # An edited one is kept.
+        write_text(path, to_yaml(config))
     write_lines(folder / RECORDS, records.values())  # drops a line that a kill cut short
     for stale in (METRICS, SCORES):  # they would describe other records if this run were stopped
         (folder / stale).unlink(missing_ok=True)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from vidloci.core import (
     AnyPath,
     VidlociError,
+    WouldBeLost,
     bare,
     check_writable,
     digest,
@@ -25,6 +26,7 @@ from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 if TYPE_CHECKING:
     import networkx
 
+_ADVICE = "map to another path, or give --overwrite"
 _MOST_DETOUR = 1.2  # a zone is between two others if going by it is at most this much longer
 
 
@@ -64,7 +66,7 @@ class Palace(Graph):
             raise VidlociError(f"{path}: {error}") from error
 
     def save(self, path: AnyPath) -> None:
-        """Write it as JSON, in place of whatever the file held.
+        """Write it as JSON, in place of whatever the file held. Only its owner can read a new file.
 
         Raises:
             VidlociError: If the file is read-only, or cannot be written.
@@ -72,7 +74,7 @@ class Palace(Graph):
         Example:
             >>> vidloci.Palace.load("palace.json").save("copy.json")
         """
-        write_json(Path(path), self.model_dump())
+        write_json(Path(path), self.model_dump(), private=not Path(path).exists())
 
     def order(self, names: Sequence[str]) -> list[str]:
         """Sort the names of objects or zones by when each was first handled or visited, or else first seen.
@@ -262,40 +264,52 @@ def sealed(palace: Palace) -> Palace:
     return palace.model_copy(update={"as_mapped": packed(palace)})
 
 
-def check_replaceable(path: Path, videos: Sequence[str]) -> Palace | None:
-    """Refuse a file whose corrections a palace of these videos could not keep. Returns it if it has any."""
+def check_replaceable(path: Path, videos: Sequence[str], overwrite: bool = False) -> None:
+    """Refuse a file whose corrections a palace of these videos could not keep, unless told to replace it."""
     check_writable(path)
+    if not overwrite:
+        _corrected_palace(path, videos)
+
+
+def save_over(fresh: Palace, path: Path, overwrite: bool = False) -> Palace:
+    """Write a palace that was just mapped, with any corrections of the file that it replaces."""
+    try:
+        fresh = _with_corrections(fresh, path)
+    except WouldBeLost:
+        if not overwrite:
+            raise
+    fresh.save(path)
+    return fresh
+
+
+def _with_corrections(fresh: Palace, path: Path) -> Palace:
+    corrected = _corrected_palace(path, [part.video for part in fresh.recordings] or [str(fresh.video)])
+    if not (corrected and (mapped := as_mapped(corrected))):
+        return fresh
+    if (mapped.duration_s, mapped.recordings) != (fresh.duration_s, fresh.recordings):
+        raise WouldBeLost(f"{path}: its corrections are to a video of another length; {_ADVICE}")
+    result, uncorrected = carried(corrected, mapped, fresh)
+    seal = sealed(uncorrected)
+    log.info("Kept the corrections of %s", path)
+    return result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
+
+
+def _corrected_palace(path: Path, videos: Sequence[str]) -> Palace | None:
+    """Give the file's palace if it has corrections. A palace's own checksum says whether it was edited."""
     if not path.exists() or not path.stat().st_size:
         return None
-    advice = "map to another path, or move or delete this file"
     try:
         palace = Palace.load(path)
     except VidlociError as error:  # a correction with a slip in it is still someone's work
-        raise VidlociError(f"{error}. It would be overwritten; {advice}") from error
+        raise WouldBeLost(f"{error}. It would be overwritten; {_ADVICE}") from error
     mapped = as_mapped(palace)
     if palace.checksum == _checksum(palace) or (mapped and not is_corrected(palace, mapped)):
         return None
     if mapped is None:
-        raise VidlociError(f"{path}: it may hold corrections, which mapping would overwrite; {advice}")
+        raise WouldBeLost(f"{path}: it may hold corrections, which mapping would overwrite; {_ADVICE}")
     if ([part.video for part in palace.recordings] or [str(palace.video)]) != list(videos):
-        raise VidlociError(f"{path}: it holds corrections to a palace of other videos; {advice}")
+        raise WouldBeLost(f"{path}: it holds corrections to a palace of other videos; {_ADVICE}")
     return palace
-
-
-def save_over(fresh: Palace, path: Path) -> Palace:
-    """Write a palace that was just mapped, with any corrections of the file that it replaces."""
-    corrected = check_replaceable(path, [part.video for part in fresh.recordings] or [str(fresh.video)])
-    if corrected and (mapped := as_mapped(corrected)):
-        if (mapped.duration_s, mapped.recordings) != (fresh.duration_s, fresh.recordings):
-            raise VidlociError(
-                f"{path}: its corrections are to a video of another length; map to another path"
-            )
-        result, uncorrected = carried(corrected, mapped, fresh)
-        seal = sealed(uncorrected)
-        fresh = result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
-        log.info("Kept the corrections of %s", path)
-    fresh.save(path)
-    return fresh
 
 
 def _checksum(palace: Palace) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from vidloci.core import AnyPath, Span, atomic_path, logit, track
+from vidloci.core import AnyPath, Output, Span, atomic_path, logit, track
 from vidloci.qa import Answer
 from vidloci.search import SearchResult
 from vidloci.video import Video, write_clip
@@ -19,7 +19,9 @@ _LEAST_ODDS = 0.2
 _LONGEST_STEM = 50  # characters, of up to four bytes each, in a name of at most 255
 
 
-def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyPath) -> list[Path]:
+def save_evidence(
+    result: Answer | SearchResult, folder: AnyPath, *, video: AnyPath, overwrite: bool = False
+) -> list[Path]:
     """Save each frame that was found as a JPEG at full size, and the 6 s around it as an MP4 with its sound.
 
     Args:
@@ -27,6 +29,7 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
             so it gives one for each node that it rests on.
         folder: Where to write. It is made if need be.
         video: The video that was asked about.
+        overwrite: Whether to replace files that vidloci did not save, or that have been edited since.
 
     Returns:
         The files, best first. Each is named by its rank, its video and its time in seconds.
@@ -43,27 +46,30 @@ def save_evidence(result: Answer | SearchResult, folder: AnyPath, *, video: AnyP
     places = [(Path(frame.video), frame.time_s) for frame in found.frames]
     if not places and isinstance(result, Answer):
         places = [(Path(video), sum(each.spans[-1]) / 2) for each in result.support if each.spans]
-    open_video = cache(Video)
-    files = []
-    for rank, (path, time_s) in enumerate(track(places, "Saving", len(places)), start=1):
+    outputs = []
+    for rank, (path, time_s) in enumerate(places, start=1):
         name = f"{rank:02}-{path.stem[:_LONGEST_STEM]}-{time_s:.2f}s"
+        outputs.append(
+            [Output(Path(folder, name + end), "clip", [path], overwrite) for end in (".jpg", ".mp4")]
+        )
+    open_video = cache(Video)
+    for (path, time_s), (still, clip) in track(zip(places, outputs, strict=True), "Saving", len(places)):
         source = open_video(path)
-        inside_s = min(time_s, source.duration_s)
-        files.append(_write_still(source, inside_s, Path(folder, f"{name}.jpg")))
-        files.append(Path(folder, f"{name}.mp4"))
-        write_clip(source, _around(source, time_s, _CLIP_REACH_S), files[-1])
-    return files
+        with still.writing() as file:
+            _write_still(source, min(time_s, source.duration_s), file)
+        with clip.writing() as file:
+            write_clip(source, _around(source, time_s, _CLIP_REACH_S), file)
+    return [output.path for pair in outputs for output in pair]
 
 
-def _write_still(video: Video, time_s: float, path: Path) -> Path:
+def _write_still(video: Video, time_s: float, path: Path) -> None:
     jpeg = io.BytesIO()  # Pillow does not notice when a full disk takes only part of a write
     Image.fromarray(video.frames_at([time_s])[0].pixels).save(jpeg, "JPEG", quality=95)
     with atomic_path(path) as partial:
         partial.write_bytes(jpeg.getvalue())
-    return path
 
 
-def save_clips(result: Answer | SearchResult, folder: AnyPath) -> list[Path]:
+def save_clips(result: Answer | SearchResult, folder: AnyPath, *, overwrite: bool = False) -> list[Path]:
     """Save each good moment as an MP4 with its sound, which phones and browsers play.
 
     The best moment is good, and so is any other that has at least a fifth of its odds.
@@ -71,6 +77,7 @@ def save_clips(result: Answer | SearchResult, folder: AnyPath) -> list[Path]:
     Args:
         result: What `Engine.ask` or `Engine.search` returned.
         folder: Where to write. It is made if need be.
+        overwrite: Whether to replace files that vidloci did not save, or that have been edited since.
 
     Returns:
         The files, best first. Each is named by its rank, its video, and its start and end in seconds.
@@ -86,16 +93,17 @@ def save_clips(result: Answer | SearchResult, folder: AnyPath) -> list[Path]:
     logits = logit(np.array([1.0 if each.score is None else each.score for each in result.moments]))
     good = list(compress(result.moments, logits >= logits[:1] + np.log(_LEAST_ODDS)))
     open_video = cache(Video)
-    files = []
-    for rank, moment in enumerate(track(good, "Saving clips", len(good)), start=1):
+    clips = []
+    for rank, moment in enumerate(good, start=1):
         source = open_video(Path(moment.video))
         reach_s = max(_CLIP_REACH_S, (moment.end_s - moment.start_s) / 2 + _LEAD_S)
         start_s, end_s = _around(source, (moment.start_s + moment.end_s) / 2, reach_s)
-        files.append(
-            Path(folder, f"{rank:02}-{source.path.stem[:_LONGEST_STEM]}-{start_s:.0f}-{end_s:.0f}s.mp4")
-        )
-        write_clip(source, (start_s, end_s), files[-1])
-    return files
+        name = f"{rank:02}-{source.path.stem[:_LONGEST_STEM]}-{start_s:.0f}-{end_s:.0f}s.mp4"
+        clips.append((source, (start_s, end_s), Output(Path(folder, name), "clip", [source.path], overwrite)))
+    for source, span, output in track(clips, "Saving clips", len(clips)):
+        with output.writing() as file:
+            write_clip(source, span, file)
+    return [output.path for _, _, output in clips]
 
 
 def _around(video: Video, time_s: float, reach_s: float) -> Span:

@@ -13,7 +13,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from vidloci.core import AnyPath, Config, Pixels, VidlociError, clock, log, write_text
+from vidloci.core import AnyPath, Config, Output, Pixels, VidlociError, clock, log, write_text
 from vidloci.data import read_questions
 from vidloci.evaluation import Graded, Run, metrics_tables
 from vidloci.palace import Palace
@@ -32,7 +32,9 @@ _MOST_ROUNDS = 12
 _MOST_FAILURES = 100
 
 
-def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPath, question: str) -> None:
+def report_answer(
+    result: Answer | SearchResult, page: AnyPath, *, video: AnyPath, question: str, overwrite: bool = False
+) -> None:
     """Write a page with the answer, its moments and frames, and how the search came to them.
 
     Args:
@@ -40,6 +42,7 @@ def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPat
         page: The HTML file to write. It holds its pictures, and plays the video by a relative path.
         video: The video or folder that was asked about.
         question: The page's title.
+        overwrite: Whether to replace a file that is not an unedited report.
 
     Raises:
         VidlociError: If the page cannot be written. A video that cannot be read only logs a warning.
@@ -52,7 +55,7 @@ def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPat
     end_s = max((time_s for time_s, _ in found.belief), default=0) or 1
     peak = max((score for _, score in found.belief), default=0) or 1
     videos = {each.video for each in found.frames} | {each.video for each in found.moments}
-    Page(Path(page)).write(
+    Page(Output(page, "report", [video, *videos], overwrite)).write(
         "answer.html",
         title=question,
         answer=result if isinstance(result, Answer) else None,
@@ -66,13 +69,14 @@ def report_answer(result: Answer | SearchResult, page: AnyPath, *, video: AnyPat
     )
 
 
-def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
+def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath, overwrite: bool = False) -> None:
     """Write a page with the rooms and zones as a map, and a timeline of visits and interactions.
 
     Args:
         palace: From `Engine.map` or `Palace.load`.
         page: The HTML file to write. It holds its pictures, and plays the video by a relative path.
         video: The video that the palace was made from.
+        overwrite: Whether to replace a file that is not an unedited report.
 
     Raises:
         VidlociError: If the page cannot be written. A video that cannot be read only logs a warning.
@@ -86,7 +90,7 @@ def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
             handled[each.object].append(each)
     ends_s = [end_s for zone in palace.zones for _, end_s in zone.visits]
     ends_s += [each.end_s for each in palace.interactions]
-    Page(Path(page)).write(
+    Page(Output(page, "report", [video], overwrite)).write(
         "palace.html",
         title=Path(video).name,
         palace=palace,
@@ -99,7 +103,9 @@ def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath) -> None:
     )
 
 
-def report_run(run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Config | None = None) -> None:
+def report_run(
+    run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Config | None = None, overwrite: bool = False
+) -> None:
     """Write a page with a run's tables, and the first 100 questions that it got wrong, with their frames.
 
     Args:
@@ -107,6 +113,7 @@ def report_run(run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Confi
         page: The HTML file to write.
         questions: The question file that was run.
         config: Its `data` settings must find the questions and their videos, as they did for the run.
+        overwrite: Whether to replace a file that is not an unedited report.
 
     Raises:
         VidlociError: If the run is not finished, the questions cannot be read, or the page cannot be written.
@@ -118,7 +125,7 @@ def report_run(run: AnyPath, page: AnyPath, *, questions: AnyPath, config: Confi
     records = finished.records()
     examples = read_questions(Path(questions), (config or Config()).data)
     wrong = [each for each in examples if each.id in finished.graded and _is_wrong(finished.graded[each.id])]
-    Page(Path(page)).write(
+    Page(Output(page, "report", [questions, *Path(run).glob("*.json*")], overwrite)).write(
         "run.html",
         title=f"{Path(questions).name}: {finished.folder.resolve().name}",
         **_figures(finished),
@@ -170,8 +177,8 @@ def _is_wrong(graded: Graded) -> bool:
 class Page:
     """A template asks for stills as it renders. Each is embedded once, and a script puts it in place."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, output: Output) -> None:
+        self._output = output
         self._videos: dict[Path, int] = {}
         self._wanted_s: dict[tuple[Path, int], set[float]] = defaultdict(set)
 
@@ -185,7 +192,9 @@ class Page:
         )
         environment.filters["clock"] = clock
         environment.globals |= {"page": self, "LARGE": LARGE, "SMALL": SMALL}
-        write_text(self._path, environment.get_template(template).render(content))
+        html = environment.get_template(template).render(content)
+        with self._output.writing() as path:
+            write_text(path, html)
 
     def at(self, video: str | Path, time_s: float, side: int = SMALL) -> dict[str, Any]:
         """The attributes of something that stands for a time in a video."""
@@ -204,7 +213,7 @@ class Page:
         """Where it lies from the page; and beside the page, for when the two have been sent on together."""
         beside = "./" + quote(os.fsencode(video.name))
         target = video.resolve()
-        folder = self._path.resolve().parent
+        folder = self._output.path.resolve().parent
         if target.drive != folder.drive:
             return [target.as_uri(), beside]
         return ["./" + quote(os.fsencode(Path(os.path.relpath(target, folder)).as_posix())), beside]

@@ -14,7 +14,6 @@ from vidloci.core import (
     changed_settings,
     setting_in,
     write_export,
-    write_text,
 )
 
 CHECKPOINT_VERSION = 1
@@ -76,12 +75,13 @@ class Trained:
     vidloci_version: str = "0.1.0"  # which did not record it
 
 
-def export_checkpoint(checkpoint: AnyPath, folder: AnyPath) -> Path:
+def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool = False) -> Path:
     """Write a trained model as safetensors, with its config and its model card.
 
     Args:
         checkpoint: A .ckpt file, or the folder of a training run. Only tensors and plain values are read.
         folder: Where to write. It is returned.
+        overwrite: Whether to replace files that are not an unedited export's.
 
     Raises:
         VidlociError: If it is not a checkpoint of vidloci's, or the folder holds files that would be lost.
@@ -100,8 +100,8 @@ def export_checkpoint(checkpoint: AnyPath, folder: AnyPath) -> Path:
         "validation": trained.validation["metrics"],
         "settings": settings,
     }
-    write_export(target, trained.kind, trained.described, trained.weights, training)
-    write_text(target / "README.md", _model_card(trained, settings))
+    card = _model_card(trained, settings)
+    write_export(target, trained.kind, trained.described, trained.weights, training, card, overwrite)
     return target
 
 
