@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import pytest
 from support.datasets import colour_questions
 from support.videos import coloured
@@ -56,3 +59,138 @@ def test_each_preset_says_where_its_frames_go(monkeypatch):
         "ollama": "localhost:11434",
         "openai": "api.openai.com",
     }
+
+
+NESTED = """\
+# Mine.
+reader:
+    backend: openai # the protocol
+    # Ollama, here.
+    base_url: http://localhost:11434/v1
+    model: "gemma3:12b"
+
+    # It is slow.
+    timeout_s: 900
+    max_tokens: 2048
+    concurrency: 1
+    extra_body: {think: false}
+qa: {least_odds: 0.25}
+search:
+    k: 3 # enough
+# The end.
+"""
+FLAT = """\
+# Mine.
+reader.backend: openai # the protocol
+# Ollama, here.
+reader.base_url: http://localhost:11434/v1
+reader.model: "gemma3:12b"
+
+# It is slow.
+reader.timeout_s: 900
+reader.max_tokens: 2048
+reader.concurrency: 1
+reader.extra_body.think: false
+qa.least_odds: 0.25
+search.k: 3 # enough
+# The end.
+"""
+OWN_VALUES = [
+    "reader.timeout_s=900",
+    "reader.max_tokens=2048",
+    "reader.concurrency=1",
+    "reader.extra_body.think=false",
+    "qa.least_odds=0.25",
+    "search.k=3",
+]
+
+
+def write_own(text):
+    user_settings_file().parent.mkdir(exist_ok=True)
+    user_settings_file().write_text(text)
+
+
+def own(*overrides):
+    return vidloci.load_config(*overrides, user_settings=True)
+
+
+def comments():
+    return re.findall("#.*", user_settings_file().read_text())
+
+
+@pytest.mark.parametrize("text", [NESTED, FLAT], ids=["nested", "flat"])
+def test_only_what_the_user_changes_is_written(command, text):
+    write_own(text)
+    before = comments()
+    command("reader", "ollama")
+    assert user_settings_file().read_text() == text
+    command("reader", "ollama", "reader.concurrency=2")
+    assert user_settings_file().read_text() == text.replace("concurrency: 1", "concurrency: 2")
+    command("reader", "ollama", "reader.concurrency=1")
+    for preset in ("lmstudio", "small", "openai"):
+        assert command("reader", preset)[0] == 0
+        assert own() == vidloci.load_config(*OWN_VALUES, file=None if preset == "small" else preset)
+        assert comments() == before
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# Nothing yet",
+        "---\n# Nothing yet\n",
+        "reader: # empty\n# below\nseed: 0\n",
+        "{reader: {backend: openai, model: x}} # flow\n",
+        "reader:\n  backend: openai # a\n  model: >-\n    folded\n# b\nseed: 0\n",
+        "reader:\n  backend: openai\n  model: x\n# b\nreader.base_url: http://a # c\n",
+    ],
+)
+def test_any_layout_keeps_its_comments_and_text_stays_text(command, text):
+    write_own(text)
+    before = comments()
+    command("reader", "small")
+    assert (own(), comments()) == (vidloci.Config(), before)
+    command("reader", "ollama", "reader.model=no")
+    assert (own(), comments()) == (vidloci.load_config("reader.model=no", file="ollama"), before)
+
+
+def test_a_users_value_is_kept_even_if_a_preset_has_the_same(command):
+    write_own("reader: {backend: openai, base_url: 'http://localhost:11434/v1', model: x, timeout_s: 300}")
+    command("reader", "small")
+    assert own() == vidloci.load_config("reader.timeout_s=300")
+
+
+def test_a_reader_that_comes_from_an_alias_is_not_left_in_use_unawares(command):
+    write_own(text := "llm: &big {backend: openai, model: big}\nreader:\n  <<: *big\n")
+    status, _, errors = command("reader", "small")
+    assert (status, "YAML alias" in errors, user_settings_file().read_text()) == (2, True, text)
+
+
+def test_a_role_with_its_own_server_stays_with_its_key_and_the_command_says_so(command):
+    write_own(
+        "reader: {backend: openai, base_url: 'http://a/v1', api_key_env: A, model: big}\n"
+        "llm.max_tokens: 9\njudge.base_url: http://b/v1\ncaptioner.api_key_env: C\n"
+    )
+    before = own()
+    for preset in ("ollama", "small"):
+        output = command("reader", preset)[1]
+        config = own()
+        assert re.findall(r"The (\w+) does not follow.* go to (\w+)", output) == [
+            ("captioner", "a"),
+            ("judge", "b"),
+        ]
+        assert (config.llm, config.reader.api_key_env) == (replace(config.reader, max_tokens=9), None)
+        assert (config.judge.address, config.judge.model) == (before.judge.address, "big")
+        assert (config.captioner.address, config.captioner.api_key_env) == ("http://a/v1", "C")
+    command("reader", "small", "captioner.base_url=http://d/v1")
+    assert own().captioner.api_key_env is None
+
+
+def test_a_roles_key_does_not_follow_the_reader_to_another_server():
+    write_own("reader: {backend: openai, base_url: 'http://a'}\nllm.api_key_env: A")
+    assert own("reader.base_url=http://b").llm.api_key_env is None
+
+
+def test_the_gpu_reader_is_refused_without_a_gpu(command):
+    write_own("device: cpu\n")
+    status, _, errors = command("reader", "gpu")
+    assert (status, "needs a GPU" in errors, user_settings_file().read_text()) == (2, True, "device: cpu\n")

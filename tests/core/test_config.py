@@ -114,6 +114,11 @@ def test_roles_follow_the_reader_in_python_as_they_do_in_settings(changes):
     assert loaded.captioner.max_side == changes.get("max_side", 384)
 
 
+def test_a_role_that_only_has_its_own_limits_follows_the_reader_and_keeps_them():
+    config = load_config("reader.backend=openai", "reader.base_url=http://a", "llm.max_tokens=9")
+    assert replace(config, reader=ReaderConfig()) == load_config("llm.max_tokens=9")
+
+
 def test_a_role_of_its_own_stays_when_the_reader_is_replaced():
     config = replace(load_config("judge.model=strict"), reader=ReaderConfig(model="big"))
     assert (config.judge.model, config.llm.model) == ("strict", "big")

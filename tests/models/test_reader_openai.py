@@ -1,3 +1,4 @@
+import itertools
 import os
 import socket
 import subprocess
@@ -8,10 +9,10 @@ import urllib.request
 
 import numpy as np
 import pytest
-from support.server import completion, cut_off, failure, pictures_of, text_of
+from support.server import completion, cut_off, failure, pictures_of, silence, text_of
 
 from vidloci import VidlociError, load_config
-from vidloci.core import ModelCallError, ModelRefused, PromptTooLarge
+from vidloci.core import Cancelled, ModelCallError, ModelRefused, PromptTooLarge, cancelled_by
 from vidloci.models import open_reader, photograph
 from vidloci.qa import question_text
 
@@ -36,10 +37,38 @@ def test_retries_end_in_an_error_not_an_answer(server):
     assert len(server.requests) == 2
 
 
-def test_a_slow_server_names_the_timeout(server):
-    server.reply = lambda _: time.sleep(1) or completion("A")
-    with pytest.raises(ModelCallError, match=r"reader\.timeout_s"):
-        reader(*server.settings, "reader.timeout_s=0.1", "reader.retries=0").write(["?"])
+def drip(request):
+    return 200, (time.sleep(0.05) or b" " for _ in itertools.count())
+
+
+@pytest.mark.parametrize("reply", [silence, drip])
+def test_the_timeout_is_a_deadline_and_a_late_call_is_not_sent_again(server, reply):
+    server.reply = reply
+    with pytest.raises(ModelCallError, match=r"within 2 s; raise reader\.timeout_s"):
+        reader(*server.settings, "reader.timeout_s=2").write(["?"])
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_reply_that_never_ends_meets_the_limit_on_size(server, status):
+    server.reply = lambda _: (status, itertools.repeat(b" " * (1 << 20), 64))
+    with pytest.raises(ModelCallError, match="limit of 32 MiB"):
+        reader(*server.settings).write(["?"])
+    assert len(server.requests) == 1
+
+
+def test_calls_in_several_threads_hang_up_when_their_caller_leaves(server):
+    has_left = threading.Event()
+    both_arrived = threading.Barrier(2, action=has_left.set, timeout=60)
+
+    def reply(request):
+        both_arrived.wait()
+        return silence(request)
+
+    server.reply = reply
+    with cancelled_by(has_left), pytest.raises(Cancelled):
+        reader(*server.settings, "reader.concurrency=2").choose_many([(["?"], OPTIONS)] * 9)
+    assert [server.hang_ups.acquire(timeout=60) for _ in server.requests] == [True, True]
 
 
 def test_too_many_pictures_are_not_retried_or_thinned(server):
@@ -72,10 +101,28 @@ def test_a_gateway_may_want_the_new_name_of_the_limit_and_reply_in_parts(server)
     assert ["max_tokens" in each for each in server.requests] == [True, False]
 
 
-def test_a_page_that_is_not_a_completion_is_an_error(server):
-    server.script((200, {"hello": "world"}))
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"hello": "world"},
+        {"choices": [None]},
+        {"choices": []},
+        {"choices": "A"},
+        {"choices": [{"message": "A"}]},
+        {"choices": [{"message": {"content": 7}}]},
+        {"choices": [{"message": {"content": [None]}}]},
+        {"choices": [{"message": {"tool_calls": [None]}}]},
+        {"choices": [{"message": {"content": "A"}, "logprobs": {"content": [7]}}]},
+        {"choices": [{"message": {"content": "A"}}], "usage": {"prompt_tokens": "many"}},
+        None,
+        iter([b"<html>"]),
+        iter([b"[" * 100_000]),
+    ],
+)
+def test_a_page_that_is_not_a_completion_is_an_error(server, body):
+    server.script((200, body))
     with pytest.raises(ModelCallError, match="not a chat completion"):
-        reader(*server.settings).write(["?"])
+        reader(*server.settings).choose(["?"], OPTIONS)
 
 
 def test_letter_probabilities_count_only_when_the_reply_opens_with_its_choice(server):

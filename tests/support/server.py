@@ -5,7 +5,9 @@ import io
 import json
 import math
 import re
+import select
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -37,6 +39,11 @@ def failure(status, message="no", code=None):
     return status, {"error": {"message": message, "code": code}}
 
 
+def silence(request):
+    """A reply that never begins."""
+    return None, None
+
+
 def text_of(request):
     return "".join(part.get("text", "") for part in request["messages"][0]["content"])
 
@@ -66,6 +73,7 @@ class Server(ThreadingHTTPServer):
         self.pages = {"/health": {}}
         self.visits = []
         self.at_once = self.most_at_once = 0
+        self.arrivals, self.hang_ups = threading.Semaphore(0), threading.Semaphore(0)
         self.lock = threading.Lock()
         self.settings = ["reader.backend=openai", f"reader.base_url=http://127.0.0.1:{self.server_port}/v1"]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -89,10 +97,14 @@ class _Handler(BaseHTTPRequestHandler):
             server.keys.append(self.headers["Authorization"])
             server.at_once += 1
             server.most_at_once = max(server.most_at_once, server.at_once)
+        server.arrivals.release()
         status, body = server.reply(request)
         with server.lock:
             server.at_once -= 1
-        self._send(status, body)
+        if status:
+            self._send(status, body)
+        elif select.select([self.connection], [], [], 300)[0]:
+            server.hang_ups.release()
 
     def _send(self, status, body):
         with suppress(OSError):  # the client may have given up
@@ -100,7 +112,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "application/json")
             self.send_header("Retry-After-Ms", "1")
             self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
+            self.wfile.writelines(body if isinstance(body, Iterator) else [json.dumps(body).encode()])
 
     def log_message(self, *_):
         pass

@@ -197,12 +197,18 @@ class ReaderConfig:
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"
 
     @property
+    def address(self) -> str | None:
+        """The server's URL, or None for a local model."""
+        if self.backend == "local":
+            return None
+        return (self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1").rstrip("/")
+
+    @property
     def destination(self) -> str:
         """Where the frames that it is shown go."""
-        if self.backend == "local":
+        if self.address is None:
             return "this process"
-        address = self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com"
-        return re.split(r"[/?#]", address.partition("://")[2])[0].rpartition("@")[2]
+        return re.split(r"[/?#]", self.address.partition("://")[2])[0].rpartition("@")[2]
 
 
 @dataclass(frozen=True)
@@ -274,7 +280,8 @@ class Config:
     """All settings, in frozen sections. `load_config` makes one, and checks its values.
 
     A role (`grounder`, `captioner`, `llm` or `judge`) that is not given follows `reader`, and goes on
-    following it through `dataclasses.replace`. A path may start with `~`.
+    following it through `dataclasses.replace`, as does one with the reader's server and model. A path may
+    start with `~`.
 
     Example:
         >>> from dataclasses import replace
@@ -307,14 +314,30 @@ class Config:
     tracks: TracksConfig = field(default_factory=TracksConfig)
     clock: ClockConfig = field(default_factory=ClockConfig)
     _followed: InitVar[Any] = None  # `replace` passes the reader of the config that it copies
+    _source: InitVar[Any] = None  # `with_current_reader` loads the config again from this
 
-    def __post_init__(self, _followed: ReaderConfig | None) -> None:
+    def __post_init__(self, _followed: ReaderConfig | None, _source: Any) -> None:
         values = vars(self)  # the way to write to a frozen object
         for role in ROLES:
-            if values[role] is None or (_followed and values[role] == _follower(role, _followed)):
+            own = values[role]
+            if own is None:
                 values[role] = _follower(role, self.reader)
+            elif _followed and _model_of(own) == _model_of(_followed):
+                inherited = vars(_follower(role, _followed))
+                changes = {key: value for key, value in vars(own).items() if value != inherited[key]}
+                values[role] = replace(_follower(role, self.reader), **changes)
         values |= {name: _with_home_expanded(each) for name, each in values.items() if is_dataclass(each)}
         values["_followed"] = self.reader
+        values["_source"] = _source
+
+    @property
+    def roles(self) -> dict[str, ReaderConfig]:
+        """The settings of the reader's other roles, by name."""
+        return {role: getattr(self, role) for role in ROLES}
+
+
+def _model_of(reader: ReaderConfig) -> tuple[str | None, ...]:
+    return reader.address, reader.api_key_env, reader.model
 
 
 def _follower(role: str, reader: ReaderConfig) -> ReaderConfig:

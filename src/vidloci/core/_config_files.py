@@ -5,9 +5,9 @@ import json
 import netrc
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import Field, asdict, fields, is_dataclass
+from dataclasses import Field, asdict, fields, is_dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, cast, get_origin
@@ -17,10 +17,12 @@ import platformdirs
 import yaml
 
 from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config
-from vidloci.core._files import read_text, shipped, write_text
+from vidloci.core._files import file_stamp, read_text, shipped
 from vidloci.core._messages import VidlociError, first_line
 from vidloci.core._types import AnyPath
 
+SERVER_KEYS = ("backend", "base_url", "api_key_env")
+MODEL_KEYS = (*SERVER_KEYS, "model")
 _MOST_YAML_BYTES = 1 << 20
 _MOST_YAML_VALUES = 100_000
 _MOST_YAML_DEPTH = 32
@@ -32,7 +34,8 @@ def load_config(*overrides: str, file: AnyPath | None = None, user_settings: boo
     Args:
         overrides: Settings as `key=value`. docs/settings.md gives the keys and their units.
         file: A YAML file, or the name of a shipped config, such as `nextqa` or `ollama`.
-        user_settings: Whether to read the user's own settings file first, as `vidloci ask` does.
+        user_settings: Whether to read the user's own settings file first, as `vidloci ask` does. An
+            engine with these settings then follows a later change of reader in that file.
 
     Raises:
         VidlociError: A key is unknown or twice in the file, a value is wrong, or the file is unreadable.
@@ -42,13 +45,45 @@ def load_config(*overrides: str, file: AnyPath | None = None, user_settings: boo
         >>> settings.search.k, settings.search.rounds, settings.llm.max_tokens
         (4, 1, 64)
     """
-    changes = _read_file(Path(os.path.expanduser(file))) if file else {}  # noqa: PTH111
-    changes |= _flat(dict(map(_parse_override, overrides)))
-    own = _read_file(user_settings_file()) if user_settings and user_settings_file().exists() else {}
-    for role in ("reader", *ROLES):
-        if changes.get(f"{role}.base_url", own.get(f"{role}.base_url")) != own.get(f"{role}.base_url"):
-            own.pop(f"{role}.api_key_env", None)  # a key goes only to its own server
-    return _config_from(own | changes)
+    changes = read_settings(Path(os.path.expanduser(file))) if file else {}  # noqa: PTH111
+    changes |= parse_overrides(overrides)
+    if not user_settings:
+        return config_from(changes)
+    file = user_settings_file().absolute()
+    config = config_from(overlay(parse_settings(own_text(file), file), changes))
+    if config.cluster.address:  # its other machines do not have the file
+        return config
+    return replace(config, _source=(Source(changes, file, config), config))
+
+
+class Source:
+    """The user's settings file and the settings that outrank it, from which a config can be loaded again."""
+
+    def __init__(self, given: dict[str, Any], file: Path | None, config: Config) -> None:
+        # A role that was given a server, or a reader that was given a model, stays wholly where it is.
+        placed = [role for role in ROLES if any(f"{role}.{name}" in given for name in SERVER_KEYS)]
+        if any(f"reader.{name}" in given for name in MODEL_KEYS):
+            placed.append("reader")
+        places = {
+            f"{role}.{name}": getattr(getattr(config, role), name) for role in placed for name in MODEL_KEYS
+        }
+        self._loaded: tuple[Any, Config] = (None, config)
+        self.follow(file, given | places)
+
+    def follow(self, file: Path | None, given: dict[str, Any]) -> None:
+        self.given = given
+        self._file = file
+
+    def load(self) -> Config:
+        """Read the file only if it has changed, since this runs before each call to a reader."""
+        state, config = self._loaded
+        if self._file:
+            given = self.given
+            now = (given, self._file.exists() and file_stamp(self._file))
+            if now != state:
+                config = config_from(overlay(parse_settings(own_text(self._file), self._file), given))
+                self._loaded = (now, config)
+        return config
 
 
 def user_settings_file() -> Path:
@@ -57,28 +92,12 @@ def user_settings_file() -> Path:
     return Path(chosen).expanduser() if chosen else platformdirs.user_config_path("vidloci") / "settings.yaml"
 
 
-def reader_presets() -> list[str]:
-    return sorted(file.stem for file in (shipped("configs") / "readers").glob("*.yaml"))
-
-
-def save_reader(preset: str, *overrides: str) -> Config:
-    """Make a preset the reader in the user's settings file, or with `small` go back to the default one."""
-    if preset not in (choices := [*reader_presets(), "small"]):
-        raise VidlociError(f"there is no reader '{preset}'; choose from {', '.join(choices)}")
-    file = user_settings_file()
-    presets = {name: _read_file(shipped("configs") / "readers" / f"{name}.yaml") for name in reader_presets()}
-    replaced = ("reader.", *(key for each in presets.values() for key in each))
-    own = _read_file(file) if file.exists() else {}
-    changes = {key: value for key, value in own.items() if not key.startswith(replaced)}
-    changes |= presets.get(preset, {}) | _flat(dict(map(_parse_override, overrides)))
-    config = _config_from(changes)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    write_text(file, yaml.safe_dump(changes, sort_keys=False, allow_unicode=True) if changes else "")
-    return config
+def own_text(file: Path) -> str:
+    return read_text(file, _MOST_YAML_BYTES) if file.exists() else ""
 
 
 def overridden(config: Config, *overrides: str) -> Config:
-    return _config_from(_flat(yaml.safe_load(to_yaml(config))) | _flat(dict(map(_parse_override, overrides))))
+    return config_from(flatten(yaml.safe_load(to_yaml(config))) | parse_overrides(overrides))
 
 
 def to_yaml(config: Config) -> str:
@@ -95,14 +114,14 @@ def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> lis
 
     A missing setting has its default, so a file written before the setting existed still compares equal.
     """
-    defaults = _flat(asdict(Config()))
-    old = defaults | _flat(before)
-    new = defaults | _flat(after)
+    defaults = flatten(asdict(Config()))
+    old = defaults | flatten(before)
+    new = defaults | flatten(after)
     return sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
 
 
 def setting_in(saved: Mapping[str, Any], key: str) -> Any:
-    return (_flat(asdict(Config())) | _flat(saved)).get(key)
+    return (flatten(asdict(Config())) | flatten(saved)).get(key)
 
 
 def is_override(text: str) -> bool:
@@ -131,7 +150,17 @@ def _is_logged_in() -> bool:
     return False
 
 
-def _config_from(changes: dict[str, Any]) -> Config:
+def overlay(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """Lay the given settings over the user's own. A key's variable is dropped if its server changes."""
+    settings = own | given
+    for role in ("reader", *ROLES):
+        key = f"{role}.api_key_env"
+        if key not in given and _base_url(role, settings) != _base_url(role, own):
+            settings.pop(key, None)
+    return settings
+
+
+def config_from(changes: dict[str, Any]) -> Config:
     """The defaults, changed by dotted keys."""
     if not changes:
         return Config()  # OmegaConf would add a tenth of a second to the command
@@ -146,13 +175,17 @@ def _config_from(changes: dict[str, Any]) -> Config:
             _merge(tree, key, value)
     for role in ROLES:
         tree[role] = "${reader}"  # merging into this copies the reader's settings first
-        if changes.get(f"{role}.base_url", tree.reader.base_url) != tree.reader.base_url:
+        if _base_url(role, changes) != _base_url("reader", changes):
             role_changes.setdefault(f"{role}.api_key_env", None)  # a key goes only to its own server
     if "reader.max_side" not in changes:
         role_changes.setdefault("captioner.max_side", CAPTIONER_SIDE)
     for key, value in role_changes.items():
         _merge(tree, key, value)
     return cast(Config, OmegaConf.to_object(tree))
+
+
+def _base_url(role: str, settings: dict[str, Any]) -> str | None:
+    return settings.get(f"{role}.base_url", settings.get("reader.base_url"))
 
 
 def _merge(tree: Any, key: str, value: Any) -> None:
@@ -207,11 +240,15 @@ def _find(key: str) -> Field:
     raise VidlociError(f"there is no setting '{key}'; {hint}")
 
 
-def _flat(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in nested.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
     return flat
+
+
+def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
+    return flatten(dict(map(_parse_override, overrides)))
 
 
 def _parse_override(override: str) -> tuple[str, Any]:
@@ -251,15 +288,19 @@ def _check_yaml(node: yaml.Node, key: tuple[str, ...], seen: set[tuple[str, ...]
             _check_yaml(child, (*key, str(place)), seen)
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     if not path.exists() and path.parent in (Path(), Path("configs"), Path("configs/readers")):
         named = (shipped("configs") / folder / f"{path.stem}.yaml" for folder in ("", "readers"))
         path = next(filter(Path.is_file, named), path)
-    content = _parse_yaml(read_text(path, _MOST_YAML_BYTES), str(path)) or {}
+    return parse_settings(read_text(path, _MOST_YAML_BYTES), path)
+
+
+def parse_settings(text: str, path: Path) -> dict[str, Any]:
+    content = _parse_yaml(text, str(path)) or {}
     if not isinstance(content, dict):
         raise VidlociError(f"{path}: expected settings, such as 'search: {{k: 4}}'")
     try:
-        _config_from(_flat(content))
+        config_from(flatten(content))
     except VidlociError as error:
         raise VidlociError(f"{path}: {error}") from error
-    return _flat(content)
+    return flatten(content)

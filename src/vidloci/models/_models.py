@@ -5,10 +5,19 @@ import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from vidloci.core import ROLES, Config, DetectorConfig, ReaderConfig, VidlociError, pick_device
+from vidloci.core import (
+    Config,
+    DetectorConfig,
+    ReaderChanged,
+    ReaderConfig,
+    VidlociError,
+    pick_device,
+    with_current_reader,
+)
 from vidloci.models._conversation import Conversation
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
@@ -28,12 +37,20 @@ if hasattr(os, "register_at_fork"):
 
 
 class Models:
-    def __init__(self, config: Config) -> None:
+    """`earlier` has the same settings but for its readers. Those are let go, and the rest are shared."""
+
+    def __init__(self, config: Config, earlier: "Models | None" = None) -> None:
         self._config = config
+        self._readers: dict[str, Reader] = {}
         self.encoder = Encoder(config.encoder, config.device)
         self.place_encoder = PlaceEncoder(config.palace.place_model, config.device)
         self._opened: dict[Hashable, Any] = {}
         self._opening = threading.Lock()
+        if earlier:
+            earlier._readers = {}
+            self.encoder = earlier.encoder
+            self.place_encoder = earlier.place_encoder
+            self._opened = earlier._opened
 
     @property
     def detector(self) -> Detector:
@@ -64,16 +81,28 @@ class Models:
 
     def open(self, config: ReaderConfig) -> Reader:
         """The reader for any role. Roles with the same settings share one."""
-        return self._once(open_reader, config)
+        check_wanted = partial(_check_current, self._config)
+        check_wanted()
+        return self._kept(
+            self._readers, repr(config), lambda: open_reader(config, self._config.device, check_wanted)
+        )
 
     def _once(self, open_model: Callable[..., Model], *settings: Any) -> Model:
-        """A model that is open already does not wait for one that is loading."""
         key = (open_model, repr(settings))
-        if key not in self._opened:
+        return self._kept(self._opened, key, lambda: open_model(*settings, self._config.device))
+
+    def _kept(self, models: dict[Any, Model], key: Hashable, open_model: Callable[[], Model]) -> Model:
+        """A model that is open already does not wait for one that is loading."""
+        if key not in models:
             with self._opening:
-                if key not in self._opened:
-                    self._opened[key] = open_model(*settings, self._config.device)
-        return self._opened[key]
+                if key not in models:
+                    models[key] = open_model()
+        return models[key]
+
+
+def _check_current(config: Config) -> None:
+    if with_current_reader(config) is not config:
+        raise ReaderChanged("another reader was chosen while this work was under way; start it again")
 
 
 def open_detector(config: DetectorConfig, device: str) -> Detector:
@@ -102,11 +131,12 @@ def open_tracker() -> Tracker:
     return ByteTracker()
 
 
-def open_reader(config: ReaderConfig, device: str) -> Reader:
+def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], None] = lambda: None) -> Reader:
+    """Open a reader. One on a server calls `check_wanted` before it sends anything, and while it waits."""
     if config.backend == "openai":
         from vidloci.models._reader_openai import OpenAiReader
 
-        return OpenAiReader(config)
+        return OpenAiReader(config, check_wanted)
     if config.precision == "int8" or (_gains_from_openvino(config) and pick_device(device) == "cpu"):
         from vidloci.models._reader_openvino import open_converted_reader
 
@@ -132,7 +162,7 @@ def fetch_models(config: Config) -> dict[str, Path]:
         names.append(config.tracks.speech_model)
     if config.tracks.meaning_model:
         names.append(config.tracks.meaning_model)
-    roles = (getattr(config, role) for role in ("reader", *ROLES))
+    roles = (config.reader, *config.roles.values())
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:
         raise VidlociError(f"{missing[0]}: no such file; download the weights from ultralytics first")

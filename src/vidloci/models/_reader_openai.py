@@ -1,15 +1,17 @@
 """A reader behind any OpenAI-compatible server."""
 
+import json
 import math
-import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import openai
+from pydantic import ValidationError
 
 from vidloci.core import (
     ModelCallError,
@@ -22,10 +24,14 @@ from vidloci.core import (
     log,
     map_ahead,
 )
+from vidloci.models._completion import Completion, Token
 from vidloci.models._reader import SHRINK, Call, OnWords, Prompt, Reply, base64_jpeg
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
+from vidloci.models._transport import Transport
 
 Json: TypeAlias = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _LEAST_TOKENS_A_TURN = 2048  # for a model's thoughts, and several calls
 _MOST_CHARACTERS_PER_TOKEN = 8
@@ -46,28 +52,14 @@ _REFUSALS = {
 class OpenAiReader:
     reuses_prompts = False
 
-    def __init__(self, config: ReaderConfig) -> None:
-        if config.base_url and not re.match(r"https?://", config.base_url):
-            raise VidlociError(f"reader.base_url={config.base_url}: must start with http:// or https://")
-        # The user's OpenAI key goes to another server only if they name its variable.
-        variable = config.api_key_env or (None if config.base_url else "OPENAI_API_KEY")
-        if variable and not os.environ.get(variable):
-            raise VidlociError(
-                f"reader.backend=openai: set {variable}, or reader.base_url for your own server"
-            )
+    def __init__(self, config: ReaderConfig, check_wanted: Callable[[], None]) -> None:
+        self._transport = Transport(config, check_wanted)
         self._config = config
         self.concurrency = config.concurrency
         # OpenAI has retired `max_tokens`, and some other servers know nothing else.
         self._refused = set() if config.base_url else {"max_tokens"}
         self._warn_once = cache(log.warning)
-        self._client = openai.OpenAI(
-            base_url=config.base_url,
-            api_key=os.environ[variable] if variable else "unused",
-            timeout=config.timeout_s,
-            max_retries=config.retries,
-            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_stop_hopeless_retries]}),
-        )
-        self._name = f"{config.model} at {self._client.base_url}"
+        self._name = f"{config.model} at {self._transport.base_url.copy_with(userinfo=b'')}"
         log.info("Frames and questions are sent to %s at %s", config.model, config.destination)
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
@@ -81,7 +73,7 @@ class OpenAiReader:
             return reply
         masses = dict.fromkeys(LETTERS[: len(options)], 0.0)
         for candidate in first_token.top_logprobs or []:
-            if (letter := candidate.token.strip()) in masses:
+            if (letter := candidate.token.strip()) in masses and candidate.logprob is not None:
                 masses[letter] += math.exp(candidate.logprob)
         if not masses[LETTERS[reply.choice]]:
             return reply
@@ -95,7 +87,7 @@ class OpenAiReader:
             except ModelCallError as error:
                 return error
 
-        return list(map_ahead(attempt, calls, self.concurrency))
+        return self._map(attempt, calls)
 
     def write(
         self,
@@ -116,38 +108,39 @@ class OpenAiReader:
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:
         prompts: list[Prompt] = [[picture, question] for picture in pictures]
-        return list(map_ahead(lambda each: self.write(each, max_tokens, opening), prompts, self.concurrency))
+        return self._map(lambda prompt: self.write(prompt, max_tokens, opening), prompts)
 
     def converse(self, messages: list[Json], tools: list[Json]) -> tuple[Reply, Json]:
         """The next turn of a `Conversation`, and its message as the server sent it."""
         response = self._request(messages, max(self._config.max_tokens, _LEAST_TOKENS_A_TURN), False, tools)
-        return self._reply(response), response.choices[0].message.to_dict(exclude_none=True, warnings=False)
+        return self._reply(response), response.choices[0].message.model_dump(
+            exclude_none=True, exclude_unset=True
+        )
 
     def content(self, prompt: Prompt) -> list[Json]:
         return [self._part(part) for part in prompt]
 
+    def _map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Each thread gets the caller's context, so that it notices when the caller leaves."""
+        context = copy_context()
+        return list(map_ahead(lambda item: context.copy().run(function, item), items, self.concurrency))
+
     def _call(
         self, prompt: Prompt, max_tokens: int, logprobs: bool, schema: Json | None = None
-    ) -> tuple[Reply, Any]:
+    ) -> tuple[Reply, Token | None]:
         """The reply, and the server's account of its first token, if it gave one."""
         messages = [{"role": "user", "content": self.content(prompt)}]
         response = self._request(messages, max_tokens, logprobs, schema=schema)
         reply = self._reply(response)
         self._warn_if_trimmed(prompt, reply.prompt_tokens, response.system_fingerprint == "fp_ollama")
-        first = response.choices[0]
-        tokens = (first.logprobs and first.logprobs.content) or [None]
-        return reply, tokens[0]
+        scored = response.choices[0].logprobs
+        return reply, scored.content[0] if scored and scored.content else None
 
-    def _reply(self, response: Any) -> Reply:
-        if not getattr(response, "choices", None) or response.choices[0].message is None:
-            raise ModelCallError(f"{self._name}: the response is not a chat completion")
+    def _reply(self, response: Completion) -> Reply:
         first = response.choices[0]
-        text = first.message.content or first.message.refusal or ""
-        if isinstance(text, list):  # some servers send parts, with a model's thoughts among them
-            text = "".join(part["text"] for part in text if part.get("type") == "text")
-        used = (response.usage and response.usage.prompt_tokens) or 0
+        used = (response.usage.prompt_tokens or 0) if response.usage else 0
         model = response.model or self._config.model
-        return Reply(text.strip(), model, used, cut_off=first.finish_reason == "length")
+        return Reply(first.message.text.strip(), model, used, cut_off=first.finish_reason == "length")
 
     def _request(
         self,
@@ -156,7 +149,7 @@ class OpenAiReader:
         logprobs: bool,
         tools: Sequence[Json] = (),
         schema: Json | None = None,
-    ) -> Any:
+    ) -> Completion:
         """Leaves out a field that the server has refused, as it may for a reasoning model."""
         limit_field = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         fields: dict[str, Any] = {limit_field: max_tokens}
@@ -170,27 +163,31 @@ class OpenAiReader:
             described = {"name": "reply", "strict": True, "schema": schema}
             fields["response_format"] = {"type": "json_schema", "json_schema": described}
         try:
-            return self._client.chat.completions.create(
-                model=self._config.model,
-                messages=messages,
-                extra_body=self._config.extra_body or None,
-                **fields,
-            )
+            request = {"model": self._config.model, "messages": messages} | fields | self._config.extra_body
+            content = self._transport.send("post", "/chat/completions", body=request)
+            return Completion.model_validate(json.loads(content))
         except openai.APIStatusError as error:
             body = error.body if isinstance(error.body, dict) else {}
             cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
-            if self._client.api_key != "unused":  # some servers quote the key that they refuse
-                cause = cause.replace(self._client.api_key, "***")
+            if self._transport.key:  # some servers quote the key that they refuse
+                cause = cause.replace(self._transport.key, "***")
             if tools and re.search(_NO_TOOLS, cause, re.I):
                 need = "qa.method=agent needs a model and a server that can call tools"
                 raise ModelRefused(f"{self._name}: {cause[:300]}; {need}") from error
             refused = {name for name in fields.keys() & _REFUSALS if re.search(_REFUSALS[name], cause, re.I)}
             if not refused or error.status_code not in (400, 403, 422):
                 raise self._failure(error.status_code, error.code, cause) from error
-        except openai.APITimeoutError as error:
-            raise ModelCallError(f"{self._name}: no reply in time; raise reader.timeout_s") from error
+        except TimeoutError as error:
+            late = f"no whole reply within {self._config.timeout_s:g} s"
+            raise ModelCallError(f"{self._name}: {late}; raise reader.timeout_s") from error
         except openai.APIConnectionError as error:
             raise ModelCallError(f"{self._name}: cannot connect; check reader.base_url") from error
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = f"{'.'.join(map(str, fault['loc'])) or 'its body'} is missing or wrong"
+            raise ModelCallError(f"{self._name}: the response is not a chat completion: {cause}") from error
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ModelCallError(f"{self._name}: the response is not a chat completion, nor JSON") from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{self._name}: {first_line(error)}") from error
         for name in refused - {"max_tokens", "response_format"}:
@@ -225,8 +222,8 @@ class OpenAiReader:
     @cached_property
     def _ollama_context(self) -> int:
         """Its OpenAI interface does not tell, but its list of running models does."""
-        with suppress(openai.OpenAIError, LookupError, TypeError):
-            running = self._client.get(str(self._client.base_url.join("../api/ps")), cast_to=object)
+        with suppress(openai.OpenAIError, LookupError, TypeError, ValueError, AttributeError, TimeoutError):
+            running = json.loads(self._transport.send("get", str(self._transport.base_url.join("../api/ps"))))
             lengths = {
                 each["name"].removesuffix(":latest"): each["context_length"] for each in running["models"]
             }
@@ -238,9 +235,3 @@ class OpenAiReader:
             return {"type": "text", "text": part}
         url = f"data:image/jpeg;base64,{base64_jpeg(part, self._config.max_side)}"
         return {"type": "image_url", "image_url": {"url": url}}
-
-
-def _stop_hopeless_retries(response: Any) -> None:
-    """The client tries every 429 again, but waiting neither shrinks a request nor adds credit."""
-    if response.status_code == 429 and re.search(b"too large|insufficient_quota", response.read(), re.I):
-        response.headers["x-should-retry"] = "false"

@@ -94,6 +94,11 @@ class Indexer:
             if self._task and self._task.get("palace") == palace:
                 self._end_worker()
 
+    def renew_worker(self) -> None:
+        """End the worker, so that its job resumes in one that has the settings of this moment."""
+        with self._changed:
+            self._end_worker()
+
     @contextmanager
     def giving_way(self) -> Iterator[None]:
         self._count_questions(+1)

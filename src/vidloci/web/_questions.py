@@ -40,12 +40,13 @@ from vidloci.web._folder import Folder, Item
 from vidloci.web._indexer import Indexer
 from vidloci.web._palaces import Palaces
 from vidloci.web._server import Json, explain
-from vidloci.web._work import Limit, streamed
+from vidloci.web._work import ENDS_WITH_CALLER, Limit, streamed
 
 Event = dict[str, Any]
 Send = Callable[[Event], None]
 
 _MOST_AT_ONCE = 16
+_MOST_PHOTOS_AT_ONCE = 4
 _MOST_EARLIER = 20
 _REMEMBERED = 64
 _KEPT_PHOTOS = 200
@@ -98,7 +99,7 @@ class Questions:
         if not entries:
             why = self._indexer.load_error or f"{asked.video or 'the library'} has not been indexed yet"
             raise HTTPException(HTTPStatus.CONFLICT, why)
-        prepared = Prepared(self._folder.engine.config, entries, self._palaces.by_path())
+        prepared = Prepared(self._folder.engine.latest.get().config, entries, self._palaces.by_path())
         # Each step of progress is a chance to notice that the caller has left.
         with self._indexer.giving_way(), progress_to(lambda description, share: send({"event": "progress"})):
             result = self._result(asked, prepared, revision, send)
@@ -114,7 +115,7 @@ class Questions:
         return [self._folder.item(asked.video)] if asked.video else list(self._folder.items.values())
 
     def _result(self, asked: Asked, prepared: Prepared, revision: str, send: Send) -> Answer | SearchResult:
-        state = [revision, self._palaces.revision(), repr(prepared.config.reader), date.today()]
+        state = [revision, self._palaces.revision(), repr(prepared.config), date.today()]
         key = digest(asked.model_dump(exclude={"mode"}), asked.wants_answer, state)
         result = self._results.get(key)
         if result is None:
@@ -186,6 +187,7 @@ class Questions:
 def question_routes(questions: Questions, folder: Folder) -> APIRouter:
     routes = APIRouter()
     limit = Limit(_MOST_AT_ONCE, "questions")
+    uploads = Limit(_MOST_PHOTOS_AT_ONCE, "uploads of photographs")
 
     async def as_lines(events: AsyncIterator[Event]) -> AsyncIterator[str]:
         try:
@@ -195,7 +197,7 @@ def question_routes(questions: Questions, folder: Folder) -> APIRouter:
             status, message = explain(error)
             yield json.dumps({"event": "failed", "status": status, "error": folder.shorten(message)}) + "\n"
 
-    @routes.get("/search")
+    @routes.get("/search", dependencies=ENDS_WITH_CALLER)
     async def search(asked: Annotated[Asked, Query()], accept: Annotated[str, Header()] = "") -> Response:
         """Search or ask. With `Accept: application/x-ndjson`, each step is sent as a line of its own."""
         events = await streamed(partial(questions.run, asked), limit)
@@ -207,7 +209,8 @@ def question_routes(questions: Questions, folder: Folder) -> APIRouter:
     @routes.post("/photos")
     async def add_photo(request: Request) -> dict[str, str]:
         """The body is a picture to search by. The reply has its `like`."""
-        return {"like": await run_in_threadpool(_keep_photo, await request.body())}
+        with uploads.place():
+            return {"like": await run_in_threadpool(_keep_photo, await request.body())}
 
     @routes.get("/photos/{like}")
     def photo(like: str) -> Response:
@@ -228,7 +231,8 @@ def _keep_photo(content: bytes) -> str:
         try:
             photo = read_photo(str(upload), upload)
         except VidlociError as error:
-            raise VidlociError("that is not a picture that can be read; use JPEG, PNG or WebP") from error
+            cause = str(error).removeprefix(f"--like {upload}: ")
+            raise VidlociError(f"that photograph: {cause}") from error
     like = xxhash.xxh3_128_hexdigest(content)
     jpeg = io.BytesIO()
     Image.fromarray(photo.pixels).save(jpeg, "JPEG", quality=95)

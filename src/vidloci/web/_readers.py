@@ -9,6 +9,7 @@ import random
 import re
 import time
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,15 +22,19 @@ from vidloci.core import (
     ReaderConfig,
     VidlociError,
     load_config,
+    preview_reader,
     reader_presets,
+    roles_apart,
     save_reader,
     user_settings_file,
+    with_current_reader,
     words_of,
 )
 from vidloci.engine import Engine
 from vidloci.models import open_reader
 from vidloci.web._folder import Folder
-from vidloci.web._work import Limit
+from vidloci.web._indexer import Indexer
+from vidloci.web._work import ENDS_WITH_CALLER, Limit
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
@@ -61,34 +66,42 @@ class Choice(BaseModel, extra="forbid"):
         return "openai" if self.preset == _ANY_SERVER else self.preset, overrides
 
 
-def reader_routes(folder: Folder) -> APIRouter:
+def reader_routes(folder: Folder, indexer: Indexer) -> APIRouter:
     routes = APIRouter()
     tests = Limit(2, "tests")
 
     @routes.get("/reader")
     def show() -> dict[str, Any]:
         """The reader in use, and those on offer. Of a key it tells only the variable, and if that is set."""
-        reader = folder.engine.config.reader
+        config = with_current_reader(folder.engine.config)
         presets = [_described(name, _loaded(name).reader) for name in _presets()]
-        current = _described(_preset_of(reader), reader)
-        return {"current": current, "presets": presets, "file": str(user_settings_file())}
+        current = _described(_preset_of(config.reader), config.reader)
+        return {
+            "current": current,
+            "presets": presets,
+            "notes": roles_apart(config),
+            "file": str(user_settings_file()),
+        }
 
     @routes.put("/reader")
     def choose(choice: Choice) -> dict[str, Any]:
         """Use it from now on, and keep it in the user's settings file."""
-        config = _with_reader(folder.engine.config, choice)
+        running = with_current_reader(folder.engine.config)
+        preset, overrides = choice.settings(running.reader)
+        config = preview_reader(preset, *overrides, running=running)
+        Engine(config)  # refuses a reader that does not suit the other settings
         if config.reader.backend != "local":
             open_reader(config.reader, config.device)  # refuses a bad address or a missing key
-        preset, overrides = choice.settings(folder.engine.config.reader)
-        save_reader(preset, *overrides)
-        folder.engine = Engine(config)
+        save_reader(preset, *overrides, running=running)
+        indexer.renew_worker()  # it may hold a reader from the command line, which outranks the file
         return show()
 
-    @routes.post("/reader/test")
+    @routes.post("/reader/test", dependencies=ENDS_WITH_CALLER)
     def test(choice: Choice) -> dict[str, Any]:
         """Ask it the colour of a plain square. No frame of the library is sent."""
-        engine = folder.engine
-        wanted = _with_reader(engine.config, choice).reader
+        engine = folder.engine.latest.get()
+        preset, overrides = choice.settings(engine.config.reader)
+        wanted = preview_reader(preset, *overrides, running=engine.config).reader
         colour = random.choice(_COLOURS)
         square = np.full((224, 224, 3), ImageColor.getrgb(colour), np.uint8)
         with tests.place():
@@ -110,22 +123,15 @@ def _presets() -> list[str]:
     return [_SMALL, *reader_presets(), _ANY_SERVER]
 
 
-def _loaded(preset: str, *overrides: str) -> Config:
+@cache
+def _loaded(preset: str) -> Config:
     if preset == _ANY_SERVER:
         return load_config("reader.model=", "reader.base_url=", file="openai")
-    return load_config(*overrides, file=None if preset == _SMALL else preset)
+    return load_config(file=None if preset == _SMALL else preset)
 
 
 def _has_address(preset: str) -> bool:
     return _loaded(preset).reader.base_url is not None
-
-
-def _with_reader(config: Config, choice: Choice) -> Config:
-    """A preset also sets how a reader of its size is asked."""
-    preset, overrides = choice.settings(config.reader)
-    chosen = _loaded(preset, *overrides)
-    qa = replace(config.qa, planner=chosen.qa.planner, least_odds=chosen.qa.least_odds)
-    return replace(config, reader=chosen.reader, qa=qa)
 
 
 def _preset_of(reader: ReaderConfig) -> str:

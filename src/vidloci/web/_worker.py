@@ -4,26 +4,28 @@ It runs at low priority and waits while a question is answered, so that question
 stops the work at once and frees its memory. All that work resumes from the cache.
 """
 
+import multiprocessing
 import os
-import pickle
-import queue
-import subprocess
+import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import psutil
 
 from vidloci.core import Config, Track, VidlociError, first_line, progress_to
 from vidloci.engine import Engine
 from vidloci.library import Entry
 from vidloci.video import poses_beside
 
-_NICENESS = 5  # with more, any other busy program would all but stop it
-# Ctrl-C reaches both processes, and is the server's to act on.
-_PROGRAM = f"import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import {__name__} as m; m.main()"
+# With a niceness above 5, any other busy program would all but stop the worker.
+_LOW_PRIORITY = getattr(psutil, "IDLE_PRIORITY_CLASS", 5)
+_starting = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -53,89 +55,98 @@ class WorkerEnded(VidlociError):
     """The process went before its job was done."""
 
 
+class _Progress(NamedTuple):
+    description: str
+    share: float
+
+
 class Worker:
-    """The server's end. Only these two processes read each other's pickles, through their own pipes."""
+    """The server's end of the process. The process waits for an answer to each report of its progress."""
 
     def __init__(self, config: Config) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            creationflags=getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
-        )
-        if hasattr(os, "setpriority"):
-            with suppress(OSError):  # the server's own may be lower still
-                os.setpriority(os.PRIO_PROCESS, self._process.pid, _NICENESS)
-        self._sending = threading.Lock()
-        self._send(config)
+        context = multiprocessing.get_context("spawn")
+        self._connection, other_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(other_end, config), daemon=True)
+        with other_end, _without_users_code():
+            self._process.start()
+        with suppress(psutil.Error):  # the server's own may be lower still
+            psutil.Process(self._process.pid).nice(_LOW_PRIORITY)
+        self._may_work = threading.Event()
+        self._may_work.set()
 
     def run(self, job: IndexJob | MapJob, show: Callable[[str, float], None]) -> Any:
-        """What the job gives. Its progress goes to `show`."""
-        assert self._process.stdout
-        self._send(job)
-        while True:
-            try:
-                kind, content = pickle.load(self._process.stdout)
-            except (EOFError, pickle.UnpicklingError, ValueError) as error:
-                status = self._process.wait()
-                raise WorkerEnded(f"the work on it crashed (status {status}); memory may be short") from error
-            if kind == "done":
-                return content
-            if kind == "failed":
-                raise VidlociError(content)
-            show(*content)
+        """Return what the job gives. Its progress goes to `show`."""
+        try:
+            outcome = self._exchange(job)
+            while isinstance(outcome, _Progress):
+                show(*outcome)
+                outcome = self._exchange(None)
+        except (EOFError, OSError) as error:
+            self._process.join()
+            status = self._process.exitcode
+            raise WorkerEnded(f"the work on it crashed (status {status}); memory may be short") from error
+        if isinstance(outcome, VidlociError):
+            raise outcome
+        return outcome
 
     def hold(self, is_held: bool) -> None:
         """While it is held, it waits at its next step."""
-        self._send(is_held)
+        if is_held:
+            self._may_work.clear()
+        else:
+            self._may_work.set()
 
     def end(self) -> None:
         self._process.kill()
-        self._process.wait()
+        self._process.join()
+        self._may_work.set()
 
-    def _send(self, message: Any) -> None:
-        assert self._process.stdin
-        with self._sending, suppress(OSError):  # `run` reports a process that has gone
-            _write(self._process.stdin, message)
+    def _exchange(self, message: IndexJob | MapJob | None) -> Any:
+        self._may_work.wait()
+        self._connection.send(message)
+        return self._connection.recv()
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not get among the replies
-    config = pickle.load(sys.stdin.buffer)
-    jobs: queue.SimpleQueue[IndexJob | MapJob] = queue.SimpleQueue()
-    may_work = threading.Event()
-    may_work.set()
+@contextmanager
+def _without_users_code() -> Iterator[None]:
+    """Keep a process that is spawned now from running the user's script, or modules in the working folder."""
+    with _starting:
+        script = sys.modules["__main__"]
+        was_safe = os.environ.get("PYTHONSAFEPATH", "")
+        sys.modules["__main__"] = ModuleType("__main__")
+        os.environ["PYTHONSAFEPATH"] = "1"
+        try:
+            yield
+        finally:
+            sys.modules["__main__"] = script
+            os.environ["PYTHONSAFEPATH"] = was_safe
 
-    def listen() -> None:
-        with suppress(EOFError):
-            while True:
-                message = pickle.load(sys.stdin.buffer)
-                if message is True:
-                    may_work.clear()
-                elif message is False:
-                    may_work.set()
-                else:
-                    jobs.put(message)
-        os._exit(0)  # the server has gone
 
+def _serve(connection: Any, config: Config) -> None:
     def show(description: str, share: float) -> None:
-        _write(replies, ("progress", (description, share)))
-        may_work.wait()
+        connection.send(_Progress(description, share))
+        connection.recv()
 
-    threading.Thread(target=listen, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the server acts on it
+    multiprocessing.current_process().daemon = False  # a daemon may not start processes of its own
+    threading.Thread(target=_exit_with_server, daemon=True).start()
     engine = Engine(config)
-    with progress_to(show):
-        while job := jobs.get():
-            may_work.wait()
-            try:
-                _write(replies, ("done", job.run(engine)))
-            except VidlociError as error:
-                _write(replies, ("failed", str(error)))
-            except Exception as error:  # decoders raise all kinds, and the other videos may be sound
-                _write(replies, ("failed", f"{type(error).__name__}: {first_line(error)}"))
+    with progress_to(show), suppress(EOFError, OSError):  # the server may have gone
+        while True:
+            connection.send(_outcome(connection.recv(), engine))
 
 
-def _write(pipe: IO[bytes], message: Any) -> None:
-    pipe.write(pickle.dumps(message))
-    pipe.flush()
+def _outcome(job: IndexJob | MapJob, engine: Engine) -> Any:
+    try:
+        return job.run(engine)
+    except VidlociError as error:
+        return VidlociError(str(error))
+    except Exception as error:  # decoders raise all kinds, and the other videos may be sound
+        return VidlociError(f"{type(error).__name__}: {first_line(error)}")
+
+
+def _exit_with_server() -> None:
+    server = multiprocessing.parent_process()
+    assert server
+    server.join()
+    os._exit(0)

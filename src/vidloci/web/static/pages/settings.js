@@ -33,12 +33,18 @@ export default function settings(values, signal) {
   return { title: "Settings", content: make("div.stack.narrow", { "--gap": "22px" }, heading, body) };
 }
 
-function readerForm({ current, presets, file }, signal) {
+function readerForm({ current, presets, notes, file }, signal) {
   const model = make("input", { required: true, spellcheck: false, autocapitalize: "off" });
   const url = make("input", { type: "url", spellcheck: false, placeholder: "http://127.0.0.1:8000/v1" });
   const urlField = field("The server's address", url);
   const privacy = make("div.stack", { "--gap": "4px" });
   const outcome = make("div", { role: "status" });
+  const roles = make("div.stack", { "--gap": "8px", role: "status" });
+  const showRoles = () =>
+    fill(
+      roles,
+      notes.map((note) => notice("warning", note)),
+    );
   const badges = new Map(
     presets.map(({ preset }) => [
       preset,
@@ -116,13 +122,14 @@ function readerForm({ current, presets, file }, signal) {
   }
 
   async function save() {
-    ({ current } = await send("PUT", route("reader"), choice(), signal));
+    ({ current, notes } = await send("PUT", route("reader"), choice(), signal));
     chosen = current;
+    showRoles();
     for (const [preset, badge] of badges) badge.hidden = preset !== current.preset;
     return notice("success", [
       "Saved. Questions now go to this reader, here and in ",
       make("code", "vidloci ask"),
-      ".",
+      notes.length ? ", except for the roles named below." : ".",
     ]);
   }
 
@@ -165,8 +172,10 @@ function readerForm({ current, presets, file }, signal) {
       ),
       outcome,
     ),
+    roles,
     make("p.muted", "The choice is kept in ", make("code", file), "."),
   );
   choose(current);
+  showRoles();
   return form;
 }
