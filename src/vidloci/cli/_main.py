@@ -46,10 +46,12 @@ def reader(
     overrides: Overrides = None,
 ) -> None:
     """Choose the model that answers from now on, or show which does."""
-    from vidloci.core import save_reader, user_settings_file
+    from vidloci.core import roles_apart, save_reader, user_settings_file
 
-    chosen = (save_reader(preset, *overrides or ()) if preset else own_settings(None, None)).reader
-    print(f"The reader is {chosen.model}. Frames and questions go to {chosen.destination}.")
+    chosen = save_reader(preset, *overrides or ()) if preset else own_settings(None, None)
+    print(f"The reader is {chosen.reader.model}. Frames and questions go to {chosen.reader.destination}.")
+    for sentence in roles_apart(chosen):
+        print(sentence)
     print(f"Your settings: {user_settings_file()}")
 
 

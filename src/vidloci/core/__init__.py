@@ -1,6 +1,7 @@
 """Value types, settings, errors and the cache."""
 
 from vidloci.core._cache import Store, cache_folder, clear_cache, digest, list_cache
+from vidloci.core._cancelling import Cancelled, cancelled_by, check_cancelled
 from vidloci.core._config import (
     NO_NEW_TRACKS,
     ROLES,
@@ -24,8 +25,6 @@ from vidloci.core._config_files import (
     is_override,
     load_config,
     overridden,
-    reader_presets,
-    save_reader,
     setting_in,
     to_yaml,
     user_settings_file,
@@ -68,6 +67,15 @@ from vidloci.core._messages import (
     warn_once,
 )
 from vidloci.core._parallel import map_ahead, map_on_cluster, map_unordered
+from vidloci.core._reader_choice import (
+    ReaderChanged,
+    preview_reader,
+    reader_presets,
+    roles_apart,
+    save_reader,
+    with_current_reader,
+    with_source,
+)
 from vidloci.core._types import (
     WHOLE,
     AnyPath,
@@ -113,17 +121,19 @@ from vidloci.core._words import (
 __all__ = [
     "AUXILIARIES", "DETERMINER", "FUNCTION_WORDS", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS",
     "MOST_TEXT_BYTES", "NO_NEW_TRACKS", "QUESTION_WORDS", "ROLES", "WHOLE", "AgentConfig", "AnyPath",
-    "Config", "Corners", "Cost", "Crop", "DataConfig", "DetectorConfig", "EncoderConfig", "Entity",
-    "EvalConfig", "Floats", "Frame", "Grounding", "IndexConfig", "Indices", "ModelCallError", "ModelRefused",
-    "Moment", "PalaceConfig", "Period", "Photo", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge",
-    "Query", "ReaderConfig", "Request", "SearchConfig", "Span", "Store", "Subtitle", "Track", "TracksConfig",
-    "TrainConfig", "TuningConfig", "VidlociError", "atomic_path", "bare", "cache_folder", "changed_settings",
-    "check_output", "check_question", "check_resolution", "check_size", "check_writable", "clear_cache",
-    "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp",
-    "first_line", "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
-    "map_unordered", "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal",
-    "pick_device", "pick_precision", "progress_to", "read_export", "read_json", "read_text",
-    "read_versioned_json", "reader_presets", "save_reader", "setting_in", "shipped", "sigmoid", "singular",
-    "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options", "warn_once",
-    "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "Cancelled", "Config", "Corners", "Cost", "Crop", "DataConfig", "DetectorConfig", "EncoderConfig",
+    "Entity", "EvalConfig", "Floats", "Frame", "Grounding", "IndexConfig", "Indices", "ModelCallError",
+    "ModelRefused", "Moment", "PalaceConfig", "Period", "Photo", "Pictures", "Pixels", "PosesConfig",
+    "PromptTooLarge", "Query", "ReaderChanged", "ReaderConfig", "Request", "SearchConfig", "Span", "Store",
+    "Subtitle", "Track", "TracksConfig", "TrainConfig", "TuningConfig", "VidlociError", "atomic_path", "bare",
+    "cache_folder", "cancelled_by", "changed_settings", "check_cancelled", "check_output", "check_question",
+    "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console", "content_stamp",
+    "content_words", "cpu_flags", "digest", "file_hash", "file_stamp", "first_line", "is_override",
+    "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster", "map_unordered",
+    "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal", "pick_device",
+    "pick_precision", "preview_reader", "progress_to", "read_export", "read_json", "read_text",
+    "read_versioned_json", "reader_presets", "roles_apart", "save_reader", "setting_in", "shipped", "sigmoid",
+    "singular", "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options",
+    "warn_once", "with_current_reader", "with_source", "words_of", "write_export", "write_json",
+    "write_lines", "write_text",
 ]  # fmt: skip

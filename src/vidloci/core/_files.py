@@ -145,8 +145,9 @@ def atomic_path(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, *, private: bool = False) -> None:
     with atomic_path(path) as partial:
+        partial.touch(0o600 if private else 0o666)
         partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 

@@ -25,6 +25,7 @@ from vidloci.core import (
 )
 from vidloci.engine._across import Folders
 from vidloci.engine._folders import Batch
+from vidloci.engine._following import Latest, follows_reader
 from vidloci.engine._indexing import Catalogues, IndexSummary, summarise, tracks_for, transcribe
 from vidloci.engine._mapping import map_as_one, map_each, map_video
 from vidloci.engine._narrowing import Clocks, Narrowed, narrow, nothing_recorded
@@ -62,13 +63,16 @@ METHODS: dict[str, type[Method]] = {
 class Engine:
     """Index, search, ask and map. `baseline` is the class of `qa.method`, when that is not one of ours."""
 
-    def __init__(self, config: Config, baseline: type[Method] | None = None, head: Any = None) -> None:
+    def __init__(
+        self, config: Config, baseline: type[Method] | None = None, head: Any = None, models: Any = None
+    ) -> None:
         pick_device(config.device)
         parse_corrections(config.clock.corrections)
         config = with_the_heads_encoder(config)
         self.config = config
         self._parts = (baseline, head)
-        self.models = Models(config)
+        self.latest = Latest(self)
+        self.models = Models(config, models)
         self.library = Library(config, self.models)
         self.searcher = Searcher(config, self.models, head)
         recipe = self.searcher.recipe
@@ -81,6 +85,7 @@ class Engine:
         self.method = self._methods["both" if config.qa.method == "auto" else config.qa.method]
         """The configured way of answering. For `auto`, the one that needs all that the others need."""
 
+    @follows_reader
     def ask(
         self,
         video: AnyPath,
@@ -129,6 +134,7 @@ class Engine:
 
         return answer_in_turn(request.question, options, after, ask, Listener(on_moments, on_words))
 
+    @follows_reader
     def chapters(self, video: AnyPath, *, uses_reader: bool = True) -> list[Chapter]:
         """Cut a video where its talk or its pictures change. The chapters are in order, and cover all of it.
 
@@ -170,6 +176,7 @@ class Engine:
         answer = self.answer(narrowed.request, Given(palace_of(request.video, palace)), Cost())
         return replace(answer, search=narrowed.stated(answer.search))
 
+    @follows_reader
     def search(
         self,
         video: AnyPath,
@@ -254,6 +261,7 @@ class Engine:
         """
         return transcribe(self.library, Path(video), optional_path(out))
 
+    @follows_reader
     def map(self, video: AnyPath, *, poses: AnyPath | None = None, out: AnyPath | None = None) -> Palace:
         """Turn a video into a graph of rooms, zones and interactions.
 
@@ -271,6 +279,7 @@ class Engine:
         """
         return map_video(self, Path(video), optional_path(poses), optional_path(out))
 
+    @follows_reader
     def map_together(self, folder: AnyPath, *, out: AnyPath | None = None) -> Palace:
         """Map a folder's videos as one palace, in which a place or a thing is the same in each.
 
@@ -317,6 +326,10 @@ class Engine:
     def with_tracks(self, tracks: TracksConfig) -> "Engine":
         return Engine(replace(self.config, tracks=tracks), *self._parts)
 
+    def with_readers(self, config: Config) -> "Engine":
+        """Make an engine for a config that differs in its readers. It shares all the other models."""
+        return Engine(config, *self._parts, self.models)
+
     def with_prepared(self, prepared: Prepared) -> "Engine":
         """One that shares the models, uses only what is prepared, and makes no track or palace."""
         engine = copy.copy(self)
@@ -348,6 +361,7 @@ class Engine:
         cost.seconds = time.perf_counter() - started
         return replace(answer, method=answer.method or name, search=replace(answer.search, cost=cost))
 
+    @follows_reader
     def find(
         self, request: Request, palace: Palace | None = None, rough: bool = False, within: Span | None = None
     ) -> SearchResult:

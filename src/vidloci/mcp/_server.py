@@ -90,7 +90,11 @@ class _Handlers:
                 raise VidlociError(f"the tools are {', '.join(_TOOLS)}")
             call = _TOOLS[params.name].parse(json.dumps(params.arguments or {}))
             job = self.jobs.join(repr(call), lambda: call.run(self._scope, Cost()))
-            await self._wait_for(job, context)
+            try:
+                await self._wait_for(job, context)
+            except anyio.get_cancelled_exc_class():
+                job.has_left.set()
+                raise
             parts = self.jobs.collect(job).parts if job.outcome.done() else [_unfinished(job)]
         except VidlociError as error:
             return types.CallToolResult(content=[_content(str(error))], is_error=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from vidloci.core import AnyPath, Config, VidlociError
+from vidloci.core import AnyPath, Config, VidlociError, with_source
 from vidloci.engine import METHODS, Engine
 from vidloci.palace import palaces_folder
 from vidloci.web._folder import Folder
@@ -67,7 +67,7 @@ def serving(
         why = "not a folder; give the folder that holds it" if Path(path).exists() else "no such folder"
         raise VidlociError(f"{path}: {why}")
     root = (sample_folder() if path is None else Path(path)).resolve()
-    folder = Folder(root, _engine(config, root))
+    folder = Folder(root, _engine(with_source(config), root))
     indexer = Indexer(folder)
     palaces = Palaces(Path(place).resolve() if place else palaces_folder(root), folder)
     routes = [
@@ -75,7 +75,7 @@ def serving(
         question_routes(Questions(folder, indexer, palaces), folder),
         media_routes(lambda name: folder.recording(name).video),
         palace_routes(palaces, indexer),
-        reader_routes(folder),
+        reader_routes(folder, indexer),
     ]
     with (
         running(routes, _PAGES, host, _USUAL_PORTS if port is None else [port]) as address,

@@ -14,7 +14,7 @@ from vidloci.web._folder import Folder
 from vidloci.web._indexer import Indexer
 from vidloci.web._palaces import Palaces
 from vidloci.web._server import MOST_PHOTO_BYTES, Json
-from vidloci.web._work import Limit
+from vidloci.web._work import ENDS_WITH_CALLER, Limit
 
 
 class Pausing(BaseModel, extra="forbid"):
@@ -67,7 +67,7 @@ def library_routes(
         """None until the recording has been indexed. No frame goes to the reader."""
         return {"chapters": _chapters(folder, video, uses_reader=False)}
 
-    @routes.post("/chapters")
+    @routes.post("/chapters", dependencies=ENDS_WITH_CALLER)
     def name_chapters(video: str) -> dict[str, Any]:
         """Have the reader name those that are not of talk."""
         with naming.place(), indexer.giving_way(), progress_to(lambda description, share: None):

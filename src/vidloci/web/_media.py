@@ -14,7 +14,7 @@ from PIL import Image
 
 from vidloci.core import Span, Store, VidlociError, digest
 from vidloci.video import Video, browser_type, stream_clip, write_clip
-from vidloci.web._work import Limit, streamed
+from vidloci.web._work import ENDS_WITH_CALLER, Limit, streamed
 
 Seconds = Annotated[float, Query(ge=0, allow_inf_nan=False)]
 
@@ -47,7 +47,7 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
         opened = open_video(video)
         return FileResponse(opened.path, media_type=browser_type(opened) or "application/octet-stream")
 
-    @routes.get("/converted")
+    @routes.get("/converted", dependencies=ENDS_WITH_CALLER)
     async def converted(video: str, start_s: Seconds, end_s: Seconds) -> Response:
         """A stretch as fragmented MP4, which is sent as it is made. Its times start at 0."""
 
