@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vidloci.core import Request, Span, Track, VidlociError
+from vidloci.engine._narrowing import narrow
 from vidloci.library import Recording
 from vidloci.palace import Palace, palaces_by_video
 from vidloci.search import SearchResult
@@ -59,7 +60,12 @@ class Scope:
     def search_one(self, query: str, video: Path, span: Span | None) -> SearchResult:
         period = None if self.request.video.is_dir() else self.request.period
         request = replace(self.request, video=video, question=query, options=(), period=period, photo=None)
-        return self.engine.find(replace(request, targets=(), cues=()), within=span)
+        request = replace(request, targets=(), cues=())
+        if span or period:
+            return self.engine.find(request, within=span)
+        recording = self.open(video)
+        narrowed = narrow(request, lambda: {video: (recording.clock, recording.video.duration_s)})
+        return narrowed.stated(self.engine.find(narrowed.request))
 
     def palace(self, video: Path) -> Palace:
         given = self.given_palace

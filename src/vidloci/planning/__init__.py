@@ -1,6 +1,6 @@
 """Plans from questions. Nothing else reads a question's words to decide what to do."""
 
-from vidloci.planning._dates import period_between, periods_in
+from vidloci.planning._dates import period_between, read_time
 from vidloci.planning._grounding import Grounder
 from vidloci.planning._phrases import query_for
 from vidloci.planning._plan import (
@@ -21,5 +21,5 @@ from vidloci.planning._written import written_plan
 __all__ = [
     "ABOUT_WAYS", "ABOUT_ZONES", "Event", "GraphQuery", "GraphQueryKind", "Grounder", "PlaceComparison",
     "Plan", "TimeComparison", "Wanted", "follow_up", "is_question", "parts_of", "period_between",
-    "periods_in", "plan_question", "query_for", "written_plan",
+    "plan_question", "query_for", "read_time", "written_plan",
 ]  # fmt: skip
