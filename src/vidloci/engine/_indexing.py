@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vidloci.core import AnyPath, Config, Cost, Subtitle, Track, VidlociError, check_output
 from vidloci.data import write_subtitles
 from vidloci.engine._folders import Batch, share_out, some_succeeded
-from vidloci.library import TRACKS, Catalogue, Clock, Entry, Library, clock_of
+from vidloci.library import TRACKS, Catalogue, Clock, Entry, Library, clock_of, read_clock
 from vidloci.planning import Plan
 from vidloci.video import Listing, scan_folder
 
@@ -31,11 +31,13 @@ class IndexSummary:
     recorded_at: str | None = None
     """When it starts, in ISO 8601, if that is known."""
     clock_source: str | None = None
-    """`name`, or the tag that `recorded_at` was read from."""
+    """`name`, `folder`, or the tag that `recorded_at` was read from."""
+    clock_notes: tuple[str, ...] = ()
+    """Each sign of a time, in its path or its tags, that was not understood or not believed."""
 
 
 def summarise(video: AnyPath, entry: Entry, config: Config) -> IndexSummary:
-    clock = clock_of(Path(video), entry.tags, config.clock.corrections)
+    clock, notes = read_clock(Path(video), entry.tags, config.clock.corrections, entry.duration_s)
     return IndexSummary(
         str(video),
         entry.duration_s,
@@ -45,6 +47,7 @@ def summarise(video: AnyPath, entry: Entry, config: Config) -> IndexSummary:
         cues={name: len(words.spans_s) for name, words in entry.words.items()},
         recorded_at=clock.at(0) if clock else None,
         clock_source=clock.source if clock else None,
+        clock_notes=tuple(notes),
     )
 
 
@@ -107,7 +110,8 @@ class Shelf:
     def clock_and_duration(self, video: Path) -> tuple[Clock | None, float]:
         """Neither needs a track."""
         known = self.entries.get(video) or self._engine.library.open(video).video
-        return clock_of(video, known.tags, self._engine.config.clock.corrections), known.duration_s
+        corrections = self._engine.config.clock.corrections
+        return clock_of(video, known.tags, corrections, known.duration_s), known.duration_s
 
     def index(self, videos: Sequence[Path], tracks: Collection[Track]) -> Batch[Entry]:
         """Only the videos that are new, changed, or lack one of the tracks are opened."""

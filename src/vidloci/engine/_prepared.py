@@ -32,7 +32,7 @@ class Prepared:
 
     def clock_and_duration(self, video: Path) -> tuple[Clock | None, float]:
         entry = self.entries[video]
-        return clock_of(video, entry.tags, self.config.clock.corrections), entry.duration_s
+        return clock_of(video, entry.tags, self.config.clock.corrections, entry.duration_s), entry.duration_s
 
     def index(self, videos: Sequence[Path], tracks: Collection[Track]) -> Batch[Entry]:
         return Batch({video: self.entries[video] for video in videos}, {})
