@@ -12,7 +12,9 @@ from PIL import Image
 from support.videos import coloured, encode
 
 import vidloci
+from vidloci.core import Request
 from vidloci.data import read_photo
+from vidloci.engine import Scope
 from vidloci.library import Library
 
 
@@ -20,8 +22,9 @@ from vidloci.library import Library
 def folder(tmp_path, empty_cache):
     """More videos than a search opens."""
     (folder := tmp_path / "videos").mkdir()
-    for number in range(20):
-        shutil.copy(coloured(tmp_path / "grey.mp4", 8, []), folder / f"grey{number}.mp4")
+    grey = coloured(tmp_path / "grey.mp4", 8, []).read_bytes()
+    for number in range(20):  # each ends in padding of its own, or it would count as a copy
+        (folder / f"grey{number}.mp4").write_bytes(grey + b"\0\0\0\x09free" + bytes([number]))
     coloured(folder / "20240303_090000.mp4", 20, [("red", 4, 8)])
     coloured(folder / "20240303_150000.mp4", 60, [("red", 4, 8), ("red", 44, 48)])
     coloured(folder / "z.mp4", 20, [("blue", 10, 14)])
@@ -110,11 +113,36 @@ def test_clock_time_narrows_a_search_and_is_stated(engine, command, tiny, server
     assert 10 <= engine().search(folder / "z.mp4", "blue yesterday").frames[0].time_s < 14
 
 
+def test_words_of_time_narrow_a_search_or_are_noted(engine, server, folder):
+    shutil.copy(folder / "20240303_090000.mp4", folder / "20250301_090000.mp4")
+    for words in ("from 1 March to 5 March 2024", "on Sunday 3 March 2024", "in 2024"):
+        found = engine().search(folder, f"red {words}")
+        assert {moment.recorded_at[:10] for moment in found.moments} == {"2024-03-03"}
+    for video in (folder, folder / "z.mp4"):
+        searched = engine().search(video, "blue on 4.3.2024")
+        asked = engine(*server.settings).ask(video, "What is blue on 4.3.2024?").search
+        for found in (searched, asked):
+            assert (found.since, best(found)) == (None, "z.mp4")
+            assert found.notes[0].startswith("'on 4.3.2024' was not understood")
+    found = engine().search(folder, "blue in 2008")
+    assert (best(found), found.notes[0].endswith("so all was searched")) == ("z.mp4", True)
+
+
+def test_a_tool_that_searches_one_recording_notes_words_of_time_too(engine, folder):
+    scope = Scope(engine(), Request(folder, ""), picture_side=64)
+    assert "was not understood" in scope.search_one("blue on 4.3.2024", folder / "z.mp4", None).notes[0]
+
+
+def test_index_says_what_it_did_not_understand_of_a_name(command, tiny, tmp_path):
+    video = coloured(tmp_path / "04-03-2024.mp4", 4, [])
+    assert "Clock: '04-03-2024' in the name was not understood" in command("index", video, *tiny)[1]
+
+
 def test_a_question_about_one_day_indexes_no_other(engine, folder):
     engine().search(folder, "red", since="2024-03-03T12:00")
     done = engine().index_folder(folder).done
     unindexed = {video.name for video, summary in done.items() if summary.cost.frames_embedded}
-    assert unindexed == {"20240303_090000.mp4", "grey0.mp4", "z.mp4"}  # the other greys are copies
+    assert unindexed == {video.name for video in done} - {"20240303_150000.mp4"}
 
 
 @pytest.mark.parametrize("change", [lambda pixels: pixels[30:190, 60:260], lambda pixels: pixels[:, ::-1]])

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -93,7 +93,7 @@ class Folders:
             notes += unread_notes(lacking, len(entries)) if request.question else []
         if plan.grounding.relation in ("before", "after", "nth"):
             notes.append("before, after, first and last are counted within each video")
-        found = self._search_each(videos, request, tally) if videos else SearchResult((), tally.cost)
+        found = self._search_each(shelf, videos, request, tally) if videos else SearchResult((), tally.cost)
         of_one_video = unread_notes(dict.fromkeys(TRACKS, 1))
         notes = [*(note for note in found.notes if note not in of_one_video), *notes]
         tally.cost.seconds = time.perf_counter() - started
@@ -105,13 +105,17 @@ class Folders:
     ) -> dict[Path, Entry]:
         """With the tracks that the question needs, counting the videos as one long recording."""
         entries = tally.add(shelf.index(videos, plan.grounding.tracks))
+        distinct = _distinct(shelf, entries, lambda video: entries[video].content)
+        entries = {video: entries[video] for video in distinct}
         unheard_s = sum(entry.duration_s for entry in entries.values() if "speech" in entry.unread)
         tracks = tracks_for(plan, unheard_s, self._config)
         if unheard_s and "speech" in tracks:
             entries = tally.add(shelf.index(list(entries), tracks))
         return entries
 
-    def _search_each(self, videos: Sequence[Path], request: Request, tally: _Tally) -> SearchResult:
+    def _search_each(
+        self, shelf: Shelf | Prepared, videos: Sequence[Path], request: Request, tally: _Tally
+    ) -> SearchResult:
         """Their indexes rank them, and only the best get rounds. A photograph's own frame ends the search."""
 
         def search(videos: Sequence[Path], rough: bool) -> Batch[SearchResult]:
@@ -122,6 +126,14 @@ class Folders:
         recipe = self._engine.searcher.recipe
         k = self._config.search.k
         ranked = tally.add(some_succeeded(search(videos, rough=True)))
+        # Copies with subtitles of their own have all been searched, and the best match stands for them.
+        distinct = _distinct(
+            shelf,
+            ranked,
+            lambda video: self._engine.library.open(video).video.fingerprint,
+            lambda video: ranked[video].frames[0].score,
+        )
+        ranked = {video: ranked[video] for video in distinct}
         if self._engine.prepared:
             self._engine.prepared.on_rough(_merged(ranked, k))
         zoomed: dict[Path, SearchResult] = {}
@@ -130,6 +142,35 @@ class Folders:
             if request.photo and video in zoomed and zoomed[video].frames[0].score >= SAME_VIEW:
                 return _merged(ranked | zoomed, k)
         return _merged(zoomed or ranked, k)
+
+
+def _distinct(
+    shelf: Shelf | Prepared,
+    videos: Iterable[Path],
+    content: Callable[[Path], Hashable],
+    score: Callable[[Path], float] = lambda video: 0,
+) -> list[Path]:
+    """Keeps the best name of each content. Names that give different times stand for different recordings."""
+
+    def merit(video: Path) -> tuple[float, bool, bool, int]:
+        clock, _ = shelf.clock_and_duration(video)
+        return score(video), clock is not None, not video.is_symlink(), -len(str(video))
+
+    def named_time(video: Path) -> str | None:
+        clock, _ = shelf.clock_and_duration(video)
+        return clock.at(0) if clock and clock.has_time and clock.source.startswith("name") else None
+
+    names = defaultdict(list)
+    for video in videos:
+        names[content(video)].append(video)
+    kept = []
+    for copies in names.values():
+        best, *others = sorted(copies, key=merit, reverse=True) if len(copies) > 1 else copies
+        kept.append(best)
+        if others and named_time(best):
+            by_time = {named_time(video): video for video in reversed(others)}
+            kept += [video for start, video in by_time.items() if start not in (None, named_time(best))]
+    return kept
 
 
 def _best_first(results: dict[Path, SearchResult]) -> list[Path]:

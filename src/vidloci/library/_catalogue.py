@@ -16,12 +16,14 @@ from vidloci.library._recording import TRACKS, Recording, stamp
 from vidloci.library._words import Words
 from vidloci.video import Listing
 
-_RECIPE = 4  # raise it when an entry's content changes
+_RECIPE = 5  # raise it when an entry's content changes
 _BATCH = 64  # entries read at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    content: str
+    """It is the same for every copy of a file that has the same subtitles."""
     duration_s: float
     shot_starts_s: list[float]
     tags: dict[str, str]
@@ -39,6 +41,7 @@ class Entry:
     def of(cls, recording: Recording, index: Index, cost: Cost) -> Self:
         quantum = float(np.abs(index.embeddings).max() / 127)
         return cls(
+            content=digest(recording.video.fingerprint, recording.subtitles),
             duration_s=index.duration_s,
             shot_starts_s=index.times_s[index.shot_starts].tolist(),
             tags=recording.video.tags,
@@ -55,22 +58,22 @@ class Entry:
         return (self.pictures.astype(np.float32) @ vectors.T).max(1) * self.quantum
 
     def pack(self) -> bytes:
-        facts = [self.duration_s, self.shot_starts_s, self.tags, self.unread, self.quantum, list(self.words)]
+        facts = [self.content, self.duration_s, self.shot_starts_s, self.tags, self.unread, self.quantum]
         arrays = {
             f"{name} {key}": each for name in self.words for key, each in vars(self.words[name]).items()
         }
         arrays |= {"times_s": self.times_s, "pictures": self.pictures}
-        arrays["facts"] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+        arrays["facts"] = np.frombuffer(json.dumps([facts, list(self.words)]).encode(), np.uint8)
         return safetensors.numpy.save({name: np.ascontiguousarray(each) for name, each in arrays.items()})
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
         arrays: dict[str, Any] = safetensors.numpy.load(packed)
-        duration_s, shot_starts_s, tags, unread, quantum, tracks = json.loads(arrays["facts"].tobytes())
+        facts, tracks = json.loads(arrays["facts"].tobytes())
         words = {name: Words(*(arrays[f"{name} {each.name}"] for each in fields(Words))) for name in tracks}
-        return cls(
-            duration_s, shot_starts_s, tags, unread, quantum, arrays["times_s"], arrays["pictures"], words
-        )
+        content, duration_s, shot_starts_s, tags, unread, quantum = facts
+        times_s, pictures = arrays["times_s"], arrays["pictures"]
+        return cls(content, duration_s, shot_starts_s, tags, unread, quantum, times_s, pictures, words)
 
 
 class Catalogue:
