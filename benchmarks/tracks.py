@@ -8,7 +8,6 @@ python benchmarks/tracks.py hours                   a search of 1,000 hours of g
 """
 
 import resource
-import shutil
 import statistics
 import sys
 import tempfile
@@ -107,8 +106,13 @@ def later_search_s(engine: vidloci.Engine, folder: Path, warm_ups: int) -> float
     return statistics.median(seconds)
 
 
+def copy_with_padding(video: Path, copy: Path, number: int) -> None:
+    """A plain copy would be searched only once."""
+    copy.write_bytes(video.read_bytes() + b"\0\0\0\x0cfree" + number.to_bytes(4))
+
+
 def files() -> None:
-    """Copies of twenty short videos. The catalogue treats each copy as a file of its own."""
+    """Padded copies of twenty short videos."""
     rng = np.random.default_rng(0)
     stills = [np.asarray(photograph(name)) for name in ("cat", "coffee", "rocket", "astronaut")]
     with cold_cache() as scratch:
@@ -118,7 +122,7 @@ def files() -> None:
         for count in (100, 1000):
             (folder := scratch / str(count)).mkdir()
             for number in range(count):
-                shutil.copy(scratch / f"{number % 20}.mp4", folder / f"{number}.mp4")
+                copy_with_padding(scratch / f"{number % 20}.mp4", folder / f"{number}.mp4", number)
         for count in (100, 1000, 100, 1000):
             engine = vidloci.Engine(vidloci.load_config("tracks.text=never"))
             print_row([f"{count} files", f"{later_search_s(engine, scratch / str(count), 5):.3f} s"])
@@ -141,7 +145,7 @@ def hours() -> None:
         write_video(scratch / "hour.mp4", [np.zeros((16, 16, 3), np.uint8)] * 3600, 1, (16, 16))
         (folder := scratch / "hours").mkdir()
         for number in range(1000):
-            shutil.copy(scratch / "hour.mp4", folder / f"{number}.mp4")
+            copy_with_padding(scratch / "hour.mp4", folder / f"{number}.mp4", number)
         seconds = later_search_s(engine, folder, warm_ups=1)
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print_row(["1,000 hours", f"{seconds:.2f} s", f"{peak_gb:.2f} GB"])

@@ -24,6 +24,8 @@ def print_summary(summary: "vidloci.IndexSummary") -> None:
     if summary.recorded_at:
         parts.append(f"recorded {summary.recorded_at} ({summary.clock_source})")
     print(f"{summary.video}: {', '.join(parts)}, {summary.cost.seconds:.1f} s")
+    for note in summary.clock_notes:
+        print(f"  Clock: {note}")
 
 
 def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:

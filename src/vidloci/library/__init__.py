@@ -2,12 +2,12 @@
 
 from vidloci.library._captions import NAME, SCENE, CaptionPrompt
 from vidloci.library._catalogue import Catalogue, Entry
-from vidloci.library._clock import Clock, clock_of, parse_corrections
+from vidloci.library._clock import Clock, clock_of, parse_corrections, read_clock
 from vidloci.library._index import Index
 from vidloci.library._recording import FRAME_SIDE, TRACKS, Library, Recording
 from vidloci.library._words import FEATURES, Words, stems
 
 __all__ = [
     "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Catalogue", "Clock", "Entry",
-    "Index", "Library", "Recording", "Words", "clock_of", "parse_corrections", "stems",
+    "Index", "Library", "Recording", "Words", "clock_of", "parse_corrections", "read_clock", "stems",
 ]  # fmt: skip

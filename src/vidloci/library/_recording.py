@@ -161,7 +161,7 @@ class Recording:
 
     @property
     def clock(self) -> Clock | None:
-        return clock_of(self.path, self.video.tags, self._config.clock.corrections)
+        return clock_of(self.path, self.video.tags, self._config.clock.corrections, self.video.duration_s)
 
     @property
     def unread(self) -> list[Track]:

@@ -116,7 +116,8 @@ class Folder:
 
     def _with_entry(self, item: Item, entry: Entry | None) -> Item:
         """Until it has one, only its name can say when it was recorded."""
-        clock = clock_of(item.path, entry.tags if entry else {}, self.engine.config.clock.corrections)
+        tags, duration_s = (entry.tags, entry.duration_s) if entry else ({}, 0)
+        clock = clock_of(item.path, tags, self.engine.config.clock.corrections, duration_s)
         return replace(item, entry=entry, recorded_at=clock.at(0) if clock else None)
 
     def _item(self, path: Path, version: str) -> Item:
