@@ -15,10 +15,14 @@ from vidloci.palace._palace import Palace
 PALACE_ENDING = ".palace.json"
 
 
+def palaces_root() -> Path:
+    """It is among the user's application data, and not in the cache, since corrections cannot be remade."""
+    return platformdirs.user_data_path("vidloci") / "palaces"
+
+
 def palaces_folder(videos: Path) -> Path:
-    """Among the user's application data, and not in the cache, since corrections cannot be made again."""
     root = videos.resolve()
-    return platformdirs.user_data_path("vidloci") / "palaces" / f"{root.name[:40]}-{digest(root)[:12]}"
+    return palaces_root() / f"{root.name[:40]}-{digest(root)[:12]}"
 
 
 def palace_files(place: Path) -> dict[str, Path]:

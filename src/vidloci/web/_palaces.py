@@ -1,9 +1,6 @@
-"""The folder's palaces: files as `map` writes them, which the user corrects here, with undo."""
+"""The routes by which a folder's palaces are mapped, shown and corrected."""
 
-import shutil
-import threading
 from dataclasses import asdict
-from functools import lru_cache
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
@@ -11,14 +8,14 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, StringConstraints
 
-from vidloci.core import VidlociError, digest, file_hash, file_stamp, read_text, write_text
+from vidloci.core import VidlociError
 from vidloci.palace import (
     PALACE_ENDING,
     Palace,
+    PalaceStore,
     Zone,
     merged,
     palace_files,
-    palaces_by_video,
     renamed,
     videos_of,
     without,
@@ -29,36 +26,15 @@ from vidloci.web._indexer import Indexer
 from vidloci.web._worker import MapJob
 
 _TOGETHER = "together"
-_MOST_UNDOS = 50
 _PUT_DOWN_WITHIN_S = 5.0  # of when a thing was last seen
 
 
-class Palaces:
-    """Those in `place`, by id. A file is read again only once it has changed."""
+class Palaces(PalaceStore):
+    """Ties the stored palaces to the folder's recordings."""
 
     def __init__(self, place: Path, folder: Folder) -> None:
-        self.place = place
+        super().__init__(place)
         self._folder = folder
-        self._load = lru_cache(256)(lambda file, stamp: Palace.load(file))
-        self._by_video = lru_cache(1)(lambda revision: palaces_by_video(place, self._read))
-        self._editing = threading.Lock()
-
-    def revision(self) -> str:
-        return digest([(name, file_stamp(file)) for name, file in palace_files(self.place).items()])
-
-    def file(self, name: str) -> Path:
-        if file := palace_files(self.place).get(name):
-            return file
-        raise HTTPException(HTTPStatus.NOT_FOUND, f"{name}: there is no such palace")
-
-    def load(self, name: str) -> Palace:
-        return self._read(self.file(name))
-
-    def _read(self, file: Path) -> Palace:
-        return self._load(file, file_stamp(file))
-
-    def by_video(self) -> dict[str, tuple[str, Palace]]:
-        return self._by_video(self.revision())
 
     def by_path(self) -> dict[Path, Palace]:
         items = self._folder.items
@@ -76,37 +52,11 @@ class Palaces:
                     return name, MapJob(path, self.place / name)
         raise HTTPException(HTTPStatus.NOT_FOUND, f"{source}: there is no such recording or subfolder")
 
-    def edit(self, name: str, edit: "Edit") -> None:
-        with self._editing:
-            file = self.file(name)
-            if edit.revision != file_hash(file):
-                raise HTTPException(HTTPStatus.CONFLICT, "the palace was changed elsewhere in the meantime")
-            earlier = self.history(name)
-            if edit.action == "undo":
-                if not earlier:
-                    raise VidlociError("there is nothing to undo")
-                write_text(file, read_text(earlier[-1]))
-                earlier[-1].unlink()
-                return
-            edited = edit.applied_to(self.load(name))
-            number = int(earlier[-1].stem) + 1 if earlier else 0
-            write_text(_history_of(file) / f"{number:09}.json", read_text(file))
-            edited.save(file)
-            for old in self.history(name)[:-_MOST_UNDOS]:
-                old.unlink()
-
-    def history(self, name: str) -> list[Path]:
-        """The file as it was before each edit, oldest first."""
-        return sorted(_history_of(self.file(name)).glob("[0-9]*.json"))
-
-    def forget_history(self, name: str) -> None:
-        shutil.rmtree(_history_of(self.place / name), ignore_errors=True)
-
 
 class Edit(BaseModel, extra="forbid"):
     revision: str
     """Of the palace that the user was looking at."""
-    action: Literal["rename", "merge", "delete", "undo"]
+    action: Literal["rename", "merge", "delete", "undo", "redo"]
     kind: Literal["room", "zone", "thing"] = "thing"
     key: str = ""
     to: Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)] = ""
@@ -149,7 +99,6 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
         """Map a recording, or a subfolder as one place, in the background. Corrections are kept."""
         name, job = palaces.job_for(asked.source)
         indexer.map(name, job)
-        palaces.forget_history(name)  # undoing would bring back the earlier mapping
         return {"palace": name}
 
     @routes.delete("/palaces/mapping")
@@ -160,24 +109,24 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
     @routes.get("/palace")
     def show(palace: str) -> dict[str, Any]:
         """Its rooms, zones and things, and where to draw them."""
-        revision = file_hash(palaces.file(palace))  # first, so that a change in between is noticed
+        revision = palaces.revision_of(palace)  # first, so that a change in between is noticed
         graph = palaces.load(palace)
-        own = {"palace": palace, "revision": revision, "undos": len(palaces.history(palace))}
-        return own | _View(graph, videos_of(palace, graph)).describe()
+        steps = {"undos": palaces.count_steps(palace, "undo"), "redos": palaces.count_steps(palace, "redo")}
+        own = {"palace": palace, "revision": revision}
+        return own | steps | _View(graph, videos_of(palace, graph)).describe()
 
     @routes.patch("/palace")
     def edit(palace: str, change: Edit) -> dict[str, Any]:
-        """Rename, merge, delete or undo."""
+        """Rename, merge, delete, undo or redo."""
         if palace in indexer.maps:
             raise HTTPException(HTTPStatus.CONFLICT, "the palace is being mapped again; wait for that")
-        palaces.edit(palace, change)
+        if change.action in ("undo", "redo"):
+            palaces.take_back(palace, change.revision, change.action)
+        else:
+            palaces.edit(palace, change.revision, change.applied_to)
         return show(palace)
 
     return routes
-
-
-def _history_of(file: Path) -> Path:
-    return file.with_name(f".{digest(file.name)}.undo")
 
 
 def _source_of(listed: dict[str, Any]) -> dict[str, Any]:

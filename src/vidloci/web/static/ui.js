@@ -21,6 +21,7 @@ const ICONS = {
   film: "M4 5h16v14H4zM8 5v14M16 5v14M4 12h16",
   close: "M6 6l12 12M18 6L6 18",
   edit: "M4 20l1-4.5L16 4.5 19.5 8 8.5 19zM13.5 7l3.5 3.5",
+  redo: "M15 5l5 5-5 5M20 10H10a5 5 0 0 0 0 10h3",
   undo: "M9 5L4 10l5 5M4 10h10a5 5 0 0 1 0 10h-3",
   plus: "M12 5v14M5 12h14",
   go: "M5 12h14M13 6l6 6-6 6",

@@ -30,6 +30,7 @@ const DELETING = {
   zone: "Whatever happened there goes with it.",
   thing: "Its sightings and actions go with it.",
 };
+const STEPS = { undo: { label: "Undo", done: "Undone." }, redo: { label: "Redo", done: "Redone." } };
 const WHAT_IT_IS =
   "A palace is a map of the places in first-person video, with the things that were handled and where each was left. " +
   "Questions about where and in what order use it.";
@@ -60,6 +61,7 @@ class PalacePage {
   #stills = new Map();
   #zone = null;
   #view = null;
+  #edits = Promise.resolve();
 
   constructor(wanted, signal) {
     Object.assign(this, { wanted, signal });
@@ -143,13 +145,16 @@ class PalacePage {
       { ariaLabel: "Which palace", onchange: () => go(address("/palace", { palace: choice.value })) },
       options,
     );
-    const undo = button("", "Undo", () => this.#edit({ action: "undo" }, "Undone."), "undo");
-    undo.disabled = !this.#view?.undos;
-    undo.dataset.key = "undo";
+    const step = (action) => {
+      const element = button("", STEPS[action].label, () => this.#step(action), action);
+      element.disabled = !this.#view[`${action}s`];
+      element.dataset.key = action;
+      return element;
+    };
     refill(
       this.#tools,
       options.length > 1 && choice,
-      this.#view && undo,
+      this.#view && [step("undo"), step("redo")],
       button("", "Map more", askWhatToMap, "plus"),
     );
   }
@@ -318,7 +323,17 @@ class PalacePage {
     name.select();
   }
 
-  async #edit(change, done) {
+  #step(action) {
+    return this.#edit({ action }, STEPS[action].done);
+  }
+
+  /** Each edit waits for the one before, since it must name the revision which that one made. */
+  #edit(change, done) {
+    this.#edits = this.#edits.catch(() => {}).then(() => this.#send(change, done));
+    return this.#edits;
+  }
+
+  async #send(change, done) {
     const { palace, revision } = this.#view;
     try {
       this.#show(await send("PATCH", route("palace", { palace }), { revision, ...change }));
@@ -326,23 +341,15 @@ class PalacePage {
       if (error.status === 409) await this.#load();
       throw new Error(`Nothing was changed: ${error.message}`);
     }
-    toast(
-      done,
-      change.action !== "undo" && button("", "Undo", () => this.#edit({ action: "undo" }, "Undone.")),
-    );
+    toast(done, !STEPS[change.action] && button("", "Undo", () => this.#step("undo")));
     if (document.activeElement === document.body)
       document.querySelector("main").focus({ preventScroll: true });
   }
 
   #takeKey(event) {
-    if (
-      event.key !== "z" ||
-      !(event.ctrlKey || event.metaKey) ||
-      event.target.closest("input, dialog") ||
-      !this.#view?.undos
-    )
-      return;
+    const isShortcut = event.key.toLowerCase() === "z" && (event.ctrlKey || event.metaKey);
+    if (!isShortcut || !this.#view || event.target.closest("input, dialog")) return;
     event.preventDefault();
-    attempt(() => this.#edit({ action: "undo" }, "Undone."));
+    attempt(() => this.#step(event.shiftKey ? "redo" : "undo"));
   }
 }

@@ -1,0 +1,28 @@
+"""Let one process at a time change a palace's file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from vidloci.core import VidlociError, check_writable, digest
+
+_WAIT_S = 30
+
+
+class PalaceChanged(VidlociError):
+    """The file is no longer the one on which a change was based."""
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Hold the file's lock. A file that does not exist yet has no edits to lose, and needs none."""
+    check_writable(file)
+    target = file.resolve()
+    lock = FileLock(target.with_name(f".{digest(target.name)}.lock"), timeout=_WAIT_S)
+    try:
+        with lock if target.is_file() else nullcontext():
+            yield
+    except Timeout as error:
+        raise PalaceChanged(f"{file}: another program is changing it") from error

@@ -1,0 +1,86 @@
+"""Take one change out of a palace, and keep whatever was changed after it."""
+
+from typing import Any
+
+from vidloci.palace._corrections import as_mapped, carried
+from vidloci.palace._palace import Palace
+
+_SEAL = {"checksum", "as_mapped"}
+
+
+def reverted(now: Palace, after: Palace, before: Palace) -> Palace:
+    """Return `now` without the change from `before` to `after`. Where the two clash, `now` wins.
+
+    Raises:
+        ValidationError: If what comes back refers to something that has since been deleted.
+    """
+    states = (now, _remapped(after, now), _remapped(before, now))
+    fields = _merged(*(state.model_dump(mode="json", exclude=_SEAL) for state in states))
+    # An interaction that was written by hand since then follows its thing's name too.
+    names_now = {thing.id: thing.name for thing in now.objects}
+    names = {(thing["id"], names_now.get(thing["id"])): thing["name"] for thing in fields["objects"]}
+    for act in fields["interactions"]:
+        act["object"] = names.get((act["object_id"], act["object"]), act["object"])
+    return Palace.model_validate(fields | now.model_dump(include=_SEAL))
+
+
+def _remapped(earlier: Palace, now: Palace) -> Palace:
+    """Carry an earlier state's corrections into the present mapping, whose ids may be other ones."""
+    mapping = as_mapped(now)
+    if mapping is None or earlier.as_mapped == now.as_mapped:
+        return earlier
+    earlier_mapping = as_mapped(earlier)
+    if earlier_mapping is None:  # another palace once had this file's name
+        return now
+    return Palace.model_validate(carried(earlier, earlier_mapping, mapping)[0].model_dump())
+
+
+def _merged(now: Any, after: Any, before: Any) -> Any:
+    """Merge three JSON values, with `after` as the base."""
+    if now == after:
+        return before
+    if before == after:
+        return now
+    if all(isinstance(value, dict) for value in (now, after, before)):
+        return {name: _merged(now[name], after[name], before[name]) for name in now}
+    if all(isinstance(value, list) for value in (now, after, before)):
+        return _merged_lists(now, after, before)
+    return now
+
+
+def _merged_lists(now: list, after: list, before: list) -> list:
+    now_to_after = _counterparts(now, after)
+    after_to_before = _counterparts(after, before)
+    result = []  # each node with its place in `before`, or -1
+    for place, node in enumerate(now):
+        base = now_to_after.get(place)
+        if base in after_to_before:
+            earlier = after_to_before[base]
+            result.append((earlier, _merged(node, after[base], before[earlier])))
+        elif base is None or node != after[base]:
+            result.append((-1, node))
+    survivors = set(after_to_before.values())
+    for place, node in enumerate(before):
+        if place not in survivors and node not in now:
+            later = (index for index, (earlier, _) in enumerate(result) if earlier > place)
+            result.insert(next(later, len(result)), (place, node))
+    return [node for _, node in result]
+
+
+def _counterparts(nodes: list, others: list) -> dict[int, int]:
+    """Pair the places of two lists' nodes: by id where they have one, and else by likeness."""
+    from scipy.optimize import linear_sum_assignment
+
+    if not (nodes and others):
+        return {}
+    other_traits = list(map(_traits, others))
+    # The square makes one exact match worth more than two near ones.
+    likeness = [[len(traits & other) ** 2 for other in other_traits] for traits in map(_traits, nodes)]
+    pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)
+    return {int(row): int(column) for row, column in pairs if likeness[row][column]}
+
+
+def _traits(node: Any) -> set[str]:
+    if isinstance(node, dict) and "id" not in node:
+        return set(map(repr, node.items()))
+    return {repr(node["id"] if isinstance(node, dict) else node)}
