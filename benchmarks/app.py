@@ -75,8 +75,11 @@ def serving(library: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
         [*command, "--palaces", library.parent], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            address = re.search(r"http://\S+", server.stdout.readline())[0]
-            with httpx.Client(base_url=f"{address}api/v1/", timeout=None, trust_env=False) as http:
+            address, token = re.search(r"(http://\S+)\?token=(\S+)", server.stdout.readline()).groups()
+            headers = {"Authorization": f"Bearer {token}"}
+            with httpx.Client(
+                base_url=f"{address}api/v1/", headers=headers, timeout=None, trust_env=False
+            ) as http:
                 yield http, psutil.Process(server.pid)
         finally:
             server.kill()
@@ -164,6 +167,8 @@ def time_playing(library: Path, hour: Path) -> None:
         http.put("indexing", json={"paused": True})
         wait_for(http, lambda now: now["state"] == "paused")
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        token = http.headers["Authorization"].removeprefix("Bearer ")
+        page.goto(str(http.base_url.join(f"/?token={token}")))
 
         def seconds_to_play(video: str, time_s: float) -> tuple[float, float]:
             page.goto("about:blank")

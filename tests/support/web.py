@@ -1,7 +1,6 @@
 """The web app on a port of its own, and pages that must keep to it."""
 
 from contextlib import ExitStack, contextmanager
-from urllib.parse import urlsplit
 
 import httpx
 import numpy as np
@@ -9,11 +8,14 @@ from playwright.sync_api import expect
 
 import vidloci
 from support.videos import colour_of
+from vidloci.web._access import load_token
 from vidloci.web._app import serving
 
 PATIENCE_MS = 40_000  # the machine may be busy with other tests
 FOR_THE_WORKER_MS = 300_000  # which has torch to import
 expect.set_options(timeout=PATIENCE_MS)
+
+_TOKENS = {}  # by port, since a test may move the settings while a server runs
 
 _PIXELS = """(element) => {
     const context = new OffscreenCanvas(160, 2).getContext("2d");
@@ -34,9 +36,11 @@ class App:
         address = self._running.enter_context(
             serving(self.folder, config, "127.0.0.1", self.port, self.palaces)
         )
-        self.printed, self.port = address, urlsplit(address).port
+        self.printed, self.port = address, httpx.URL(address).port
         self.address = f"http://127.0.0.1:{self.port}"
-        self.http = self._running.enter_context(client(self.address))
+        self.http = self._running.enter_context(client(address))
+        self.token = _TOKENS[self.port] = token_of(address)
+        self._running.callback(_TOKENS.pop, self.port)
         return self
 
     def stop(self):
@@ -51,15 +55,23 @@ class App:
         return self.http.get(route, params=values).raise_for_status().json()
 
 
+def token_of(address):
+    url = httpx.URL(address)
+    return url.params.get("token") or _TOKENS.get(url.port) or load_token()
+
+
 def client(address):
     return httpx.Client(
-        base_url=f"{address.rstrip('/')}/api/v1/", trust_env=False, timeout=PATIENCE_MS / 1000
+        base_url=httpx.URL(address).join("/api/v1/"),
+        headers={"Authorization": f"Bearer {token_of(address)}"},
+        trust_env=False,
+        timeout=PATIENCE_MS / 1000,
     )
 
 
 @contextmanager
 def tabs(browser):
-    """Gives a function that opens one. None may throw, break its security policy, or ask another site."""
+    """Gives a function that opens one, signed in. None may throw, break its policy, or ask another site."""
     problems, opened = [], []
 
     def tab(address, **options):
@@ -72,7 +84,7 @@ def tabs(browser):
             "console", lambda message: "Security Policy" in message.text and problems.append(message.text)
         )
         page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
-        page.goto(address)
+        page.goto(str(httpx.URL(address).copy_set_param("token", token_of(address))))
         opened.append(page)
         return page
 

@@ -353,6 +353,27 @@ def test_corrections_are_undone_shared_between_tabs_and_used_by_answers(app, tab
     assert palace.read_text() == before
 
 
+def test_quick_presses_undo_and_redo_one_step_each_and_a_stopped_mapping_takes_none(app, tab, palace):
+    before, named = palace.read_text(), {"palace": f"{KITCHEN}.palace.json"}
+    for key, to in (("key", "fob"), ("cup", "mug")):
+        change = {"revision": app.get("palace", **named)["revision"], "action": "rename", "key": key}
+        app.http.patch("palace", params=named, json=change | {"to": to}).raise_for_status()
+    app.http.put("indexing", json={"paused": True})
+    app.http.post("palaces", json={"source": KITCHEN}).raise_for_status()
+    app.http.delete("palaces/mapping", params=named)
+    app.http.put("indexing", json={"paused": False})
+
+    page = tab("/palace")
+    expect(page.locator(".thing .name")).to_have_text(["fob", "frying pan", "mug"])
+    press_twice = """(shiftKey) => [1, 2].forEach(() => document.body.dispatchEvent(
+        new KeyboardEvent("keydown", { key: "z", ctrlKey: true, shiftKey, bubbles: true })))"""
+    page.evaluate(press_twice, False)
+    expect(page.locator(".thing .name")).to_have_text(["cup", "frying pan", "key"])
+    assert palace.read_text() == before
+    page.evaluate(press_twice, True)
+    expect(page.locator(".thing .name")).to_have_text(["fob", "frying pan", "mug"])
+
+
 def test_every_page_fits_a_phone_follows_the_theme_and_names_its_controls(app, tab, palace):
     page = tab(viewport={"width": 360, "height": 700})
     pages = {
@@ -395,7 +416,6 @@ def test_ten_clients_at_once_get_their_own_results(app):
 
 def test_it_answers_only_its_own_pages_and_serves_only_its_folder(app):
     for headers in (
-        {"Host": "site.example"},
         {"Origin": "http://site.example"},
         {"Sec-Fetch-Site": "same-site"},
     ):

@@ -1,10 +1,18 @@
+import os
+import re
+import stat
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
+import httpx
 import pytest
+from support.datasets import colour_questions
 from support.web import App, expect, tabs
 
 import vidloci
-from vidloci.web._server import token_for
+from vidloci.web._annotating import annotating
 from vidloci.web._worker import IndexJob, Worker, WorkerEnded
 
 TOKEN = "0123456789abcdefgh"
@@ -33,21 +41,91 @@ def test_with_no_folder_it_offers_samples_and_says_when_the_models_cannot_load(
         )
 
 
-def test_a_token_is_needed_off_loopback_and_is_then_kept_as_a_cookie(browser, broken, tmp_path, monkeypatch):
+@pytest.fixture
+def token_file(tmp_path, monkeypatch):
     monkeypatch.delenv("VIDLOCI_TOKEN", raising=False)
-    assert [token_for(host) for host in ("127.0.0.1", "localhost", "::1")] == [None] * 3
-    assert len({token_for(host) for host in ("0.0.0.0", "::", "192.0.2.1", "nas", "")} - {None}) == 5
-    monkeypatch.setenv("VIDLOCI_TOKEN", TOKEN)
-    with App(tmp_path, broken, tmp_path) as app, tabs(browser) as tab:
-        for path in ("/", "/?token=wrong", "/api/v1/library", "/static/main.js"):
-            assert app.http.get(app.address + path).status_code == 401
-        assert (
-            app.http.get("library", headers={"Authorization": f"Bearer {TOKEN}", "Host": "nas"}).status_code
-            == 200
-        )
-        page = tab(app.printed)
+    monkeypatch.setenv("VIDLOCI_SETTINGS", str(tmp_path / "own/settings.yaml"))
+    return tmp_path / "own/server-token"
+
+
+def status_of(address, **options):
+    return httpx.get(address, trust_env=False, timeout=60, **options).status_code
+
+
+def test_a_browser_is_asked_for_the_token_once_and_its_bookmarks_outlast_a_restart(
+    browser, broken, tmp_path, token_file
+):
+    with App(tmp_path, broken, tmp_path) as app, browser.new_context() as context:
+        page = context.new_page()
+        assert page.goto(f"{app.address}/palace").status == 401
+        page.get_by_label("Token").fill(token_file.read_text().strip())
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("Nothing has been mapped yet")).to_be_visible()
+        assert (page.url, page.evaluate("document.cookie")) == (f"{app.address}/palace", "")
+        assert stat.S_IMODE(token_file.stat().st_mode) == 0o600
+        app.stop()
+        app.start()
+        page = context.new_page()
+        page.goto(app.address)
         expect(page.get_by_text("No videos here yet")).to_be_visible()
-        assert (page.url, page.evaluate("document.cookie")) == (f"{app.address}/", "")
+
+        # A server on another port is sent the cookie, and a copied link to a picture holds the key.
+        cookie = {"Cookie": "{name}={value}".format(**context.cookies()[0])}
+        key = {"key": page.evaluate("localStorage.getItem('key')")}
+        assert app.token not in f"{cookie} {key}"
+        halves = ({"headers": cookie}, {"params": key}, {"headers": cookie, "params": key})
+        assert [status_of(f"{app.address}/api/v1/library", **half) for half in halves] == [401, 401, 200]
+
+
+def test_programs_send_the_token_to_the_app_and_to_the_annotation_tool(broken, tmp_path, token_file):
+    tool = annotating(colour_questions(tmp_path, (1,)), tmp_path / "out.jsonl", vidloci.Config(), 0)
+    with App(tmp_path, broken, tmp_path) as app, tool as printed:
+        token = token_file.read_text().strip()
+        for address, route in ((app.printed, "library"), (printed, "questions")):
+            assert address.endswith(f"/?token={token}")
+            route = f"api/v1/{route}"
+            root = address.partition("?")[0]
+            for path in ("", "?token=wrong", "?token=", route, f"{route}?token=é", "static/main.js"):
+                assert status_of(root + path) == 401
+            assert status_of(root + route, headers={"Authorization": f"Bearer {token}", "Host": "nas"}) == 200
+            assert status_of(root + route, params={"token": token}) == 200
+
+
+def test_a_token_that_others_can_read_is_refused_and_the_environment_can_give_one(
+    command, broken, tmp_path, token_file, monkeypatch
+):
+    token_file.parent.mkdir()
+    for text, mode, error in ((TOKEN, 0o644, "other users have access"), ("", 0o600, "at least 16 letters")):
+        token_file.write_text(text)
+        token_file.chmod(mode)
+        status, _, errors = command("serve", tmp_path, "--port", 0, "--no-browser")
+        assert (status, str(token_file) in errors, error in errors) == (2, True, True), errors
+    monkeypatch.setenv("VIDLOCI_TOKEN", TOKEN)
+    with App(tmp_path, broken, tmp_path) as app:
+        assert app.printed.endswith(f"?token={TOKEN}")
+
+
+def test_the_browser_is_opened_with_no_token_on_its_command_line(browser, broken, tmp_path, token_file):
+    program = (
+        "import sys, vidloci, webbrowser\n"
+        "webbrowser.register('echo', None, webbrowser.BackgroundBrowser('echo'), preferred=True)\n"
+        "vidloci.serve(sys.argv[1], vidloci.load_config(*sys.argv[2:]), port=0, browser=True)"
+    )
+    words = [sys.executable, "-c", program, tmp_path, *broken]
+    variables = os.environ | {"TMPDIR": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)}
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=variables) as server:
+        try:
+            address = re.search(r"http://[^?\s]+", server.stdout.readline())[0]
+            opened = server.stdout.readline().strip()
+            assert token_file.read_text().strip() not in opened
+            assert stat.S_IMODE(Path(opened.removeprefix("file://")).stat().st_mode) == 0o600
+            with browser.new_context() as context:
+                page = context.new_page()
+                page.goto(opened)
+                expect(page.get_by_text("No videos here yet")).to_be_visible()
+                assert page.url == address
+        finally:
+            server.kill()
 
 
 def test_what_cannot_be_served_is_refused_by_name(command, server, tmp_path):

@@ -18,9 +18,7 @@ def serve(
     ] = None,
     overrides: Overrides = None,
     port: Annotated[int | None, Option(help="By default, the first that is free from 8754.")] = None,
-    host: Annotated[
-        str, Option(help="Any address but loopback needs the token that is printed.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     palaces: Annotated[Path | None, Option(help="The folder in which palaces are kept.")] = None,
     browser: Annotated[bool, Option(help="Open the app in a browser.")] = True,
     config: ConfigFile = None,

@@ -1,12 +1,14 @@
 """The web app: put its parts together, and serve them."""
 
+import html
+import tempfile
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from vidloci.core import AnyPath, Config, VidlociError
+from vidloci.core import AnyPath, Config, VidlociError, write_text
 from vidloci.engine import METHODS, Engine
 from vidloci.palace import palaces_folder
 from vidloci.web._folder import Folder
@@ -39,7 +41,7 @@ def serve(
     Args:
         folder: Searched at any depth. With none, it serves three short samples.
         config: From `load_config`. With none, every setting has its default.
-        host: The address to listen on. Any but loopback needs a token, which the printed address holds.
+        host: The address to listen on. Every caller needs the token that the printed address holds.
         port: With none, the first that is free from 8754. With 0, any that is free.
         palaces: The folder in which palaces are kept. By default, one among the user's application data.
         browser: Whether to open the address in a browser.
@@ -49,12 +51,15 @@ def serve(
 
     Example:
         >>> vidloci.serve("videos")  # doctest: +SKIP
-        Open http://127.0.0.1:8754/ to search videos. Ctrl-C stops it.
+        Open http://127.0.0.1:8754/?token=... to search videos. Ctrl-C stops it.
     """
-    with serving(folder, config or Config(), host, port, palaces) as address:
+    with (
+        serving(folder, config or Config(), host, port, palaces) as address,
+        tempfile.TemporaryDirectory(prefix="vidloci-") as private_folder,
+    ):
         print(f"Open {address} to search {folder or 'the samples'}. Ctrl-C stops it.", flush=True)
         if browser:
-            _open_window(address)
+            _open_window(address, Path(private_folder, "open.html"))
         wait_for_interrupt()
 
 
@@ -93,11 +98,13 @@ def _engine(config: Config, root: Path) -> Engine:
     return engine
 
 
-def _open_window(address: str) -> None:
-    """A browser that runs in the terminal would take it over, as on a machine reached by SSH."""
+def _open_window(address: str, redirect: Path) -> None:
+    """Open the address through a private file, since any user can read a browser's command line."""
     try:
         chosen = webbrowser.get()
     except webbrowser.Error:
         return
-    if type(chosen) is not webbrowser.GenericBrowser:
-        chosen.open(address)
+    if type(chosen) is not webbrowser.GenericBrowser:  # that kind would take over the terminal
+        refresh = f'<meta http-equiv="refresh" content="0; url={html.escape(address)}">'
+        write_text(redirect, f"<!doctype html>\n{refresh}\n", private=True)
+        chosen.open(redirect.as_uri())

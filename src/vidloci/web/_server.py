@@ -1,14 +1,11 @@
 """The server that the app and the annotation tool share: who may ask, how much, and how errors are told."""
 
-import ipaddress
 import json
 import mimetypes
-import os
-import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from pathlib import Path
@@ -17,7 +14,7 @@ from typing import Any
 import uvicorn
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse, RedirectResponse, Response
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -25,16 +22,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import vidloci
 from vidloci.core import VidlociError, first_line
+from vidloci.palace import NoSuchPalace, PalaceChanged
 from vidloci.report import SHARED_PARTS
+from vidloci.web._access import Access, load_token, query_without_secrets
 
 API = "/api/v1"
 LOOPBACK = "127.0.0.1"
 MOST_PHOTO_BYTES = 20 << 20
 _MOST_BODY_BYTES = 1 << 20
 _STATIC = Path(__file__).with_name("static")
-_TOKEN_VARIABLE = "VIDLOCI_TOKEN"
-_SHORTEST_TOKEN = 16
-_COOKIE_S = 30 * 24 * 3600
+_LOCKED_PAGE_PARTS = ("/shared/theme.css", "/static/parts.css", "/static/icon.svg")
+_STATUSES = {NoSuchPalace: HTTPStatus.NOT_FOUND, PalaceChanged: HTTPStatus.CONFLICT}
+_NO_TOKEN = (
+    "open the address that vidloci printed, with its token; "
+    "a program sends that token as `Authorization: Bearer TOKEN`"
+)
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self' blob:; "
     "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; "
@@ -61,14 +63,14 @@ class Json(JSONResponse):
 def running(
     routes: Sequence[APIRouter], pages: dict[str, str], host: str, ports: Sequence[int]
 ) -> Iterator[str]:
-    """Serve on the first of the ports that is free, and give the address to open.
+    """Serve on the first of the ports that is free, and give the address to open, with its token.
 
     `pages` names the file in `static/` for each path that a person may open.
     """
-    token = token_for(host)
+    token = load_token()
     with _listen(host, ports) as listener:
         port = listener.getsockname()[1]
-        app = _Guard(_app(routes, pages), token, cookie=f"vidloci-{port}")
+        app = _Guard(_app(routes, pages), Access(token, port), pages)
         settings = uvicorn.Config(
             app, log_config=None, log_level="error", lifespan="off", ws="none", proxy_headers=False
         )
@@ -88,21 +90,6 @@ def wait_for_interrupt() -> None:
             time.sleep(3600)
 
 
-def token_for(host: str) -> str | None:
-    """Any address but loopback needs one. One that the user has set holds on loopback too."""
-    token = os.environ.get(_TOKEN_VARIABLE)
-    if token and not (len(token) >= _SHORTEST_TOKEN and token.isascii() and token.replace("-", "").isalnum()):
-        raise VidlociError(f"{_TOKEN_VARIABLE}: it must be at least {_SHORTEST_TOKEN} letters and digits")
-    return token or (None if _is_loopback(host) else secrets.token_hex(16))
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def _listen(host: str, ports: Sequence[int]) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in ports:
@@ -116,10 +103,10 @@ def _listen(host: str, ports: Sequence[int]) -> socket.socket:
     raise VidlociError(f"cannot listen on {host}, --port {ports[0]}: {cause}")
 
 
-def _address(host: str, port: int, token: str | None) -> str:
+def _address(host: str, port: int, token: str) -> str:
     name = socket.gethostname() if host in ("0.0.0.0", "::") else host
     name = f"[{name}]" if ":" in name else name
-    return f"http://{name}:{port}/" + (f"?token={token}" if token else "")
+    return f"http://{name}:{port}/?token={token}"
 
 
 def _app(routes: Sequence[APIRouter], pages: dict[str, str]) -> FastAPI:
@@ -152,7 +139,7 @@ def explain(error: BaseException) -> tuple[int, str]:
         first = error.errors()[0]
         return HTTPStatus.BAD_REQUEST, f"{first['loc'][-1]}: {first['msg']}"
     if isinstance(error, VidlociError):
-        return HTTPStatus.BAD_REQUEST, str(error)
+        return _STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), str(error)
     return HTTPStatus.INTERNAL_SERVER_ERROR, f"{type(error).__name__}: {first_line(error)}"
 
 
@@ -163,10 +150,10 @@ def _refusal(status: int, message: str) -> Response:
 class _Guard:
     """Stands before every route and file."""
 
-    def __init__(self, app: ASGIApp, token: str | None, cookie: str) -> None:
+    def __init__(self, app: ASGIApp, access: Access, pages: Collection[str]) -> None:
         self._app = app
-        self._token = token
-        self._cookie = cookie
+        self._access = access
+        self._pages = pages
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -178,27 +165,23 @@ class _Guard:
 
         request = Request(scope)
         answer = _check_site(request) or self._check_caller(request) or _check_size(request) or self._app
+        scope["query_string"] = query_without_secrets(request).encode()  # routes refuse unknown names
         await answer(scope, receive, send_with_headers)
 
     def _check_caller(self, request: Request) -> Response | None:
-        if self._token is None:
-            # Another site can point a name of its own at loopback.
-            name = request.headers.get("Host", "")
-            name = name[1:].partition("]")[0] if name.startswith("[") else name.partition(":")[0]
-            if _is_loopback(name):
+        access = self._access
+        path = request.scope["path"]
+        if access.has_token(request):
+            return (
+                access.sign_in(request) if path in self._pages and "token" in request.query_params else None
+            )
+        if path.startswith(API):
+            if access.has_cookie(request) and access.has_key(request):
                 return None
-            return _refusal(HTTPStatus.FORBIDDEN, "open this server as localhost or 127.0.0.1")
-        if self._is_token(request.query_params.get("token")):
-            response = RedirectResponse("/", HTTPStatus.SEE_OTHER)  # so that no bookmark holds the token
-            response.set_cookie(self._cookie, self._token, _COOKIE_S, httponly=True, samesite="lax")
-            return response
-        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if self._is_token(bearer) or self._is_token(request.cookies.get(self._cookie)):
+            return _refusal(HTTPStatus.UNAUTHORIZED, _NO_TOKEN)
+        if access.has_cookie(request) or path in _LOCKED_PAGE_PARTS:
             return None
-        return _refusal(HTTPStatus.UNAUTHORIZED, "open the address that vidloci printed, with its token")
-
-    def _is_token(self, given: str | None) -> bool:
-        return secrets.compare_digest((given or "").encode(), str(self._token).encode())
+        return HTMLResponse((_STATIC / "locked.html").read_bytes(), HTTPStatus.UNAUTHORIZED)
 
 
 def _check_site(request: Request) -> Response | None:

@@ -10,6 +10,13 @@ export class Refusal extends Error {
 
 const SILENT = "the server does not answer";
 
+// In return for its token, the server gives a key, which pages on other ports cannot read.
+const given = new URLSearchParams(location.hash.slice(1)).get("key");
+if (given) {
+  localStorage.setItem("key", given);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 /** An address with a query. Empty values are left out, and a list repeats its name. */
 export function address(path, values = {}) {
   const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
@@ -17,7 +24,8 @@ export function address(path, values = {}) {
   return query.size ? `${path}?${query}` : path;
 }
 
-export const route = (path, values) => address(`/api/v1/${path}`, values);
+export const route = (path, values) =>
+  address(`/api/v1/${path}`, { ...values, key: localStorage.getItem("key") });
 
 export async function respond(url, options = {}) {
   const response = await fetch(url, options).catch((error) => {
