@@ -127,5 +127,45 @@ def test_the_graph_has_the_corrections_made_in_the_app(folder, tiny, tmp_path, m
     assert '"zone": "my basin"' in anyio.run(read_graph).content[0].text
 
 
+def test_arguments_are_taken_as_clients_send_them(folder, tiny):
+    dated = "VID_20240303_101500.mp4"
+
+    async def converse():
+        async with client_of(folder, *tiny, "--wait", 600) as client:
+            for times_s in ("[15, 40]", "15, 40", ["15", "40"]):
+                looked = await client.call_tool("look", {"video": dated, "times_s": times_s, "crop": ""})
+                assert colours_in(looked) == ["red", "grey"]
+            close = {"video": "später/halves.mp4", "times_s": 1, "crop": "[0.8, 0, 1, 1]"}
+            assert colours_in(await client.call_tool("look", close)) == ["blue"]
+            for blank in (None, "", "null"):
+                blanks = dict.fromkeys(("start_s", "end_s", "page", "track"), blank)
+                read = await client.call_tool("read", {"video": dated} | blanks)
+                assert json.loads(read.content[0].text)["lines"][0]["quote"] == "Line 1"
+            found = await client.call_tool("search", {"query": "green", "video": "", "toolCallId": "call_1"})
+            result, note = (json.loads(part.text) for part in found.content)
+            assert result["moments"][0]["video"] == "später/halves.mp4"
+            assert note == {"ignored_arguments": ["toolCallId"]}
+            for wrong in ({"times_s": None}, {"times_s": "soon"}, {"times_s": [1], "crop": "the top"}):
+                refused = await client.call_tool("look", {"video": dated} | wrong)
+                assert refused.is_error
+                assert refused.content[0].text.startswith(list(wrong)[-1])
+
+    anyio.run(converse)
+
+
+def test_twelve_frames_of_noise_stay_under_a_megabyte(tiny, tmp_path):
+    noise = np.random.default_rng(0).integers(-120, 120, (12, 768, 768, 1))
+    encode(tmp_path / "noise.avi", list(np.uint8((noise + COLOURS["red"]).clip(0, 255))), 1, "rawvideo")
+
+    async def look(times_s):
+        async with client_of(tmp_path, *tiny, "--wait", 600) as client:
+            return [await client.call_tool("look", {"video": "noise.avi", "times_s": at}) for at in times_s]
+
+    twelve, one = anyio.run(look, [list(range(12)), [0]])
+    assert colours_in(twelve) == ["red"] * 12
+    assert 500_000 < len(twelve.model_dump_json()) < 1_000_000
+    assert Image.open(io.BytesIO(base64.b64decode(one.content[1].data))).size == (768, 768)
+
+
 def test_a_missing_folder_is_named_on_standard_error(command, tmp_path):
     assert command("mcp", tmp_path / "gone") == (2, "", f"error: {tmp_path / 'gone'}: not a folder\n")

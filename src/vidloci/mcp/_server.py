@@ -1,5 +1,7 @@
 """An MCP server on standard input and output."""
 
+import base64
+import io
 import json
 import os
 import time
@@ -9,19 +11,24 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import anyio.to_thread
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
+from PIL import Image
 from platformdirs import user_downloads_path
 
 from vidloci.core import Config, Cost, Pixels, Request, VidlociError, first_line, log
 from vidloci.engine import Engine, Scope
 from vidloci.mcp._jobs import Job, Jobs
-from vidloci.models import base64_jpeg
+from vidloci.models import Prompt
 from vidloci.palace import Palace, palaces_folder
 from vidloci.qa import ALL_TOOLS, GUIDANCE, READING_TOOLS
 
 _PICTURE_SIDE = 768
+_MOST_RESULT_BYTES = 950_000  # Claude Desktop is reported to refuse a result of over 1 MB
+_JPEG_QUALITIES = (90, 80, 70, 60)
+_SHRINK_BY = 0.85
 _POLL_S = 0.02
 _REPORT_EVERY_S = 0.5
 _TOOLS = {tool.spec().name: tool for tool in ALL_TOOLS}
@@ -88,17 +95,22 @@ class _Handlers:
         try:
             if params.name not in _TOOLS:
                 raise VidlociError(f"the tools are {', '.join(_TOOLS)}")
-            call = _TOOLS[params.name].parse(json.dumps(params.arguments or {}))
+            tool = _TOOLS[params.name]
+            given = params.arguments or {}
+            call = tool.parse(json.dumps({name: given[name] for name in given if name in tool.model_fields}))
             job = self.jobs.join(repr(call), lambda: call.run(self._scope, Cost()))
             await self._wait_for(job, context)
             parts = self.jobs.collect(job).parts if job.outcome.done() else [_unfinished(job)]
+            if unknown := sorted(given.keys() - tool.model_fields.keys()):
+                # Clients add keys of their own, but a model must learn that it has misspelt one.
+                parts = [*parts, json.dumps({"ignored_arguments": unknown})]
         except VidlociError as error:
-            return types.CallToolResult(content=[_content(str(error))], is_error=True)
+            return types.CallToolResult(content=[_text(str(error))], is_error=True)
         except Exception as error:  # decoders raise all kinds, and the next call may be sound
             log.exception("%s failed", params.name)
             message = f"{type(error).__name__}: {first_line(error)}"
-            return types.CallToolResult(content=[_content(message)], is_error=True)
-        return types.CallToolResult(content=list(map(_content, parts)))
+            return types.CallToolResult(content=[_text(message)], is_error=True)
+        return types.CallToolResult(content=await anyio.to_thread.run_sync(_content, parts))
 
     async def _wait_for(self, job: Job, context: ServerRequestContext) -> None:
         """The protocol wants progress to rise, and a job has several stages, so seconds stand for it."""
@@ -116,7 +128,28 @@ def _unfinished(job: Job) -> str:
     return json.dumps({"unfinished": job.progress, "advice": advice})
 
 
-def _content(part: str | Pixels) -> types.ContentBlock:
-    if isinstance(part, str):
-        return types.TextContent(type="text", text=part.encode(errors="backslashreplace").decode())
-    return types.ImageContent(type="image", data=base64_jpeg(part, _PICTURE_SIDE), mime_type="image/jpeg")
+def _content(parts: Prompt) -> list[types.ContentBlock]:
+    """Give the pictures equal shares of the bytes that the words leave."""
+    texts = [part for part in parts if isinstance(part, str)]
+    share = (_MOST_RESULT_BYTES - len(json.dumps(texts))) // max(1, len(parts) - len(texts))
+    return [_text(part) if isinstance(part, str) else _picture(part, share) for part in parts]
+
+
+def _text(text: str) -> types.TextContent:
+    return types.TextContent(type="text", text=text.encode(errors="backslashreplace").decode())
+
+
+def _picture(pixels: Pixels, most_bytes: int) -> types.ImageContent:
+    """Lower the picture's quality until it fits, and then its size."""
+    side = _PICTURE_SIDE
+    while side:
+        image = Image.fromarray(pixels)
+        image.thumbnail((side, side), Image.Resampling.LANCZOS)
+        for quality in _JPEG_QUALITIES:
+            jpeg = io.BytesIO()
+            image.save(jpeg, "JPEG", quality=quality, optimize=True)
+            encoded = base64.b64encode(jpeg.getvalue()).decode()
+            if len(encoded) <= most_bytes:
+                return types.ImageContent(type="image", data=encoded, mime_type="image/jpeg")
+        side = int(side * _SHRINK_BY)
+    raise VidlociError("the result has no room for its pictures")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from vidloci.core import (
     Cost,
@@ -17,6 +17,7 @@ from vidloci.core import (
     Span,
     Track,
     VidlociError,
+    parse_literal,
 )
 from vidloci.library import Recording
 from vidloci.models import Prompt, ToolSpec
@@ -25,6 +26,7 @@ from vidloci.search import SearchResult
 
 _PAGE = 20
 _MOST_QUOTED_CHARACTERS = 500
+_BLANKS: tuple[Any, ...] = (None, "", [], "null", "[]")
 
 
 class Scope(Protocol):
@@ -71,7 +73,22 @@ class Result:
 class Arguments(BaseModel):
     """A call whose arguments have been checked."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, arguments: Any) -> Any:
+        """Clients and models send a blank for what they leave out, and a list as text or as its one item."""
+        if not isinstance(arguments, dict):
+            return arguments
+        meant = dict(arguments)
+        for name in meant.keys() & cls.model_fields.keys():
+            field = cls.model_fields[name]
+            if meant[name] in _BLANKS and not field.is_required():
+                del meant[name]
+            elif list in map(get_origin, (field.annotation, *get_args(field.annotation))):
+                meant[name] = _as_list(meant[name])
+        return meant
 
     @classmethod
     def spec(cls) -> ToolSpec:
@@ -91,6 +108,12 @@ class Arguments(BaseModel):
 class Tool(Arguments):
     def run(self, scope: Scope, cost: Cost) -> Result:
         raise NotImplementedError
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str) and (parsed := parse_literal(value)) is not None:
+        value = parsed
+    return [value] if isinstance(value, int | float) else value
 
 
 def page_of(items: Sequence[Any], page: int) -> tuple[Sequence[Any], dict[str, int]]:
