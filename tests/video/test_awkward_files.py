@@ -1,6 +1,7 @@
 """Files as cameras, browsers and phones write them, and files that change or cannot be read."""
 
 import errno
+import io
 import os
 from fractions import Fraction
 from pathlib import Path
@@ -8,9 +9,24 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-from support.videos import COLOURS, add_streams, colour_of, coloured, counter, encode, number_of, numbered
+from support.videos import (
+    COLOURS,
+    add_streams,
+    beep,
+    colour_of,
+    coloured,
+    counter,
+    encode,
+    loud_span,
+    number_of,
+    numbered,
+    with_sound,
+)
 
 from vidloci import Video, VidlociError
+from vidloci.video import browser_type
+
+FRAGMENTED = {"movflags": "frag_keyframe+empty_moov+default_base_moof"}
 
 
 def numbers_at(video, times_s):
@@ -79,18 +95,96 @@ def test_pixels_are_made_square(tmp_path, aspect, degrees, shape):
 
 
 @pytest.mark.parametrize("lengths", [(60, 60), (5, 200), (200, 5), (150, 150, 150)], ids=str)
-def test_appended_browser_recordings_are_timed_end_to_end(tmp_path, caplog, lengths):
+@pytest.mark.parametrize(
+    ("ending", "codec", "options"),
+    [
+        ("webm", "libvpx", {"live": "1"}),
+        ("mp4", "libx264", FRAGMENTED),
+        ("mp4", "libx264", {"movflags": "frag_keyframe+empty_moov"}),
+        ("mp4", "libx264", {}),
+    ],
+    ids=["WebM", "fragments", "fragments with absolute offsets", "plain MP4"],
+)
+def test_appended_browser_recordings_are_timed_end_to_end(tmp_path, caplog, lengths, ending, codec, options):
     content = b""
     for numbers in np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1]):
         pictures = [numbered(number) for number in numbers]
-        part = encode(tmp_path / "part.webm", pictures, codec="libvpx", container_options={"live": "1"})
+        part = encode(tmp_path / f"part.{ending}", pictures, codec=codec, container_options=options)
         content += part.read_bytes()
-    (tmp_path / "joined.webm").write_bytes(content)
-    video = Video(tmp_path / "joined.webm")
+    (tmp_path / f"joined.{ending}").write_bytes(content)
+    video = Video(tmp_path / f"joined.{ending}")
     assert video.duration_s == pytest.approx(sum(lengths) / 10)
     for wanted in (list(range(sum(lengths))), [sum(lengths) - 1], [lengths[0] + 1]):
         assert numbers_at(video, [(number + 0.5) / 10 for number in wanted]) == wanted
     assert f"{len(lengths)} recordings" in caplog.text
+    assert browser_type(video) is None
+
+
+def test_a_clock_that_starts_again_with_no_new_header_is_counted_on(tmp_path):
+    content = counter(tmp_path / "a.webm", 60, codec="libvpx", container_options={"live": "1"}).read_bytes()
+    first_cluster = content.index(bytes.fromhex("1f43b675"))
+    (tmp_path / "a.webm").write_bytes(content + content[first_cluster:])
+    video = Video(tmp_path / "a.webm")
+    assert (video.duration_s, numbers_at(video, [5.95, 6.15])) == (pytest.approx(12), [59, 1])
+
+
+def recorded_live(source, container):
+    written = io.BytesIO()
+    options = FRAGMENTED if container == "mp4" else {"live": "1"}
+    with av.open(str(source)) as old, av.open(written, "w", container, options) as new:
+        streams = [new.add_stream_from_template(stream) for stream in old.streams]
+        for packet in old.demux():
+            if packet.size:
+                packet.stream = streams[packet.stream_index]
+                new.mux(packet)
+    return written.getvalue()
+
+
+@pytest.mark.parametrize("container", ["mp4", "matroska"])
+def test_appended_files_keep_their_own_sizes_rates_codecs_and_sound(tmp_path, container):
+    def recording(first, fps, scale, codec="libx264", rate=None):
+        pictures = [numbered(first + number).repeat(scale, 1) for number in range(4 * fps)]
+        path = encode(tmp_path / "a.mp4", pictures, fps=fps, codec=codec)
+        if rate:
+            path = with_sound(path, tmp_path / "b.mp4", beep(4, 1, 2, rate), rate)
+        return recorded_live(path, container)
+
+    twice = recording(100, 25, 2, rate=16_000)
+    path = tmp_path / "a, b.mp4"
+    path.write_bytes(recording(0, 10, 1) + twice + twice + recording(300, 7, 3, "libvpx-vp9", 48_000))
+    video = Video(path)
+    wanted = [*range(40), *range(100, 200), *range(100, 200), *range(300, 328)]
+    assert video.duration_s == pytest.approx(16, abs=0.1)
+    assert numbers_at(video, video.frame_times_s) == wanted
+    assert [numbers_at(video, [time_s])[0] for time_s in video.frame_times_s[::20]] == wanted[::20]
+    assert [frame.pixels.shape[1] for frame in video.frames_at([1, 5, 15])] == [160, 320, 480]
+    assert not video.sound((0, 3.5), 8000).any()
+    assert loud_span(video, (0, 16)) == pytest.approx([5, 14], abs=0.15)
+    for start_s in (4, 8, 12):
+        assert loud_span(video, (start_s, start_s + 4)) == pytest.approx([start_s + 1, start_s + 2], abs=0.15)
+
+
+@pytest.mark.parametrize(("share", "frames"), [(0.02, range(60, 61)), (0.7, range(80, 120))])
+def test_an_appended_mp4_that_breaks_off_ends_where_its_data_does(tmp_path, share, frames):
+    content = counter(tmp_path / "a.mp4", 60, container_options=FRAGMENTED).read_bytes()
+    (tmp_path / "a.mp4").write_bytes(content + content[: round(share * len(content))])
+    video = Video(tmp_path / "a.mp4")
+    assert len(video.frame_times_s) in frames
+    assert numbers_at(video, [5.95]) == [59]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "media_type"),
+    [
+        ("a.mp4", "libx264", "video/mp4"),
+        ("a.webm", "libvpx", "video/webm"),
+        ("a.mkv", "libvpx", None),
+        ("a.mkv", "libx264", None),
+    ],
+)
+def test_only_mp4_and_webm_go_to_a_browser_as_they_are(tmp_path, name, codec, media_type):
+    misnamed = counter(tmp_path / name, 30, codec=codec).rename(tmp_path / "video.webm")
+    assert browser_type(Video(misnamed)) == media_type
 
 
 @pytest.mark.parametrize(("name", "stray"), [("a.ts", 55), ("a.ts", 5), ("a.mkv", 40), ("a.mp4", 55)])

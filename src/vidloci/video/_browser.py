@@ -3,18 +3,20 @@
 import io
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from vidloci.core import Floats, Span
+from vidloci.video._appended import appended_parts
 from vidloci.video._container import open_container, picture_streams
 from vidloci.video._sound import sound_stream
 from vidloci.video._video import Video
 from vidloci.video._writer import resample
 
-_TYPES = {"mov": "video/mp4", "matroska": "video/webm"}
+_WEBM_DOCTYPE = b"\x42\x82\x84webm"  # the element's id, its length and its value
 _PICTURE_CODECS = {"h264", "hevc", "vp8", "vp9", "av1"}  # a browser that lacks one says so
 _SOUND_CODECS = {"aac", "mp3", "opus", "vorbis", "flac"}  # without any other, it would play in silence
 _MOST_OFFSET_S = 0.25
@@ -37,12 +39,21 @@ def browser_type(video: Video) -> str | None:
         length_s = (container.duration or 0) / av.time_base
         is_plain = (
             not others
+            and not appended_parts(video.path)
             and pictures.codec_context.codec.canonical_name in _PICTURE_CODECS
             and (sound is None or sound.codec_context.codec.canonical_name in _SOUND_CODECS)
             and abs(offset_s) <= _MOST_OFFSET_S
             and abs(length_s - video.duration_s) <= _MOST_LENGTH_ERROR_S
         )
-        return _TYPES.get(container.format.name.partition(",")[0]) if is_plain else None
+        return _media_type(video.path, container.format.name) if is_plain else None
+
+
+def _media_type(path: Path, format_name: str) -> str | None:
+    """Give no type to Matroska that is not WebM, since Firefox is reported to buffer such a file whole."""
+    if "mp4" in format_name.split(","):
+        return "video/mp4"
+    with path.open("rb") as file:
+        return "video/webm" if _WEBM_DOCTYPE in file.read(64) else None
 
 
 def stream_clip(video: Video, span: Span) -> Iterator[bytes]:

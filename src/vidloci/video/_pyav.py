@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
@@ -91,14 +92,14 @@ class _Decoder:
         self._cost = cost
         self._open_files = stack.enter_context(ExitStack())
         self._reopen()
-        self.pixel_aspect = pixel_aspect(self._stream)
-        context = self._stream.codec_context
-        context.thread_type = "SLICE"
-        context.thread_count = usable_cores()
-        if context.name == "h264":
+        self.pixel_aspect = 1.0
+        """That of the frames last decoded."""
+        if self._stream.codec_context.name == "h264":
             # Old x264 builds name themselves in the first packet only, and decode green without it.
-            context.skip_frame = "ALL"
-            decode(self._stream, self._take())
+            packet = self._take()
+            stream = self._stream_of(packet)
+            stream.codec_context.skip_frame = "ALL"
+            decode(stream, packet)
 
     def decode_run(self, run: list[int]) -> Iterator[av.VideoFrame]:
         wanted = set(run)
@@ -108,20 +109,31 @@ class _Decoder:
     def decode_range(self, first: int, last: int, wanted: set[int] | None) -> Iterator[av.VideoFrame]:
         """The undamaged frames from a keyframe on. Those that nothing needs are skipped."""
         self._move_to(first)
-        context = self._stream.codec_context
-        context.flush_buffers()
         damaged = False
         for number in range(first, last + 1):
             packet = self._take()
+            stream = self._stream_of(packet)
+            context = stream.codec_context
+            if number == first:
+                context.flush_buffers()
             damaged = (damaged and not packet.is_keyframe) or packet.is_corrupt
             if damaged:
                 continue
             packet.pts = packet.dts = number
             context.skip_frame = "DEFAULT" if wanted is None or number in wanted else "NONREF"
-            frames = decode(self._stream, packet)
+            frames = decode(stream, packet)
             damaged = frames is None
             yield from self._sound(frames)
-        yield from self._sound(decode(self._stream, None))
+        yield from self._sound(decode(stream, None))
+
+    def _stream_of(self, packet: av.Packet) -> av.VideoStream:
+        """Return the stream that decodes a packet. Each of several appended files has its own."""
+        stream = cast(av.VideoStream, packet.stream)
+        if not stream.codec_context.is_open:
+            stream.codec_context.thread_type = "SLICE"
+            stream.codec_context.thread_count = usable_cores()
+            self.pixel_aspect = pixel_aspect(stream)
+        return stream
 
     def _sound(self, frames: list[av.VideoFrame] | None) -> list[av.VideoFrame]:
         self._cost.frames_decoded += len(frames or [])

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
 from vidloci.core import Floats, Indices, VidlociError
+from vidloci.video._appended import appended_parts, nominal_frame_s
 from vidloci.video._container import decode, open_container, packets, picture_stream
 
 PACKET = np.dtype(
@@ -26,8 +28,8 @@ _LONGEST_STEP_S = 10.0
 _REORDERING = 32  # packets: no codec stores a frame this far from its place in display order
 _JITTER_S = 0.2
 _REPORT_HOLD_S = 60.0
-_FALLBACK_FPS = 25  # FFmpeg's own, for raw streams with no timing at all
 _TOLERANCE_S = 1e-6
+_END_TO_END = "it holds {} recordings, which are timed end to end"
 
 
 class Timeline:
@@ -79,7 +81,7 @@ def scan(path: Path, stream_number: int | None) -> tuple[NDArray[np.void], list[
     """The packet table of a file, and what had to be mended in its clock."""
     with open_container(path) as container:
         stream = picture_stream(container, path, stream_number)
-        frame_s = 1 / float(stream.guessed_rate or stream.average_rate or _FALLBACK_FPS)
+        frame_s = nominal_frame_s(stream)
         table = np.fromiter(_rows(container, stream, frame_s), PACKET)
         reorders = stream.codec_context.has_b_frames
         codec = stream.codec_context.name
@@ -89,6 +91,8 @@ def scan(path: Path, stream_number: int | None) -> tuple[NDArray[np.void], list[
         stamped = not np.isnan(table["time_s"]).any() and container.format.name != "avi"
 
     mended = _mend_clock(table, np.flatnonzero(~hidden)) if stamped and not hidden.all() else []
+    if len(parts := appended_parts(path)) > 1:
+        mended.append(_END_TO_END.format(len(parts)))
     order = _decoding_order(path, stream_number)
     first = next((number for number in order if not (stamped and np.isnan(table["time_s"][number]))), None)
     if first is None:
@@ -124,7 +128,7 @@ def _mend_clock(table: NDArray[np.void], numbers: Indices) -> list[str]:
             times_s[place:] += times_s[:place].max() + frame_s - times_s[place]
             restarts += 1
     table["time_s"][numbers] = times_s
-    return mended + ([f"it holds {restarts + 1} recordings, which are timed end to end"] if restarts else [])
+    return mended + ([_END_TO_END.format(restarts + 1)] if restarts else [])
 
 
 def _place(packet: av.Packet) -> int:
@@ -157,6 +161,7 @@ def _decoding_order(path: Path, stream_number: int | None) -> Iterator[int]:
         for number, packet in enumerate(chain(packets(container, stream), [None])):
             if packet is not None:
                 packet.pts = packet.dts = number
+                stream = cast(av.VideoStream, packet.stream)
             yield from (frame.pts for frame in decode(stream, packet) or [] if frame.pts is not None)
 
 

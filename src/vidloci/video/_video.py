@@ -24,6 +24,7 @@ from vidloci.core import (
     warn_once,
 )
 from vidloci.video import _decord, _pyav
+from vidloci.video._appended import appended_parts
 from vidloci.video._container import (
     TextTrack,
     open_container,
@@ -72,7 +73,7 @@ class Video:
                 _decord.refuse_if_misread(self.path, self._timeline)
         self._read = _BACKENDS[backend]
         self._hash = facts["hash"]
-        self.fingerprint = digest(self._hash, backend, facts["stream"])
+        self.fingerprint = digest(self._hash, backend, facts["stream"], *facts["appended_s"])
         self.fps = len(self._timeline.times_s) / self.duration_s
         self.text_tracks: list[TextTrack] = facts["text_tracks"]
         self.has_sound: bool = facts["has_sound"]
@@ -236,7 +237,7 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
     """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
     store = Store("videos", digest(path.resolve(), stamp, stream_number), label=str(path))
     survey = store.get_many(["facts", "packets"])
-    if len(survey) == 2 and "tags" in json.loads(survey["facts"]):  # an earlier version kept none
+    if len(survey) == 2 and "appended_s" in json.loads(survey["facts"]):  # an earlier version kept none
         return survey
     table, mended = scan(path, stream_number)
     with open_container(path) as container:
@@ -245,6 +246,7 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
         facts = {
             "hash": file_hash(path),
             "mended": mended,
+            "appended_s": [part.length_s for part in appended_parts(path)],
             "stream": streams.index(stream) + 1,
             "streams": len(streams),
             "has_sound": sound_stream(container) is not None,
