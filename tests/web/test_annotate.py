@@ -138,7 +138,7 @@ def test_an_old_tab_cannot_write_to_another_file_and_a_silent_server_is_noticed(
         assert page.evaluate("!window.dispatchEvent(new Event('beforeunload', {cancelable: true}))")
         expect(page.locator("#status")).to_have_text("Not saved: the server does not answer")
     page.unroute_all()
-    with serving(another, int(address.split(":")[-1].strip("/"))):
+    with serving(another, int(address.split(":")[-1].partition("/")[0])):
         expect(page.locator("#status")).to_contain_text("now serves another file")
     assert "Meant" not in (tmp_path / "another.annotated.jsonl").read_text()
 

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TypedDict, cast
 
 import av
 from av.container import InputContainer
 from av.stream import Disposition
 
 from vidloci.core import VidlociError, check_resolution
+from vidloci.video._appended import LENIENT, AppendedContainer, appended_parts
 
 # FFmpeg would draw a text file as a video of a terminal.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
-# PyAV 18 refuses metadata that is not UTF-8 unless told not to. PyAV 19 accepts it, and has no such option.
-_LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _PLAIN_TEXT_CODECS = {"subrip", "srt", "webvtt", "text", "mov_text"}
 
 
@@ -22,11 +21,13 @@ _PLAIN_TEXT_CODECS = {"subrip", "srt", "webvtt", "text", "mov_text"}
 def open_container(path: Path) -> Iterator[InputContainer]:
     with path.open("rb") as file:  # so that the system, and not FFmpeg, says why a file cannot be opened
         start = file.read(8)
+    if parts := appended_parts(path):
+        with AppendedContainer(parts) as appended:
+            yield cast(InputContainer, appended)
+        return
     try:
         # A playlist could otherwise make FFmpeg fetch from the network.
-        container = av.open(
-            str(path.absolute()), container_options={"protocol_whitelist": "file"}, **_LENIENT
-        )
+        container = av.open(str(path.absolute()), container_options={"protocol_whitelist": "file"}, **LENIENT)
     except av.FFmpegError as error:
         cause = error.strerror if start else "the file is empty"
         hint = "; an MP4 that stopped early has lost its index and needs repair" if b"ftyp" in start else ""
@@ -39,7 +40,7 @@ def check_self_contained(path: Path) -> None:
     """FFmpeg is handed the open file, and may open nothing itself."""
     try:
         with path.open("rb") as file:
-            av.open(file, container_options={"protocol_whitelist": "none"}, **_LENIENT).close()
+            av.open(file, container_options={"protocol_whitelist": "none"}, **LENIENT).close()
     except OSError as error:
         raise VidlociError(f"{path}: {error.strerror}") from error
     except av.FFmpegError as error:

@@ -39,7 +39,7 @@ def annotate_questions(
 
     Example:
         >>> vidloci.annotate_questions("questions.jsonl", port=8123)  # doctest: +SKIP
-        Open http://127.0.0.1:8123/ to annotate. It saves to questions.annotated.jsonl
+        Open http://127.0.0.1:8123/?token=... to annotate. It saves to questions.annotated.jsonl
     """
     source = Path(questions)
     target = Path(out) if out else source.resolve().with_name(f"{source.resolve().stem}.annotated.jsonl")
