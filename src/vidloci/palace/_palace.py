@@ -21,6 +21,7 @@ from vidloci.core import (
 )
 from vidloci.palace._corrections import as_mapped, carried, is_corrected, packed, settled, with_each_claim
 from vidloci.palace._graph import UNSETTLED, Edge, Graph, Sighting, Thing, Zone
+from vidloci.palace._locking import locked
 from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 
 if TYPE_CHECKING:
@@ -273,12 +274,13 @@ def check_replaceable(path: Path, videos: Sequence[str], overwrite: bool = False
 
 def save_over(fresh: Palace, path: Path, overwrite: bool = False) -> Palace:
     """Write a palace that was just mapped, with any corrections of the file that it replaces."""
-    try:
-        fresh = _with_corrections(fresh, path)
-    except WouldBeLost:
-        if not overwrite:
-            raise
-    fresh.save(path)
+    with locked(path):
+        try:
+            fresh = _with_corrections(fresh, path)
+        except WouldBeLost:
+            if not overwrite:
+                raise
+        fresh.save(path)
     return fresh
 
 
