@@ -179,3 +179,25 @@ def test_a_mistake_names_its_place(tmp_path, content, message):
     (tmp_path / "q.json").write_text(json.dumps(content))
     with pytest.raises(VidlociError, match=message):
         read(tmp_path / "q.json")
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ('"x","y",NA,NA,NA', ("x", "y")),
+        ('"x","NA",NA,NULL,NA', ("x", "NA")),
+        ("x,y,NA,,", ("x", "y", "NA")),
+    ],
+)
+def test_a_bare_na_is_a_gap_where_text_has_quotes_and_is_text_where_gaps_are_empty(tmp_path, cells, options):
+    (tmp_path / "q.csv").write_text(f"id,video,question,a,b,c,unanswerable,spans\n1,a.mp4,Why?,{cells}\n")
+    (question,) = read(tmp_path / "q.csv")
+    assert (question.request.options, question.labels.unanswerable) == (options, None)
+
+
+def test_a_bare_na_that_could_be_either_is_refused(tmp_path):
+    (tmp_path / "q.csv").write_text(
+        "id,video,question,a,b,c,note\n1,a.mp4,Why?,x,y,z,NA\n2,a.mp4,Why?,x,y,NA,NA\n"
+    )
+    with pytest.raises(VidlociError, match="line 3: 'c' is NA, which may be text or a gap"):
+        read(tmp_path / "q.csv")

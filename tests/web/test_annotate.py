@@ -1,15 +1,21 @@
+import csv
+import random
 import re
 import subprocess
 import sys
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
-from support.datasets import colour_questions, read_lines, write_lines
+from support.datasets import colour_questions, miniature_nextqa, read_lines, write_lines
 from support.videos import counter, number_of
 from support.web import client, expect, pixels_of, tabs
 
 import vidloci
+from vidloci.data import read_questions
 from vidloci.web._annotating import annotating
 
 
@@ -115,18 +121,184 @@ def test_two_tabs_keep_each_others_work_and_a_clash_is_the_users_to_settle(tab, 
         )
 
         accept(one)  # it has not seen the keyframe
-        expect(one.locator("#status")).to_have_text("Not saved: its keyframes changed in another tab")
-        one.click("text=Take theirs")
+        expect(one.locator("#trouble")).to_contain_text("Not accepted: another tab changed its keyframes")
         expect(one.locator("#keyframes .time")).to_have_text("0:06.00")
         assert saved(one, questions)[0]["labels"] == "model-labelled"
 
         one.fill("#question", "One again?")
         saved(one, questions)
         other.fill("#question", "From the other?")
-        expect(other.locator("#trouble")).to_contain_text("Its question changed in another tab")
+        expect(other.locator("#trouble")).to_contain_text("Another tab also changed the question")
         assert saved(one, questions)[0]["question"] == "One again?"
         other.click("text=Keep mine")
         assert saved(other, questions)[0]["question"] == "From the other?"
+
+
+def test_edits_made_while_the_server_is_down_never_replace_another_tabs_unasked(tab, questions):
+    with serving(questions) as address:
+        one, other = tab(address), tab(address)
+        one.click("#mark")
+        saved(one, questions)
+    other.fill("#question", "Typed while it was down?")
+    expect(other.locator("#status")).to_have_text("Not saved: the server does not answer")
+    other.click("text=+1 s")
+    other.click("#mark")
+    with serving(questions):
+        expect(other.locator(".sides p")).to_have_text(["0:07.00", "0:06.00"])
+        first = saved(one, questions)[0]
+        assert (first["question"], first["keyframes_s"]) == ("Typed while it was down?", [6])
+
+
+def test_each_conflict_shows_both_values_and_is_settled_alone(tab, questions):
+    with serving(questions) as address:
+        one, other = tab(address), tab(address)
+        one.fill("#question", "From one?")
+        one.fill("#unanswerable", "Too dark")
+        saved(one, questions)
+        other.route("**/questions/**", lambda route: route.abort())
+        other.fill("#question", "From the other?")
+        other.fill("#unanswerable", "<b>Too small</b>")
+        other.click("#mark")
+        other.unroute_all()
+        shown = other.locator(".sides p")
+        expect(shown).to_have_text(["From the other?", "From one?", "<b>Too small</b>", "Too dark"])
+        accept(other)
+        other.get_by_text("Take theirs").first.click()
+        expect(shown).to_have_text(["<b>Too small</b>", "Too dark"])
+        other.click("text=Keep mine")
+        first = saved(other, questions)[0]
+    kept = [first[name] for name in ("question", "unanswerable", "keyframes_s", "labels")]
+    assert kept == ["From one?", "<b>Too small</b>", [6], "model-labelled"]
+
+
+KEYS = {
+    "question": "question",
+    "answer": "options",
+    "unanswerable": "unanswerable",
+    "keyframes": "keyframes_s",
+}
+
+
+class History:
+    """Two tabs edit one question. Each value is new, and notes the values that it knowingly replaced."""
+
+    def __init__(self, pages, number):
+        self.states = {page: page.evaluate("act", ["open", number]) for page in pages}
+        self.replaced = defaultdict(set)
+        self.authors = {}
+        self.asked = 0
+
+    def act(self, page, *action):
+        state = self.states[page] = page.evaluate("act", list(action))
+        for key in map(KEYS.get, state["conflicts"]):
+            assert self.authors.get(str(state["saved"][key])) != page, "it conflicts with its own edit"
+
+    def edit(self, page, name):
+        key, count = KEYS[name], len(self.authors) + 1
+        value = {"options": [f"a{count}", "b"], "keyframes_s": [count / 1000]}.get(key, f"{key} {count}")
+        self.authors[str(value)] = page
+        self.replaced[str(value)].add(str(self.states[page]["fields"][key]))
+        self.act(page, "edit", {key: value})
+
+    def settle(self, page, keeps_own):
+        state = self.states[page]
+        for name in state["conflicts"][:1]:
+            mine, theirs = (str(state[side][KEYS[name]]) for side in ("fields", "saved"))
+            kept, dropped = (mine, theirs) if keeps_own else (theirs, mine)
+            self.replaced[kept].add(dropped)
+            self.asked += 1
+            self.act(page, "settle", [name, keeps_own])
+
+    def lost_from(self, record):
+        known = {str(record.get(key)) for key in KEYS.values()}
+        while earlier := set().union(*(self.replaced[value] for value in known)) - known:
+            known |= earlier
+        return self.authors.keys() - known
+
+
+def test_random_histories_of_two_tabs_and_a_server_that_stops_lose_nothing_unasked(tab, questions):
+    seeds = range(12)
+    write_lines(questions, [read_lines(questions)[0] | {"id": seed, "answer": 0} for seed in seeds])
+    weights = {"edit": 6, "advance": 16, "lose": 2, "settle": 3, "stop": 0.3, "start": 2}
+    counts = Counter()
+    with ExitStack() as server:
+        address = server.enter_context(serving(questions))
+        pages, is_running = [tab(address), tab(address)], True
+        for page in pages:
+            page.evaluate(Path(__file__).with_name("annotation_tab.js").read_text())
+        for seed in seeds:
+            rng, history = random.Random(seed), History(pages, seed)
+            for action in [*rng.choices(list(weights), list(weights.values()), k=80), "start"]:
+                page = rng.choice(pages)
+                if action == "edit":
+                    history.edit(page, rng.choice(list(KEYS)))
+                elif action == "settle":
+                    history.settle(page, rng.random() < 0.5)
+                elif action == "stop":
+                    server.close()
+                    is_running = False
+                    counts["stops"] += 1
+                elif action != "start":
+                    history.act(page, action)
+                elif not is_running:
+                    server.enter_context(serving(questions, urlsplit(address).port))
+                    is_running = True
+            for page in pages:
+                for _ in range(100):
+                    if history.states[page]["isSaved"]:
+                        break
+                    history.settle(page, rng.random() < 0.5)
+                    history.act(page, "advance")
+                assert history.states[page]["isSaved"], seed
+            record = read_lines(questions.with_suffix(".annotated.jsonl"))[seed]
+            assert history.lost_from(record) == set(), seed
+            counts["asked"] += history.asked
+    assert min(counts["stops"], counts["asked"]) > 5
+
+
+def test_a_question_is_not_accepted_without_its_answer_and_no_option_goes_unasked(tab, questions):
+    first, *_ = read_lines(questions)
+    write_lines(questions, [first | {"options": ["x", "y", "z"], "answer": 0}])
+    with serving(questions) as address:
+        page = tab(address)
+        page.get_by_label("Remove option 1").click()
+        accept(page)
+        expect(page.locator("#status")).to_contain_text("needs its right answer, or the reason")
+        expect(page.locator("#progress")).to_have_text("0 of 1 accepted")
+        page.get_by_label("Remove option 1").click()
+        expect(page.locator("#status")).to_contain_text("one option is left")
+        expect(page.get_by_label("Option 1", exact=True)).to_have_value("z")
+        page.get_by_label("Option 1 is right").check()
+        page.get_by_label("Remove option 1").click()
+        accept(page)
+        expect(page.locator("#progress")).to_have_text("1 of 1 accepted")
+        (first,) = saved(page, questions)
+    assert (first["answer"], "options" in first) == ("z", False)
+
+
+def test_a_benchmarks_table_keeps_every_column(tmp_path):
+    table = miniature_nextqa(tmp_path)
+    header, *rows = csv.reader(table.read_text().splitlines())
+    with table.open("w", newline="") as file:
+        added = [[*row, "val", "mine", "one", "two"] for row in rows]
+        csv.writer(file).writerows([[*header, "split", "labels", "Note", "Note"], *added])
+    out = table.with_suffix(".annotated.jsonl")
+    for question in ("Changed?", "Changed again?"):
+        with serving(table) as address, client(address) as http:
+            path = f"questions/{http.get('questions').json()['file']}/0"
+            change = {"before": http.get(path).json()["fields"], "after": {"question": question}}
+            http.patch(path, json=change).raise_for_status()
+        columns = {
+            "frame_count": "64",
+            "width": "64",
+            "height": "48",
+            "qid": "0",
+            "type": "DO",
+            "split": "val",
+        }
+        columns |= {"source_video": "4000000000", "source_labels": "mine", "Note": "one", "Note_": "two"}
+        assert (columns | {"question": question}).items() <= read_lines(out)[0].items()
+    assert len(read_questions(out, vidloci.load_config("data.split=val").data)) == 3
 
 
 def test_an_old_tab_cannot_write_to_another_file_and_a_silent_server_is_noticed(tab, questions, tmp_path):
@@ -138,7 +310,7 @@ def test_an_old_tab_cannot_write_to_another_file_and_a_silent_server_is_noticed(
         assert page.evaluate("!window.dispatchEvent(new Event('beforeunload', {cancelable: true}))")
         expect(page.locator("#status")).to_have_text("Not saved: the server does not answer")
     page.unroute_all()
-    with serving(another, int(address.split(":")[-1].strip("/"))):
+    with serving(another, urlsplit(address).port):
         expect(page.locator("#status")).to_contain_text("now serves another file")
     assert "Meant" not in (tmp_path / "another.annotated.jsonl").read_text()
 

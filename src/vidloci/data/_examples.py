@@ -46,6 +46,8 @@ class Example:
     id: str
     request: Request
     labels: Labels = field(default_factory=Labels)
+    other_fields: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """The rest of its row, which is kept when the question is written again."""
 
     def with_request(self, **changes: Any) -> Self:
         return replace(self, request=replace(self.request, **changes))

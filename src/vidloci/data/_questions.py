@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields, replace
 from itertools import takewhile
 from pathlib import Path
@@ -15,7 +15,16 @@ from vidloci.core import DataConfig, Request, VidlociError, check_question, log,
 from vidloci.data import _benchmarks as benchmarks
 from vidloci.data._benchmarks import Parser, QuestionFile
 from vidloci.data._examples import Example, Labels
-from vidloci.data._rows import Row, as_rows, as_span, parse_each, read_content, without_zero_fraction
+from vidloci.data._rows import (
+    Row,
+    as_rows,
+    as_span,
+    is_gap,
+    parse_each,
+    plain_name,
+    read_content,
+    without_zero_fraction,
+)
 
 _IN_A_FOLDER = (
     "questions.jsonl",
@@ -31,8 +40,11 @@ _LIKE_OPTIONS = re.compile(r"option|choice.|candidate|distractor")
 _TEXT_LABELS = ("unanswerable", "category", "length_group", "benchmark", "split")
 WITHHELD_ANSWER = "withheld_answer"
 """Where the annotation tool keeps the answer of a question that is marked unanswerable."""
-_OWN_FIELDS = {"id", "labels", "correct_answer", *_OPTION_LISTS}
-_OWN_FIELDS |= {each.name for each in (*fields(Request), *fields(Labels))}
+_OWN_FIELDS = {"id", "video", "question", "subtitles", "subtitles_offset_s", "poses", *_OPTION_LISTS}
+_OWN_FIELDS |= {"labels", "correct_answer", *(label.name for label in fields(Labels))} - {"provenance"}
+_BENCHMARK_QUESTION = re.compile(
+    r"question|a\d|options?_?\d?|choices|candidates|answer|gt_answer|truth|correct_choice"
+)
 
 
 def read_questions(path: Path, config: DataConfig) -> list[Example]:
@@ -70,19 +82,7 @@ def choose_subset(examples: list[Example], path: Path, config: DataConfig) -> li
     return examples
 
 
-def other_fields(row: Row) -> dict[str, Any]:
-    """What a row in our own format holds beside the fields that are read, under its names as written."""
-    if _parser_for(row) is not _own:
-        return {}
-    unknown = _unknown_fields(row)
-    others = {name: value for name, value in row.written if Row("", [(name, value)]).keys() & unknown}
-    return json.loads(json.dumps(others, default=str))  # Parquet has kinds of value that JSON lacks
-
-
-def write_questions(
-    path: Path, examples: Iterable[Example], others: Mapping[str, dict[str, Any]] | None = None
-) -> None:
-    """`others` holds further fields of each question, by its id."""
+def write_questions(path: Path, examples: Iterable[Example]) -> None:
     folder = path.parent.resolve()
 
     def plain(value: Any) -> Any:
@@ -97,7 +97,8 @@ def write_questions(
         values = {"id": example.id} | asdict(example.request) | asdict(example.labels)
         values["labels"] = values.pop("provenance")
         own = {key: plain(value) for key, value in values.items() if value not in (None, ())}
-        return own | (others or {}).get(example.id, {})
+        # Parquet has kinds of value that JSON lacks.
+        return own | json.loads(json.dumps(example.other_fields, default=str))
 
     write_lines(path, map(record, examples))
 
@@ -182,12 +183,12 @@ def _read_file(file: QuestionFile) -> list[tuple[Example, Row]]:
     rows = _in_split(path, as_rows(path, read_content(path, "question")), file.config.split)
     if not rows:
         raise VidlociError(f"{path}: the file has no questions")
-    parser = _parser_for(rows[0])
+    parser = next(parser for needed, parser in _FORMATS if needed <= rows[0].names)
 
     def parse(row: Row) -> Example:
         example = parser(row, file)
         check_question(example.request.question, example.request.options)
-        return example
+        return replace(example, other_fields=_other_fields(row, parser))
 
     parsed = parse_each(rows, parse)
     examples = [replace(each, id=each.id or str(number)) for number, each in enumerate(parsed)]
@@ -198,8 +199,22 @@ def _read_file(file: QuestionFile) -> list[tuple[Example, Row]]:
     return list(zip(examples, rows, strict=True))
 
 
-def _parser_for(row: Row) -> Parser:
-    return next(parser for needed, parser in _FORMATS if needed <= row.names)
+def _other_fields(row: Row, parser: Parser) -> dict[str, Any]:
+    """Return the filled columns that writing the example would lose, under names that keep their meaning."""
+    if parser is _own:
+        kept = _unknown_fields(row)
+    else:
+        kept = {name for name in row if not _BENCHMARK_QUESTION.fullmatch(name)}
+    others: dict[str, Any] = {}
+    for name, value in row.written:
+        if plain_name(name) not in kept or is_gap(value):
+            continue
+        # A benchmark's `video` or `id` means something else than ours.
+        key = f"source_{name}" if plain_name(name) in _OWN_FIELDS - {"split"} else name
+        while key in others:
+            key += "_"
+        others[key] = value
+    return others
 
 
 def _unknown_fields(row: Row) -> set[str]:
@@ -217,7 +232,8 @@ def _name_fields_left_out(path: Path, examples: Sequence[Example], rows: Sequenc
                 f"{row.place}: '{like_options[0]}' cannot be read as options; give a list called 'options', "
                 "or one column for each, called option_a, option_b and so on"
             )
-        is_complete = example.request.options and example.labels.answer is not None
+        is_answered = example.labels.answer is not None or example.labels.unanswerable
+        is_complete = example.request.options and is_answered
         left_out.update(like_options if is_complete else unknown)
     if left_out:
         names = ", ".join(f"'{name}'" for name in sorted(left_out))

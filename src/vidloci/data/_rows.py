@@ -29,6 +29,8 @@ Parsed = TypeVar("Parsed")
 _HEADER_WITHIN_ROWS = 20
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(?:[,.\s]\d{3}){2,}")
+# What R, NumPy, spreadsheets and databases write for a missing value.
+_MISSING = ("NA", "<NA>", "NaN", "nan", "#N/A", "NULL", "\\N")
 _QUOTED_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
 
 
@@ -43,15 +45,16 @@ class Row(UserDict[str, Any]):
         self.place = place
         self.written = list(fields)
         self.delimiter = delimiter  # of its table, where every value is text
-        self.names = {_plain_name(name) for name, _ in self.written}
-        self._repeated = set()
+        self.names = {plain_name(name) for name, _ in self.written}
+        self.doubts: dict[str, str] = {}
+        """For each field that could be read in two ways, the message that refuses it."""
         for name, value in self.written:
-            if not is_gap(value) and self.data.setdefault(_plain_name(name), value) != value:
-                self._repeated.add(_plain_name(name))
+            if not is_gap(value) and self.data.setdefault(plain_name(name), value) != value:
+                self.doubts[plain_name(name)] = f"two columns are named '{plain_name(name)}'"
 
     def __getitem__(self, key: str) -> Any:
-        if key in self._repeated:
-            raise ValueError(f"two columns are named '{key}'")
+        if key in self.doubts:
+            raise ValueError(self.doubts[key])
         return self.data[key]
 
     def first_of(self, *keys: str) -> str:
@@ -216,7 +219,7 @@ def read_content(path: Path, *columns: str) -> Any:
             return list(_json_lines(path, text))
         raise VidlociError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
     is_one_line = isinstance(content, dict) and any(
-        _plain_name(key) in ("id", "question") and not isinstance(value, list | dict)
+        plain_name(key) in ("id", "question") and not isinstance(value, list | dict)
         for key, value in content.items()
     )
     return [_as_row(f"{path}, line 1", content)] if is_one_line else content
@@ -249,7 +252,7 @@ def _as_row(place: str, record: Any, **extra: str) -> Row:
 
 
 def _json_lines(path: Path, text: str) -> Iterator[Row]:
-    for number, line in enumerate(text.replace("\n\ufeff", "\n").split("\n"), start=1):
+    for number, line in enumerate(text.split("\n"), start=1):
         place = f"{path}, line {number}"
         try:
             if line.strip():
@@ -275,24 +278,46 @@ def _table_rows(path: Path, text: str, columns: Sequence[str]) -> list[Row]:
         # Programs that write tabs seldom quote, so a stray quote there is only text.
         has_stray_quote = '"' in text and not _is_well_quoted(text, delimiter)
         quoting: Any = csv.QUOTE_NONE if has_stray_quote and delimiter == "\t" else csv.QUOTE_MINIMAL
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, quoting=quoting)
-        rows = []
+        # The reader does not say which cells had quotes, so a space, stripped later, sets "NA" apart from NA.
+        spaced = _quoted_cell("|".join(map(re.escape, _MISSING)), delimiter).sub(r'"\1 "', text)
+        reader = csv.reader(io.StringIO(spaced), delimiter=delimiter, skipinitialspace=True, quoting=quoting)
+        lines = {}
         try:
             header = next((row for row in islice(reader, _HEADER_WITHIN_ROWS) if _has(row, columns)), [])
             for cells in reader if header else ():
                 _check_cells(cells, header, has_stray_quote)
-                if "".join(cells).strip() and list(map(_plain_name, cells)) != list(map(_plain_name, header)):
-                    fields = zip_longest(header, map(str.strip, cells), fillvalue="")
-                    rows.append(Row(f"{path}, line {reader.line_num}", fields, delimiter))
+                if "".join(cells).strip() and list(map(plain_name, cells)) != list(map(plain_name, header)):
+                    lines[f"{path}, line {reader.line_num}"] = list(zip_longest(header, cells, fillvalue=""))
         except csv.Error as error:
             raise VidlociError(f"{path}, line {reader.line_num}: {error}") from error
         if header:
-            return rows
+            quotes_text = bool(_quoted_cell(r"[\w ]+", delimiter).search(text))
+            return list(_rows_of_cells(lines, delimiter, quotes_text))
     raise VidlociError(f"{path}: no header row with the columns {', '.join(columns)}")
 
 
+def _quoted_cell(content: str, delimiter: str) -> re.Pattern[str]:
+    return re.compile(rf'(?<![^{delimiter}\n ])"({content})"(?![^{delimiter}\n])')
+
+
+def _rows_of_cells(
+    lines: dict[str, list[tuple[str, str]]], delimiter: str, quotes_text: bool
+) -> Iterator[Row]:
+    """A bare NA is a gap in a table that quotes its text, and is text in one that leaves its gaps empty."""
+    has_empty_cells = any(name and not cell for cells in lines.values() for name, cell in cells)
+    for place, cells in lines.items():
+        fields = ((name, "" if quotes_text and cell in _MISSING else cell.strip()) for name, cell in cells)
+        row = Row(place, fields, delimiter)
+        for name, cell in cells:
+            if cell in _MISSING and not quotes_text and not has_empty_cells:
+                row.doubts[plain_name(name)] = (
+                    f"'{name}' is {cell}, which may be text or a gap; put it in quotes, or leave it empty"
+                )
+        yield row
+
+
 def _has(header: list[str], columns: Sequence[str]) -> bool:
-    names = set(map(_plain_name, header)) - {""}
+    names = set(map(plain_name, header)) - {""}
     return len(names) > 1 and all(names.intersection(column.split(" or ")) for column in columns)
 
 
@@ -313,7 +338,7 @@ def _is_well_quoted(text: str, delimiter: str) -> bool:
 
 
 @lru_cache(1024)
-def _plain_name(written: str) -> str:
+def plain_name(written: str) -> str:
     """`Option (A)` becomes `option_a`."""
     return "_".join(re.findall(r"\w+", written.lower()))
 

@@ -68,7 +68,7 @@ def annotating(source: Path, out: Path, config: Config, port: int) -> Iterator[s
 
 class Change(BaseModel, extra="forbid"):
     before: dict[str, Any]
-    """The fields that the change rests on, as the page last knew them."""
+    """All the question's fields, as the page last knew them."""
     after: dict[str, Any]
 
 

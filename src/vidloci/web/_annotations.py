@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,17 @@ from vidloci.data import (
     Labels,
     Row,
     check_files_exist,
-    choose_subset,
-    other_fields,
     parse_each,
     parse_own,
-    read_with_rows,
+    read_questions,
     write_questions,
 )
 
 _KEYFRAME_REACH_S = 1.0
-_CALLED = {"keyframes_s": "keyframes", "unanswerable": "reason for no answer", "reviewed": "acceptance"}
 
 
 class Conflict(VidlociError):
-    """A change rests on a field that someone else has changed."""
+    """A change was made to another version of a question than the one in the file."""
 
 
 class Annotations:
@@ -40,25 +38,21 @@ class Annotations:
             raise VidlociError(f"{out}: annotations are saved as JSON Lines, so the name must end in .jsonl")
         self._out = out
         self._lock = threading.Lock()
-        read = read_with_rows(source, config)
-        self._suggested = choose_subset([example for example, _ in read], source, config)
+        self._suggested = read_questions(source, config)
         check_files_exist(self._suggested)
-        resumed = read_with_rows(out, DataConfig()) if out.exists() else []
-        saved = {example.id: example for example, _ in resumed}
+        resumed = read_questions(out, DataConfig()) if out.exists() else []
+        saved = {example.id: example for example in resumed}
         if strangers := saved.keys() - {each.id for each in self._suggested}:
             raise VidlociError(
                 f"{out}: its question '{min(strangers)}' is not in {source}; choose another --out"
             )
-        self._current = [_with_files_of(each, saved.get(each.id, each)) for each in self._suggested]
-        self._others = {example.id: other_fields(row) for example, row in read}
-        for example, row in resumed:
-            self._others[example.id] = _with_withheld(self._others[example.id], None) | other_fields(row)
+        self._current = [_resumed(example, saved.get(example.id, example)) for example in self._suggested]
         self.clock = FrameClock(config)
         self.videos = list(dict.fromkeys(each.request.video for each in self._suggested))
         places = [(each.id, each.request.video.resolve()) for each in self._suggested]
         self.identity = digest(out.resolve(), places)
         """Differs if a question's place could mean another question."""
-        write_questions(out, self._current, self._others)  # now, so that a failure costs no work
+        write_questions(out, self._current)  # now, so that a failure costs no work
 
     def __len__(self) -> int:
         return len(self._current)
@@ -80,17 +74,16 @@ class Annotations:
         """Change the fields of `after`, and give them all as they now are. Sending it twice does no harm."""
         with self._lock:
             now = self._fields(number)
-            if unknown := (before.keys() | after.keys()) - now.keys():
+            if unknown := after.keys() - now.keys():
                 raise VidlociError(f"a question has no field '{min(unknown)}'")
-            for name in before.keys() | after.keys():
-                if now[name] not in (before.get(name), after.get(name, before.get(name))):
-                    raise Conflict(f"its {_CALLED.get(name, name)} changed in another tab")
-            edited, withheld = self._edited(number, now | after)
-            current = [*self._current[:number], edited, *self._current[number + 1 :]]
-            others = self._others | {edited.id: _with_withheld(self._others[edited.id], withheld)}
-            write_questions(self._out, current, others)
+            if now | after == now:
+                return now
+            if before != now:
+                raise Conflict("the question changed in another tab")
+            current = self._current.copy()
+            current[number] = self._edited(number, now | after)
+            write_questions(self._out, current)
             self._current = current
-            self._others = others
             return self._fields(number)
 
     def _fields(self, number: int) -> dict[str, Any]:
@@ -100,14 +93,14 @@ class Annotations:
         return {
             "question": example.request.question,
             "options": list(example.request.options),
-            "answer": self._others[example.id].get(WITHHELD_ANSWER) if answer is None else answer,
+            "answer": example.other_fields.get(WITHHELD_ANSWER) if answer is None else answer,
             "unanswerable": example.labels.unanswerable,
             "keyframes_s": list(self.clock.keyframes_s(example)),
             "reviewed": _is_reviewed(example),
         }
 
-    def _edited(self, number: int, fields: dict[str, Any]) -> tuple[Example, int | str | None]:
-        """The question, checked as a line of a file would be; and its answer, if that is set aside."""
+    def _edited(self, number: int, fields: dict[str, Any]) -> Example:
+        """Check the fields as a line of a file would be, and return the question that has them."""
         original = self._suggested[number]
         video = self.clock.open(original.request.video)
         _check_options(fields["options"])
@@ -117,7 +110,8 @@ class Annotations:
         keyframes_s = tuple(sorted(inside_s))
         unanswerable = parsed.labels.unanswerable
         unreviewed = None if _is_reviewed(original) else original.labels.provenance
-        edited = original.with_request(question=parsed.request.question, options=parsed.request.options)
+        current = self._current[number]
+        edited = current.with_request(question=parsed.request.question, options=parsed.request.options)
         edited = edited.with_labels(
             answer=None if unanswerable else parsed.labels.answer,
             unanswerable=unanswerable,
@@ -126,7 +120,10 @@ class Annotations:
             spans=() if unanswerable else _evidence(original.labels, keyframes_s),
             provenance=REVIEWED if fields["reviewed"] is True else unreviewed,
         )
-        return edited, parsed.labels.answer if unanswerable else None
+        if _is_reviewed(edited):
+            _check_answered(edited, original)
+        others = _with_withheld(current.other_fields, parsed.labels.answer if unanswerable else None)
+        return replace(edited, other_fields=others)
 
 
 def _is_reviewed(example: Example) -> bool:
@@ -138,9 +135,19 @@ def _with_withheld(others: dict[str, Any], answer: int | str | None) -> dict[str
     return kept if answer is None else kept | {WITHHELD_ANSWER: answer}
 
 
+def _check_answered(example: Example, original: Example) -> None:
+    """Only an open question that came without an answer may be accepted for its evidence alone."""
+    labels = example.labels
+    is_search = labels.spans and not example.request.options and original.labels.answer is None
+    if labels.answer is None and not labels.unanswerable and not is_search:
+        raise VidlociError("an accepted question needs its right answer, or the reason why it has none")
+
+
 def _check_options(options: Any) -> None:
     if not (isinstance(options, list) and all(isinstance(each, str) for each in options)):
         raise VidlociError("the options must be a list of texts")
+    if len(options) == 1:
+        raise VidlociError("one option is left; add another, or remove it to make the question an open one")
     plain = [" ".join(each.split()).casefold() for each in options]
     if "" in plain:
         raise VidlociError(f"option {plain.index('') + 1} is empty; fill it in or remove it")
@@ -149,10 +156,11 @@ def _check_options(options: Any) -> None:
             raise VidlociError(f"{count} options are '{text}'; each must differ")
 
 
-def _with_files_of(source: Example, saved: Example) -> Example:
-    """The source's files are the only ones that are served."""
+def _resumed(source: Example, saved: Example) -> Example:
+    """Give a saved question the source's files, which alone are served, and any fields that it lacks."""
     request = source.request
-    return saved.with_request(video=request.video, subtitles=request.subtitles, poses=request.poses)
+    saved = saved.with_request(video=request.video, subtitles=request.subtitles, poses=request.poses)
+    return replace(saved, other_fields=_with_withheld(source.other_fields, None) | saved.other_fields)
 
 
 def _evidence(suggested: Labels, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:

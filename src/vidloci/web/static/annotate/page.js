@@ -3,11 +3,17 @@
 import { clock, fill, make } from "/shared/parts.js";
 import { get } from "../api.js";
 import { button, failure, notice, still } from "../ui.js";
-import { sentence } from "../words.js";
 import { Draft } from "./draft.js";
 import { Viewer, roundedUp } from "./viewer.js";
 
 const GLANCE_MS = 600; // a question cannot have been read in less, so an earlier Accept was meant for the last one
+
+const LABELS = {
+  question: "question",
+  answer: "options and answer",
+  unanswerable: "reason for no answer",
+  keyframes: "keyframes",
+};
 
 const $ = (id) => document.getElementById(id);
 const overview = await get("questions");
@@ -15,7 +21,7 @@ const { questions } = overview;
 // The questions of one video are taken together, however the file orders them.
 const order = [...questions.keys()].sort((a, b) => questions[a].video - questions[b].video);
 const viewer = new Viewer(showTime);
-const shown = {}; // each field as the form has it, so that one is only written when another tab changed it
+const shown = {}; // what each part of the page was drawn from, so that it is only drawn again when that changes
 let number = order[0];
 let item = null;
 let draft = null;
@@ -52,40 +58,62 @@ function showPlace() {
 }
 
 function showDraft() {
-  const { error, isSaved, fields, saved } = draft;
+  const { error, conflicts, isSaved, fields, saved } = draft;
   questions[number].reviewed = saved.reviewed;
-  const why = error && (error.status ? error.message : "the server does not answer");
-  $("status").textContent = error ? `Not saved: ${why}` : isSaved ? `Saved to ${overview.out}` : "Saving…";
-  $("status").classList.toggle("bad", Boolean(error));
-  showTrouble(error);
+  const failed = error && (error.status ? error.message : "the server does not answer");
+  const why = failed || (conflicts.length && changedElsewhere(conflicts));
+  $("status").textContent = why ? `Not saved: ${why}` : isSaved ? `Saved to ${overview.out}` : "Saving…";
+  $("status").classList.toggle("bad", Boolean(why));
+  showTrouble();
   showFields(fields);
   showPlace();
 }
 
-function showTrouble(error) {
-  const kind = error ? `${error.status ?? 0}` : "";
-  if (kind === $("trouble").dataset.kind) return;
-  $("trouble").dataset.kind = kind;
-  const settle = (keepsOwn) => async () => draft.settle((await get(draft.path)).fields, keepsOwn);
+const changedElsewhere = (names) => `another tab changed its ${names.map((name) => LABELS[name]).join(", ")}`;
+
+function showTrouble() {
+  const { error, conflicts, unseen, fields, saved } = draft;
+  const isAway = error && [0, 410].includes(error.status ?? 0);
+  const versions = conflicts.map((name) => [name, inWords(name, fields), inWords(name, saved)]);
+  if (!isNew("trouble", [isAway, versions, unseen])) return; // a button must stay while it is pressed
   const again = [
     "Your edit is not saved yet. Keep this tab open and run the same ",
     make("code", "vidloci annotate"),
     " again, and it will be.",
   ];
-  const choices = [button("", "Keep mine", settle(true)), button("", "Take theirs", settle(false))];
   fill(
     $("trouble"),
-    ["0", "410"].includes(kind) && notice("failure", again),
-    kind === "409" && notice("failure", `Your edit is not saved. ${sentence(error.message)}`, choices),
+    isAway && notice("failure", again),
+    unseen.length > 0 && notice("warning", `Not accepted: ${changedElsewhere(unseen)}. Check it again.`),
+    versions.map(conflict),
   );
 }
 
-function showFields({ question, options, answer, unanswerable, keyframes_s }) {
-  const isNew = (name, value) => {
-    const was = shown[name];
-    shown[name] = JSON.stringify(value);
-    return was !== shown[name];
+function conflict([name, mine, theirs]) {
+  const side = (title, value, label, keepsOwn) =>
+    make("div.stack", make("b", title), make("p", value), button("", label, () => draft.settle(name, keepsOwn)));
+  const sides = [side("Mine", mine, "Keep mine", true), side("Theirs", theirs, "Take theirs", false)];
+  return notice("failure", [`Another tab also changed the ${LABELS[name]}.`, make("div.sides", sides)]);
+}
+
+function inWords(name, { question, options, answer, unanswerable, keyframes_s }) {
+  const listed = options.map((text, place) => (place === answer ? `${text} (right)` : text));
+  const values = {
+    question,
+    answer: options.length ? listed.join("\n") : answer,
+    unanswerable,
+    keyframes: keyframes_s.map((seconds) => clock(seconds, 2)).join(", "),
   };
+  return values[name] || "(none)";
+}
+
+function isNew(name, value) {
+  const was = shown[name];
+  shown[name] = JSON.stringify(value);
+  return was !== shown[name];
+}
+
+function showFields({ question, options, answer, unanswerable, keyframes_s }) {
   // What is being typed stays as it is, though the file holds it without its outer spaces.
   const write = (control, text) => control.value.trim() === text.trim() || (control.value = text);
   write($("question"), question);
@@ -107,10 +135,12 @@ function showFields({ question, options, answer, unanswerable, keyframes_s }) {
 }
 
 function optionRow(place) {
+  const choose = () => draft.edit({ answer: place });
+  const type = ({ target }) => draft.edit({ options: draft.fields.options.with(place, target.value.trim()) });
   return make(
     "div.row",
-    make("input", { type: "radio", name: "right", value: place, ariaLabel: `Option ${place + 1} is right` }),
-    make("input.grow", { type: "text", ariaLabel: `Option ${place + 1}` }),
+    make("input", { type: "radio", name: "right", ariaLabel: `Option ${place + 1} is right`, oninput: choose }),
+    make("input.grow", { type: "text", ariaLabel: `Option ${place + 1}`, oninput: type }),
     button(".quiet.square", `Remove option ${place + 1}`, () => removeOption(place), "close"),
   );
 }
@@ -143,17 +173,6 @@ function showSuggestions() {
 
 // Editing
 
-function readForm() {
-  const options = [...$("options").querySelectorAll("[type=text]")].map((each) => each.value.trim());
-  const picked = $("options").querySelector(":checked");
-  draft.edit({
-    question: $("question").value.trim(),
-    options,
-    answer: options.length ? picked && Number(picked.value) : $("answer").value.trim() || null,
-    unanswerable: $("unanswerable").value.trim() || null,
-  });
-}
-
 /** An open question's answer becomes its first option. */
 function addOption() {
   const { options, answer } = draft.fields;
@@ -165,14 +184,12 @@ function addOption() {
   [...$("options").querySelectorAll("[type=text]")].find((each) => !each.value).focus();
 }
 
-/** With fewer than two left, the question becomes an open one. */
+/** Without its last option the question becomes an open one, which keeps that option if it was right. */
 function removeOption(place) {
   const { options, answer } = draft.fields;
   const left = options.toSpliced(place, 1);
   const right = answer === null || answer === place ? null : answer - (answer > place);
-  draft.edit(
-    left.length > 1 ? { options: left, answer: right } : { options: [], answer: left[right] || null },
-  );
+  draft.edit({ options: left, answer: left.length ? right : options[answer] || null });
   $("add").focus();
 }
 
@@ -193,7 +210,8 @@ async function open(wanted, lastEdit) {
   const focused = document.activeElement;
   isMoving = $("work").inert = true; // nothing typed meanwhile can land on the wrong question
   await draft?.edit(lastEdit);
-  if (!draft?.error && wanted !== undefined) await load(wanted);
+  const mayLeave = !draft || (draft.isSaved && !draft.error && !draft.unseen.length);
+  if (mayLeave && wanted !== undefined) await load(wanted);
   isMoving = $("work").inert = false;
   showPlace();
   focused.focus();
@@ -207,10 +225,11 @@ async function load(wanted) {
     await viewer.open(`${overview.file}-${questions[number].video}`);
   } catch (error) {
     item = draft = null;
+    delete shown.trouble;
     fill(
       $("trouble"),
       failure(error, () => open(wanted)),
-    ).dataset.kind = "unopened";
+    );
   }
   $("work").hidden = !item;
   if (!item) return;
@@ -241,7 +260,9 @@ $("accept").onclick = accept;
 $("accept").onkeydown = (event) => (event.repeat ? event.preventDefault() : undefined);
 $("reopen").onclick = () => draft.edit({ reviewed: false });
 $("time").oninput = () => viewer.seek(Number($("time").value));
-$("form").oninput = readForm;
+$("question").oninput = ({ target }) => draft.edit({ question: target.value.trim() });
+$("answer").oninput = ({ target }) => draft.edit({ answer: target.value.trim() || null });
+$("unanswerable").oninput = ({ target }) => draft.edit({ unanswerable: target.value.trim() || null });
 $("form").onsubmit = (event) => event.preventDefault();
 for (const each of document.querySelectorAll("[data-frames]"))
   each.onclick = () => viewer.step(Number(each.dataset.frames));
