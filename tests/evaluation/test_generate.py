@@ -64,8 +64,31 @@ def test_the_recipe_drops_what_needs_no_video_marks_the_rest_and_resumes(config,
     ) == (100, 4, 3)
 
 
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("What is next to the fridge?", {"What is next to the fridge?"}),
+        ("Is the cup on the table?", set()),
+        ("Whatever next?", set()),
+    ],
+)
+def test_a_question_with_another_opening_is_never_joined_to_the_wanted_one(
+    config, server, tmp_path, reply, kept
+):
+    server.reply = lambda request: (
+        completion(reply) if "Write one question" in text_of(request) else author(request)
+    )
+    video, out = coloured(tmp_path / "a.mp4", 8, [("red", 0, 8)]), tmp_path / "vmb.jsonl"
+    if kept:
+        vidloci.generate_questions(video, out, config, count=1)
+        assert {line["question"] for line in read_lines(out)} == kept
+    else:
+        with pytest.raises(vidloci.VidlociError, match="'not a question and an answer': 4"):
+            vidloci.generate_questions(video, out, config, count=1)
+
+
 def test_distractors_alone_and_none_is_invented(config, server, tmp_path):
-    asked = {"video": "absent.mp4", "answer": "a cat"}
+    asked = {"video": "absent.mp4", "answer": "a cat", "note": "mine"}
     lines = [asked | {"id": str(n), "question": f"What {n}?"} for n in range(12)] + [
         asked | {"id": "x", "question": "Hard?"}
     ]
@@ -75,6 +98,7 @@ def test_distractors_alone_and_none_is_invented(config, server, tmp_path):
     *done, hard = read_lines(tmp_path / "out.jsonl")
     assert ({each["options"][each["answer"]] for each in done}, hard["answer"]) == ({"A cat"}, "a cat")
     assert len({each["answer"] for each in done}) >= 4
+    assert {line["note"] for line in (*done, hard)} == {"mine"}
 
 
 def test_a_decimal_is_not_taken_for_a_list_number(config, server, tmp_path):

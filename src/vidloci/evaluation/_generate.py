@@ -11,6 +11,7 @@ import numpy as np
 
 from vidloci.core import (
     MOST_QUESTION_CHARACTERS,
+    QUESTION_WORDS,
     AnyPath,
     Config,
     Cost,
@@ -25,6 +26,7 @@ from vidloci.core import (
     log,
     map_ahead,
     track,
+    words_of,
 )
 from vidloci.data import MODEL_LABELLED, Example, Labels, read_questions, write_questions
 from vidloci.evaluation._grading import length_group
@@ -215,12 +217,10 @@ class _Author:
     def question(self, stretch: _Stretch, kind: str) -> Example | str:
         """A question, or why there is none."""
         about, opening = _KINDS[kind]
-        words, mark, _ = self._write(_ASK.format(notes=stretch.notes, about=about), 32, opening).partition(
-            "?"
-        )
+        question = self._question(_ASK.format(notes=stretch.notes, about=about), opening)
         template, tokens = (_NARRATE, 96) if kind == "open" else (_ANSWER, 16)
-        prompt = template.format(notes=stretch.notes, question=words + mark)
-        answer = self._write(prompt, tokens).strip(". ") if mark else ""
+        prompt = template.format(notes=stretch.notes, question=question)
+        answer = self._write(prompt, tokens).strip(". ") if question else ""
         if not answer:
             return "not a question and an answer"
         labels = Labels(
@@ -232,7 +232,7 @@ class _Author:
             provenance=MODEL_LABELLED,
         )
         example = Example(
-            f"{stretch.name}-{stretch.span[0]:g}-{kind}", Request(stretch.video, words + mark), labels
+            f"{stretch.name}-{stretch.span[0]:g}-{kind}", Request(stretch.video, question), labels
         )
         if kind == "open":
             return example
@@ -263,6 +263,18 @@ class _Author:
         offered = example.with_request(options=shuffled)
         return offered.with_labels(answer=shuffled.index(options[0]), provenance=MODEL_LABELLED)
 
+    def _question(self, prompt: str, opening: str) -> str:
+        """Return the question that the model writes, or nothing if it is not one with that opening."""
+        text, mark, _ = self._write(prompt, 32, opening).partition("?")
+        # A local model goes on from the opening, whereas a server writes the whole sentence.
+        if self._config.llm.backend == "local" and words_of(text)[:1] != [opening.lower()]:
+            text = f"{opening} {text}"
+        words = words_of(text)
+        begins_well = (
+            len(words) > 1 and words[0] == opening.lower() and words[1] not in QUESTION_WORDS.split()
+        )
+        return text + mark if mark and begins_well else ""
+
     def _needs_the_video(self, example: Example) -> bool:
         options = example.request.options
         prompt = question_text(example.request.question, options, self._config.reader.prompt)
@@ -271,13 +283,12 @@ class _Author:
         return guess != str(example.labels.answer)
 
     def _write(self, prompt: str, max_tokens: int, opening: str = "") -> str:
-        """The reply's first line, with the opening and without any label or quotes."""
+        """The reply's first line, without any label or quotes."""
         write = self._models.open(self._config.llm).write
         said = self._cached(
             digest(prompt, max_tokens, opening), lambda: write([prompt], max_tokens, opening).said
         )
-        line = _REPLY_LABEL.sub("", next(iter(said.splitlines()), "")).strip(' "*')
-        return line if not line or line.lower().startswith(opening.lower()) else f"{opening} {line}"
+        return _REPLY_LABEL.sub("", next(iter(said.splitlines()), "")).strip(' "*')
 
     def _cached(self, key: str, ask: Callable[[], str]) -> str:
         saved = self._store.get(key)
