@@ -4,15 +4,18 @@ import os
 import re
 import runpy
 import signal
+import struct
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from pytorch_lightning import Trainer
 from safetensors.numpy import load_file, save_file
 from support.datasets import colour_questions, miniature_nextqa, read_lines, write_lines
 from support.server import completion, pictures_of
@@ -54,6 +57,26 @@ def curve(run, name):
         return [
             (int(row["step"]), float(row["value"])) for row in csv.DictReader(file) if row["name"] == name
         ]
+
+
+def wandb_steps(file, name):
+    """An offline run is a LevelDB log: blocks of 32 KiB, in which each piece of a record has a header."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    content, place, record, steps = file.read_bytes(), 7, b"", []
+    while place < len(content):
+        length, kind = struct.unpack_from("<HB", content, place + 4)
+        record += content[place + 7 : place + 7 + length]
+        place += 7 + length
+        if -place % 32768 < 7:
+            place += -place % 32768
+        if kind in (1, 4):  # a whole record, or its last piece
+            items = Record.FromString(record).history.item
+            row = {item.key or item.nested_key[0]: item.value_json for item in items}
+            if name in row:
+                steps.append(int(row["trainer/global_step"]))
+            record = b""
+    return steps
 
 
 def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny, server, tmp_path, caplog):
@@ -216,8 +239,31 @@ def test_the_same_command_resumes_after_a_kill_with_one_curve_and_one_wandb_run(
     saved = torch.load(checkpoint, weights_only=True)
     assert saved["global_step"] == saved["optimizer_states"][0]["state"][0]["step"] == step + 3
     assert [each for each, _ in curve(tmp_path / "run", "train/loss")] == list(range(1, step + 4))
-    parts = [path.name for path in tmp_path.glob("run/wandb/offline-run-*/*.wandb")]
-    assert (len(parts), len(set(parts))) == (2, 1)
+    (whole,) = tmp_path.glob("run/wandb/offline-run-*/*.wandb")  # so no part can replace another on sync
+    (earlier,) = tmp_path.glob("run/wandb-superseded/offline-run-*/*.wandb")
+    assert (whole.name, wandb_steps(whole, "train/loss")) == (earlier.name, list(range(1, step + 4)))
+    assert wandb_steps(whole, "validation/hit@1") == [0, step + 3]
+
+
+@pytest.mark.parametrize("redraw_every", [0, 3])
+def test_a_run_that_is_killed_at_every_checkpoint_has_every_step_once(
+    settings, tmp_path, monkeypatch, redraw_every
+):
+    class Killed(BaseException):
+        pass
+
+    def save_and_die(trainer, *arguments, save=Trainer.save_checkpoint):
+        save(trainer, *arguments)
+        raise Killed
+
+    monkeypatch.setattr(Trainer, "save_checkpoint", save_and_die)
+    settings += ["train.teacher=spans", "train.steps=7", "train.save_every=1", "train.validate_every=2"]
+    for step in range(1, 8):
+        with suppress(Killed):
+            train(*settings, f"train.redraw_every={redraw_every}")
+        assert read_checkpoint(tmp_path / "run/last.ckpt").step == step
+    assert [step for step, _ in curve(tmp_path / "run", "train/loss")] == list(range(1, 8))
+    assert [step for step, _ in curve(tmp_path / "run", "validation/hit@1")] == [0, 2, 4, 6, 7]
 
 
 def test_two_processes_with_workers_finish_on_uneven_shards_and_count_each_question_once(settings, tmp_path):

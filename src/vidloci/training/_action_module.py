@@ -105,7 +105,7 @@ class ActionModule(ExportableModule):
 
     def training_step(self, rows: Tensor, _: int) -> Tensor:
         loss = torch.stack(list(self.losses(rows).values())).sum()
-        self.log("train/loss", loss, batch_size=len(rows))
+        self.report_training({"loss": loss})
         return loss
 
     def validation_step(self, rows: Tensor, _: int) -> None:

@@ -1,19 +1,21 @@
 """Train the action head: from narrated videos, to shards of their glances and labels, to a checkpoint."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import snowballstemmer
 
 from vidloci.core import (
     Config,
     Floats,
     TuningConfig,
     VidlociError,
+    bare,
     content_stamp,
     digest,
     log,
@@ -35,11 +37,13 @@ from vidloci.palace.build import (
     thing_words,
     verb_forms,
 )
-from vidloci.training._shards import run_folder, shards_folder
+from vidloci.training._shards import distinct_parts, run_folder, shards_folder
+from vidloci.training._slurm import requeuing
 
 _FORMAT_VERSION = 1
 _MOST_FOLDS = 5
 _LEAST_GLANCES = 10
+_STEMMER = snowballstemmer.stemmer("english")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,7 @@ class Narrated:
     folds: np.ndarray
 
 
+@requeuing()
 def train_actions(config: Config) -> Path:
     """Shard the narrated videos if that is still to do, and learn to tell verbs and the things in hand.
 
@@ -107,32 +112,36 @@ def train_actions(config: Config) -> Path:
 
 def things_named(narration: Narration, words: Sequence[str]) -> Floats:
     """A word that only shares its noun with a named thing, as "frying pan" does with "pan", is left open."""
-    listed = set(map(_stems, narration.things))
-    said = _stems(narration.sentence)
+    parts = [part for thing in narration.things for part in (thing, *thing.lower().split(" and "))]
+    listed = {_singulars(bare(part)) for part in parts}
+    said = _singulars(narration.sentence)
     phrases = listed or {
         said[start : start + length] for start in range(1, len(said)) for length in (1, 2, 3)
     }
     nouns = {phrase[-1:] for phrase in phrases}
     return np.array(
-        [1 if each in phrases else np.nan if each[-1:] in nouns else 0 for each in map(_stems, words)]
+        [1 if each in phrases else np.nan if each[-1:] in nouns else 0 for each in map(_singulars, words)]
     )
 
 
 def verb_named(narration: Narration) -> Floats:
     """The first verb that is known, in any regular form."""
-    verbs = verb_forms()
-    for word in words_of(narration.verb or narration.sentence):
-        named = [any(_is_form_of(word, plain) for plain in forms) for forms in verbs.values()]
-        if any(named):
-            return np.eye(len(verbs))[named.index(True)]
-    return np.full(len(verbs), np.nan)
+    numbers = _verb_numbers()
+    labels = np.eye(len(verb_forms()))
+    for stem in _STEMMER.stemWords(words_of(narration.verb or narration.sentence)):
+        if stem in numbers:
+            return labels[numbers[stem]]
+    return np.full(len(labels), np.nan)
 
 
-def _is_form_of(word: str, verb: str) -> bool:
-    return bool(re.fullmatch(rf"{verb}(e?s)?|{verb.removesuffix('e')}{verb[-1]}?(ing|ed)", word))
+@cache
+def _verb_numbers() -> dict[str, int]:
+    """Give the verb's number for the stem of each word that may name one."""
+    forms = verb_forms().values()
+    return {stem: number for number, words in enumerate(forms) for stem in _STEMMER.stemWords(words)}
 
 
-def _stems(text: str) -> tuple[str, ...]:
+def _singulars(text: str) -> tuple[str, ...]:
     return tuple(map(singular, words_of(text)))
 
 
@@ -146,11 +155,12 @@ def _ensure_shards(config: Config, models: Models, settings: dict[str, Any]) -> 
     """Returns the shards of all the source's videos, whichever job makes them."""
     data = config.data
     videos = read_narrations(Path(str(data.source)), Path(data.videos) if data.videos else None)
+    names = distinct_parts(videos)
     shards = []
     for number, (video, narrations) in enumerate(videos.items()):
         told = list(map(asdict, narrations))
         inputs = digest(content_stamp(video), told, config.palace.step_s)
-        shard = shards_folder(config, "actions") / f"actions-{digest(video.parts[-2:])[:16]}.tar"
+        shard = shards_folder(config, "actions") / f"actions-{digest(names[video])[:16]}.tar"
         shards.append(shard)
         description = {"format_version": _FORMAT_VERSION, "settings": settings, "inputs": inputs}
         if number % data.jobs == data.job and _description(shard) != description:

@@ -1,35 +1,30 @@
 """Run Lightning so that the same command starts a run, resumes it, or finds it finished."""
 
-import csv
 import logging
-import uuid
 import warnings
-from collections import defaultdict
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningDataModule, LightningModule, Trainer
-from pytorch_lightning.callbacks import ModelCheckpoint
-from pytorch_lightning.loggers import Logger, WandbLogger
-from pytorch_lightning.utilities import rank_zero_only
+from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
+from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from vidloci.core import Config, VidlociError, changed_settings, log, pick_device, wandb_options, write_text
+from vidloci.core import Config, VidlociError, atomic_path, changed_settings, log, pick_device
+from vidloci.training._curves import Curves
 from vidloci.training._export import CHECKPOINT_VERSION, LAST, Trained, latest_checkpoint, read_checkpoint
+from vidloci.training._slurm import may_requeue, time_is_up
 
 # What may change when a run is resumed.
 _FREE = ("steps", "out", "validate_every", "save_every", "workers", "devices", "nodes", "wandb")
-_LINES = 20  # of progress, over a whole run
-_MOST_STEPS_A_LINE = 25
 
 
 class ExportableModule(LightningModule):
     """Its checkpoints also hold the model ready for export, and how it was made."""
 
     kind: str
+    curves: Curves
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -48,13 +43,15 @@ class ExportableModule(LightningModule):
             torch.distributed.all_gather_object(shares, share)
         return shares
 
+    def report_training(self, figures: dict[str, torch.Tensor]) -> None:
+        """Lightning's `log` would write a step's figures only after that step's checkpoint."""
+        self.curves.add(
+            "train", {name: value.item() for name, value in figures.items()}, self.global_step + 1
+        )
+
     def report_validation(self, metrics: dict[str, float]) -> None:
-        """Unlike `log`, it also works before the first step."""
         self._validation = {"metrics": metrics, "step": self.global_step}
-        for logger in self.loggers:
-            logger.log_metrics(
-                {f"validation/{name}": each for name, each in metrics.items()}, self.global_step
-            )
+        self.curves.add("validation", metrics, self.global_step)
 
     def on_train_batch_end(self, *_: Any) -> None:
         if self.global_step >= self.config.train.steps:
@@ -79,60 +76,40 @@ class ExportableModule(LightningModule):
         self._validation = checkpoint["vidloci"]["validation"]
 
 
-class _Checkpoints(ModelCheckpoint):
-    def on_train_batch_end(self, trainer: Trainer, *others: Any) -> None:
-        # The last is saved after its validation, since it marks the run finished.
-        if trainer.global_step < trainer.max_steps:
-            super().on_train_batch_end(trainer, *others)
+class _Checkpoints(Callback):
+    """Saves only once a step and its validation are in the curves, since a resumed run repeats neither."""
 
-
-class _PlainLogger(Logger):
-    """Prints the figures, and keeps them in one CSV. Lightning's own starts its file afresh on resuming."""
-
-    name = "plain"
-    version = 0
-
-    def __init__(self, path: Path, first_step: int, steps: int) -> None:
-        super().__init__()
+    def __init__(self, path: Path, every: int, saved_step: int) -> None:
         self._path = path
-        self._steps = steps
-        self._steps_a_line = min(_MOST_STEPS_A_LINE, max(1, steps // _LINES))
-        self._unprinted: dict[str, list[float]] = defaultdict(list)
-        self._forget_after(first_step)
+        self._every = every
+        self._saved_step = saved_step
 
-    def log_hyperparams(self, *_: Any) -> None:
-        """The checkpoint holds them."""
+    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
+        will_validate = any(trainer.num_val_batches) and trainer.global_step % trainer.val_check_interval == 0
+        if not will_validate:
+            self._save_if_due(trainer)
 
-    @rank_zero_only
-    def log_metrics(self, metrics: dict[str, float], step: int) -> None:
-        metrics = {name: value for name, value in metrics.items() if "/" in name}
-        is_training = "train/loss" in metrics
-        step += is_training  # Lightning counts the steps before this one
-        with self._path.open("a", newline="") as file:
-            csv.writer(file).writerows((step, name, value) for name, value in metrics.items())
-        for name, value in metrics.items():
-            self._unprinted[name].append(value)
-        if metrics and (not is_training or step % self._steps_a_line == 0):
-            means = {name: fmean(self._unprinted.pop(name)) for name in metrics}
-            shown = [
-                f"{name.partition('/')[2]} {mean:.3g}"
-                for name, mean in means.items()
-                if mean or "fail" not in name
-            ]
-            log.info(
-                "Step %d of %d%s: %s",
-                step,
-                self._steps,
-                "" if is_training else ", held out",
-                ", ".join(shown),
-            )
+    def on_validation_end(self, trainer: Trainer, _: LightningModule) -> None:
+        self._save_if_due(trainer)
 
-    @rank_zero_only
-    def _forget_after(self, step: int) -> None:
-        """A killed run went further than its checkpoint."""
-        lines = self._path.read_text().splitlines()[1:] if step and self._path.exists() else []
-        kept = [line for line in lines if line.count(",") == 2 and int(line.partition(",")[0]) <= step]
-        write_text(self._path, "".join(f"{line}\n" for line in ["step,name,value", *kept]))
+    def _save_if_due(self, trainer: Trainer) -> None:
+        is_leaving = trainer.strategy.reduce_boolean_decision(time_is_up.is_set(), all=False)
+        # A job that is being requeued loses its reader, so its later steps are not worth keeping.
+        has_left = trainer.strategy.reduce_boolean_decision(may_requeue.is_set(), all=False)
+        is_due = is_leaving or trainer.global_step >= self._saved_step + self._every
+        if is_due and not has_left and 0 < trainer.global_step < trainer.max_steps:  # `fit` saves the last
+            trainer.save_checkpoint(self._path)
+            self._saved_step = trainer.global_step
+        if is_leaving:
+            may_requeue.set()
+
+
+class _AtomicCheckpointIO(TorchCheckpointIO):
+    """Lightning's own copies the file from the temporary folder, if that is on another disk."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_path(Path(path)) as partial:
+            torch.save(checkpoint, partial)
 
 
 def fit(
@@ -153,14 +130,16 @@ def fit(
     if resumed:
         log.info("Resuming from step %d", step)
     trainer = _trainer(config, out, step, epoch_steps)
+    module.curves = Curves(config, out, step)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pytorch_lightning")  # advice that does not fit a stream
+        may_requeue.clear()
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
             trainer.save_checkpoint(out / LAST)
         finally:
-            if trainer.is_global_zero:
-                trainer.logger.experiment.finish()
+            may_requeue.set()
+            module.curves.close()
     return out / LAST
 
 
@@ -184,7 +163,6 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
     out.mkdir(parents=True, exist_ok=True)
     train = config.train
     accelerator, _, number = pick_device(config.device).partition(":")
-    saving = _Checkpoints(out, "last", every_n_train_steps=train.save_every, enable_version_counter=False)
     return Trainer(
         accelerator=accelerator,
         devices=[int(number)] if number else train.devices,
@@ -197,21 +175,10 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
         val_check_interval=train.validate_every,
         check_val_every_n_epoch=None,
         default_root_dir=out,
-        logger=[_wandb_logger(config, out, step), _PlainLogger(out / "metrics.csv", step, train.steps)],
-        log_every_n_steps=1,
-        callbacks=[saving],
+        logger=False,
+        callbacks=[_Checkpoints(out / LAST, train.save_every, step)],
+        plugins=[_AtomicCheckpointIO()],
+        enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
-    )
-
-
-def _wandb_logger(config: Config, out: Path, step: int) -> WandbLogger:
-    """The run's id is kept in its folder, so that a resumed job continues the same W&B run."""
-    file = out / "wandb-id.txt"
-    run_id = file.read_text().strip() if step and file.exists() else uuid.uuid4().hex[:12]
-    rank_zero_only(write_text)(file, f"{run_id}\n")
-    options = wandb_options(config)
-    resume = "allow" if options["mode"] == "online" else None  # offline, `wandb sync` joins the parts by id
-    return WandbLogger(
-        name=out.name, save_dir=out, id=run_id, resume=resume, config=asdict(config), **options
     )

@@ -69,14 +69,11 @@ class HeadModule(ExportableModule):
         logits = logits.masked_fill(inputs.features[..., 0] == PADDING_LOGIT, PADDING_LOGIT)
         trials = self._try_cells(batch.samples, logits)
         loss = self._loss(Prediction(inputs, logits, together, batch.span_numbers, trials))
-        figures = {"train/loss": loss}
+        figures = {"loss": loss}
         if trials:
             rewards = torch.cat([each.rewards for each in trials])
-            figures |= {
-                "train/reward": rewards.nanmean(),
-                "train/failed_share": rewards.isnan().float().mean(),
-            }
-        self.log_dict(figures, batch_size=len(batch.samples))
+            figures |= {"reward": rewards.nanmean(), "failed_share": rewards.isnan().float().mean()}
+        self.report_training(figures)
         # Some weights, such as those for bounds, may take no part, and DDP waits for every gradient.
         return loss + 0 * sum(each.sum() for each in self.head.parameters())
 

@@ -47,11 +47,13 @@ from vidloci.training._shards import (
     write_manifest,
     write_shard,
 )
+from vidloci.training._slurm import requeuing
 
 _Step = tuple[Query, Floats, dict[str, Any]]
 """What was looked for, the times of a round's cells, and what the head read, as fields of a `Sample`."""
 
 
+@requeuing()
 def make_shards(config: Config) -> Path:
     """Search each training video for each of its questions, and store what a head needs to learn from.
 
@@ -90,7 +92,8 @@ def make_shards(config: Config) -> Path:
         episode.ensure_video()
         if episode.name in trained:
             write_shard(folder / f"{episode.name}.tar", searches.record(episode.examples, quiz))
-        write_questions(folder / f"{episode.name}.jsonl", episode.examples)  # last: it marks the episode done
+        examples = [replace(example, other_fields={}) for example in episode.examples]
+        write_questions(folder / f"{episode.name}.jsonl", examples)  # last: it marks the episode done
     return folder
 
 

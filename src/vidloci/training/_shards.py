@@ -1,7 +1,8 @@
 """The search's training shards: one WebDataset tar for each video, listed in a manifest."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -25,6 +26,12 @@ def run_folder(config: Config, task: Task) -> Path:
 
 def shards_folder(config: Config, task: Task) -> Path:
     return Path(config.data.shards or run_folder(config, task) / "shards")
+
+
+def distinct_parts(videos: Collection[Path]) -> dict[Path, tuple[str, ...]]:
+    """Name each video by its folder and file, or by its whole path where two videos share those."""
+    counts = Counter(video.parts[-2:] for video in videos)
+    return {video: video.parts if counts[video.parts[-2:]] > 1 else video.parts[-2:] for video in videos}
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ from vidloci.training._shards import (
     shards_folder,
     write_shard,
 )
+from vidloci.training._slurm import requeuing
 
 if TYPE_CHECKING:
     from vidloci.training._module import HeadModule
@@ -34,6 +35,7 @@ _MOST_CALIBRATING = 256
 _REDRAWN = "shards-from-step-"
 
 
+@requeuing()
 def train_tstar(
     config: Config,
     *,

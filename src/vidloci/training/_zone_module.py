@@ -98,7 +98,7 @@ class ZoneModule(ExportableModule):
 
     def training_step(self, batch: list[Stretch], _: int) -> Tensor:
         loss = torch.stack([self.contrastive_loss(each) for each in batch]).mean()
-        self.log("train/loss", loss, batch_size=len(batch))
+        self.report_training({"loss": loss})
         return loss
 
     def configure_optimizers(self) -> Any:

@@ -16,10 +16,12 @@ from vidloci.data import (
 from vidloci.library import FRAME_SIDE, Library
 from vidloci.models import Models, PlaceEncoder
 from vidloci.palace.build import Sampling, gaze_track
-from vidloci.training._shards import run_folder, shards_folder
+from vidloci.training._shards import distinct_parts, run_folder, shards_folder
+from vidloci.training._slurm import requeuing
 from vidloci.video import poses_beside, videos_in
 
 
+@requeuing()
 def make_zone_shards(config: Config) -> Path:
     """Store each video's sampled frames, with their place embeddings and poses, so that it is decoded once.
 
@@ -43,6 +45,7 @@ def make_zone_shards(config: Config) -> Path:
     return shards_folder(config, "zones")
 
 
+@requeuing()
 def train_zones(config: Config) -> Path:
     """Shard `data.source` if that is still to do, and learn without labels to embed each place alike.
 
@@ -104,10 +107,10 @@ def _ensure_shards(config: Config) -> list[Path]:
         raise VidlociError(
             f"{folder} holds shards with another palace.place_model or step_s; set data.shards"
         )
-    for number, (video, poses) in enumerate(_videos_and_poses(source, config).items()):
-        name = (
-            video.relative_to(source) if source.is_dir() else Path(video.parent.name, video.name)
-        ).as_posix()
+    videos = _videos_and_poses(source, config)
+    parts = distinct_parts(videos)
+    for number, (video, poses) in enumerate(videos.items()):
+        name = (video.relative_to(source) if source.is_dir() else Path(*parts[video])).as_posix()
         path = folder / f"frames-{digest(name)[:16]}.tar"
         shards.append(path)
         inputs = {
