@@ -3,7 +3,7 @@
 #
 #     sbatch examples/train.sbatch --config tstar_nextqa data.source=train.csv data.validation=val.csv
 #
-# The same command starts the run and resumes it. Shortly before the time limit SLURM signals the trainer,
+# The same command starts the run and resumes it. Shortly before the time limit SLURM signals vidloci,
 # which saves and requeues the job. Keep VIDLOCI_CACHE, which holds the rewards, on a disk that outlasts it.
 # Where nodes have no network, run `vidloci download reader.model=$READER` first on one that has.
 #SBATCH --job-name=vidloci

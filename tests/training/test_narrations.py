@@ -88,7 +88,7 @@ def test_one_participant_has_one_name(read):
     rows = [
         "monday,Anna",
         "monday.mp4,",
-        "P01_01,anna ",
+        "P01_01,\uff41nna.",
         "P01_01,Ben",
         "anna/DCIM/GX01,",
         "anna\\DCIM\\GX01.mp4,",

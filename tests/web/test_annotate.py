@@ -163,7 +163,7 @@ def test_each_conflict_shows_both_values_and_is_settled_alone(tab, questions):
         shown = other.locator(".sides p")
         expect(shown).to_have_text(["From the other?", "From one?", "<b>Too small</b>", "Too dark"])
         accept(other)
-        other.get_by_text("Take theirs").first.click()
+        other.get_by_text("Take theirs").first.dblclick()
         expect(shown).to_have_text(["<b>Too small</b>", "Too dark"])
         other.click("text=Keep mine")
         first = saved(other, questions)[0]

@@ -1,6 +1,7 @@
 """Narrations: timed sentences that say what a camera's wearer does. Our CSV, or EPIC-KITCHENS'."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cache
@@ -78,7 +79,7 @@ def _by_video(parsed: list[tuple[Path, Narration]], names: dict[Path, str]) -> d
     narrations = defaultdict(list)
     for video, narration in parsed:
         latest[video] = narration.participant or latest[video]
-        folded = "".join(words_of(without_zero_fraction(latest[video])))
+        folded = " ".join(words_of(unicodedata.normalize("NFKC", without_zero_fraction(latest[video]))))
         narrations[video].append(replace(narration, participant=spellings.setdefault(folded, latest[video])))
     return dict(narrations)
 

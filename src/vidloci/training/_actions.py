@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import snowballstemmer
 
 from vidloci.core import (
     Config,
@@ -20,7 +19,7 @@ from vidloci.core import (
     digest,
     log,
     read_versioned_json,
-    singular,
+    stem,
     words_of,
     write_json,
 )
@@ -43,7 +42,6 @@ from vidloci.training._slurm import requeuing
 _FORMAT_VERSION = 1
 _MOST_FOLDS = 5
 _LEAST_GLANCES = 10
-_STEMMER = snowballstemmer.stemmer("english")
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +111,14 @@ def train_actions(config: Config) -> Path:
 def things_named(narration: Narration, words: Sequence[str]) -> Floats:
     """A word that only shares its noun with a named thing, as "frying pan" does with "pan", is left open."""
     parts = [part for thing in narration.things for part in (thing, *thing.lower().split(" and "))]
-    listed = {_singulars(bare(part)) for part in parts}
-    said = _singulars(narration.sentence)
+    listed = {_stems(bare(part)) for part in parts}
+    said = _stems(narration.sentence)
     phrases = listed or {
         said[start : start + length] for start in range(1, len(said)) for length in (1, 2, 3)
     }
     nouns = {phrase[-1:] for phrase in phrases}
     return np.array(
-        [1 if each in phrases else np.nan if each[-1:] in nouns else 0 for each in map(_singulars, words)]
+        [1 if each in phrases else np.nan if each[-1:] in nouns else 0 for each in map(_stems, words)]
     )
 
 
@@ -128,9 +126,9 @@ def verb_named(narration: Narration) -> Floats:
     """The first verb that is known, in any regular form."""
     numbers = _verb_numbers()
     labels = np.eye(len(verb_forms()))
-    for stem in _STEMMER.stemWords(words_of(narration.verb or narration.sentence)):
-        if stem in numbers:
-            return labels[numbers[stem]]
+    for word in _stems(narration.verb or narration.sentence):
+        if word in numbers:
+            return labels[numbers[word]]
     return np.full(len(labels), np.nan)
 
 
@@ -138,11 +136,11 @@ def verb_named(narration: Narration) -> Floats:
 def _verb_numbers() -> dict[str, int]:
     """Give the verb's number for the stem of each word that may name one."""
     forms = verb_forms().values()
-    return {stem: number for number, words in enumerate(forms) for stem in _STEMMER.stemWords(words)}
+    return {stem(word): number for number, words in enumerate(forms) for word in words}
 
 
-def _singulars(text: str) -> tuple[str, ...]:
-    return tuple(map(singular, words_of(text)))
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(map(stem, words_of(text)))
 
 
 def _description(shard: Path) -> dict[str, Any]:

@@ -90,8 +90,11 @@ function showTrouble() {
 }
 
 function conflict([name, mine, theirs]) {
-  const side = (title, value, label, keepsOwn) =>
-    make("div.stack", make("b", title), make("p", value), button("", label, () => draft.settle(name, keepsOwn)));
+  const side = (title, value, label, keepsOwn) => {
+    // The second click of a double one would land on the next conflict.
+    const onclick = ({ detail }) => detail > 1 || draft.settle(name, keepsOwn);
+    return make("div.stack", make("b", title), make("p", value), make("button.button", { onclick }, label));
+  };
   const sides = [side("Mine", mine, "Keep mine", true), side("Theirs", theirs, "Take theirs", false)];
   return notice("failure", [`Another tab also changed the ${LABELS[name]}.`, make("div.sides", sides)]);
 }
