@@ -1,9 +1,9 @@
 """Train the action head: from narrated videos, to shards of their glances and labels, to a checkpoint."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,12 @@ from vidloci.core import (
     Floats,
     TuningConfig,
     VidlociError,
+    bare,
     content_stamp,
     digest,
     log,
     read_versioned_json,
-    singular,
+    stem,
     words_of,
     write_json,
 )
@@ -35,7 +36,8 @@ from vidloci.palace.build import (
     thing_words,
     verb_forms,
 )
-from vidloci.training._shards import run_folder, shards_folder
+from vidloci.training._shards import distinct_parts, run_folder, shards_folder
+from vidloci.training._slurm import requeuing
 
 _FORMAT_VERSION = 1
 _MOST_FOLDS = 5
@@ -52,6 +54,7 @@ class Narrated:
     folds: np.ndarray
 
 
+@requeuing()
 def train_actions(config: Config) -> Path:
     """Shard the narrated videos if that is still to do, and learn to tell verbs and the things in hand.
 
@@ -107,7 +110,8 @@ def train_actions(config: Config) -> Path:
 
 def things_named(narration: Narration, words: Sequence[str]) -> Floats:
     """A word that only shares its noun with a named thing, as "frying pan" does with "pan", is left open."""
-    listed = set(map(_stems, narration.things))
+    parts = [part for thing in narration.things for part in (thing, *thing.lower().split(" and "))]
+    listed = {_stems(bare(part)) for part in parts}
     said = _stems(narration.sentence)
     phrases = listed or {
         said[start : start + length] for start in range(1, len(said)) for length in (1, 2, 3)
@@ -120,20 +124,23 @@ def things_named(narration: Narration, words: Sequence[str]) -> Floats:
 
 def verb_named(narration: Narration) -> Floats:
     """The first verb that is known, in any regular form."""
-    verbs = verb_forms()
-    for word in words_of(narration.verb or narration.sentence):
-        named = [any(_is_form_of(word, plain) for plain in forms) for forms in verbs.values()]
-        if any(named):
-            return np.eye(len(verbs))[named.index(True)]
-    return np.full(len(verbs), np.nan)
+    numbers = _verb_numbers()
+    labels = np.eye(len(verb_forms()))
+    for word in _stems(narration.verb or narration.sentence):
+        if word in numbers:
+            return labels[numbers[word]]
+    return np.full(len(labels), np.nan)
 
 
-def _is_form_of(word: str, verb: str) -> bool:
-    return bool(re.fullmatch(rf"{verb}(e?s)?|{verb.removesuffix('e')}{verb[-1]}?(ing|ed)", word))
+@cache
+def _verb_numbers() -> dict[str, int]:
+    """Give the verb's number for the stem of each word that may name one."""
+    forms = verb_forms().values()
+    return {stem(word): number for number, words in enumerate(forms) for word in words}
 
 
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(singular, words_of(text)))
+    return tuple(map(stem, words_of(text)))
 
 
 def _description(shard: Path) -> dict[str, Any]:
@@ -146,11 +153,12 @@ def _ensure_shards(config: Config, models: Models, settings: dict[str, Any]) -> 
     """Returns the shards of all the source's videos, whichever job makes them."""
     data = config.data
     videos = read_narrations(Path(str(data.source)), Path(data.videos) if data.videos else None)
+    names = distinct_parts(videos)
     shards = []
     for number, (video, narrations) in enumerate(videos.items()):
         told = list(map(asdict, narrations))
         inputs = digest(content_stamp(video), told, config.palace.step_s)
-        shard = shards_folder(config, "actions") / f"actions-{digest(video.parts[-2:])[:16]}.tar"
+        shard = shards_folder(config, "actions") / f"actions-{digest(names[video])[:16]}.tar"
         shards.append(shard)
         description = {"format_version": _FORMAT_VERSION, "settings": settings, "inputs": inputs}
         if number % data.jobs == data.job and _description(shard) != description:
