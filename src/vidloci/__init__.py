@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         train_tstar,
         train_zones,
     )
-    from vidloci.video import Video
+    from vidloci.video import Video, forget
     from vidloci.web import annotate_questions, serve
 
 # Imported on first use, so that `import vidloci` is instant.
@@ -52,13 +52,14 @@ _HOMES = {
     "report": "report_answer report_palace report_run save_clips save_evidence",
     "search": "Cells Keyframe SearchResult",
     "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
-    "video": "Video",
+    "video": "Video forget",
     "web": "annotate_questions serve",
 }
 __all__ = [
     "Answer", "Batch", "Cells", "Chapter", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment",
     "Palace", "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors",
     "annotate_questions", "clear_cache", "compare", "convert", "download_models", "export_checkpoint",
+    "forget",
     "generate_questions", "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards",
     "remember", "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score",
     "serve", "sweep", "train_actions", "train_tstar", "train_zones",

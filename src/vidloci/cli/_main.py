@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated, NoReturn, TextIO, cast
 
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
@@ -71,6 +72,18 @@ def clear(
 ) -> None:
     """Delete one kind of entry, or all of them."""
     print(f"Freed {_megabytes(vidloci.clear_cache(kind))}")
+
+
+@cache.command()
+def forget(
+    videos: Annotated[list[Path] | None, Argument(metavar="[VIDEO]...", help="Or folders of them.")] = None,
+    gone: Annotated[bool, Option("--gone", help="Every video that was deleted or replaced.")] = False,
+) -> None:
+    """Delete the words, embeddings and pictures that the cache holds of videos."""
+    if not (videos or gone):
+        raise vidloci.VidlociError("name a video or a folder, or give --gone")
+    forgotten = vidloci.forget(*videos or (), gone=gone)
+    print("\n".join(f"Forgot {video}" for video in forgotten) or "No video is gone.")
 
 
 def _megabytes(size_bytes: int) -> str:

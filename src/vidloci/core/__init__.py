@@ -1,6 +1,6 @@
 """Value types, settings, errors and the cache."""
 
-from vidloci.core._cache import Store, cache_folder, clear_cache, digest, list_cache
+from vidloci.core._cache import Store, cache_folder, clear_cache, delete_entries, digest, list_cache
 from vidloci.core._cancelling import Cancelled, cancelled_by, check_cancelled
 from vidloci.core._config import (
     NO_NEW_TRACKS,
@@ -130,10 +130,10 @@ __all__ = [
     "WouldBeLost", "atomic_path", "bare", "cache_folder", "cancelled_by", "changed_settings",
     "check_cancelled", "check_destination", "check_question", "check_resolution", "check_size",
     "check_writable", "clear_cache", "clock", "console", "content_stamp", "content_words", "cpu_flags",
-    "digest", "file_hash", "file_stamp", "first_line", "is_override", "list_cache", "load_config", "log",
-    "logit", "make_private", "map_ahead", "map_on_cluster", "map_unordered", "object_phrases", "one_bar",
-    "overridden", "pairs_in", "parse_json", "parse_literal", "pick_device", "pick_precision",
-    "preview_reader", "printable", "progress_to", "read_export", "read_json", "read_text",
+    "delete_entries", "digest", "file_hash", "file_stamp", "first_line", "is_override", "list_cache",
+    "load_config", "log", "logit", "make_private", "map_ahead", "map_on_cluster", "map_unordered",
+    "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal", "pick_device",
+    "pick_precision", "preview_reader", "printable", "progress_to", "read_export", "read_json", "read_text",
     "read_versioned_json", "reader_presets", "roles_apart", "save_reader", "setting_in", "shipped", "sigmoid",
     "singular", "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options",
     "warn_once", "with_current_reader", "with_source", "words_of", "write_export", "write_json",

@@ -162,6 +162,14 @@ def clear_cache(kind: str | None = None) -> int:
     return freed
 
 
+def delete_entries(prefixes: tuple[str, ...]) -> None:
+    """Delete the stores, of any kind, whose names start with one of the prefixes."""
+    for kind in get_args(Kind):
+        for path in cache_folder(kind).glob("*.sqlite*"):
+            if path.name.startswith(prefixes):
+                path.unlink(missing_ok=True)
+
+
 def _label_of(kind: Kind, path: Path) -> str:
     if path.is_dir():
         return path.name

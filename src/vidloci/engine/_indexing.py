@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core import AnyPath, Config, Cost, Subtitle, Track, VidlociError, check_output
+from vidloci.core import AnyPath, Config, Cost, Output, Subtitle, Track, VidlociError
 from vidloci.data import write_subtitles
 from vidloci.engine._folders import Batch, share_out, some_succeeded
 from vidloci.library import TRACKS, Catalogue, Clock, Entry, Library, clock_of, read_clock
@@ -59,18 +59,18 @@ def tracks_for(plan: Plan, duration_s: float, config: Config) -> set[Track]:
     return tracks
 
 
-def transcribe(library: Library, video: Path, out: Path | None) -> list[Subtitle]:
-    if out:
-        if out.suffix.lower() not in (".srt", ".vtt"):
-            raise VidlociError(f"{out}: a transcript's name must end in .srt or .vtt")
-        check_output(out, video)
+def transcribe(library: Library, video: Path, out: Path | None, overwrite: bool) -> list[Subtitle]:
+    if out and out.suffix.lower() not in (".srt", ".vtt"):
+        raise VidlociError(f"{out}: a transcript's name must end in .srt or .vtt")
+    output = out and Output(out, "transcript", [video], overwrite)
     recording = library.open(video)
     if library.tracks.speech == "never" and not recording.subtitles:
         raise VidlociError(f"{video} has no subtitles, and tracks.speech or search.method keeps speech off")
     recording.make(["speech"], Cost())
     cues = list(recording.cues("speech"))
-    if out:
-        write_subtitles(out, cues)
+    if output:
+        with output.writing() as path:
+            write_subtitles(path, cues)
     return cues
 
 

@@ -17,6 +17,7 @@ from vidloci.core import (
     Cost,
     Crop,
     Floats,
+    Output,
     Request,
     Span,
     Store,
@@ -68,7 +69,7 @@ _LINE_CHARACTERS = 80 + 30 * _MOST_THINGS
 
 
 def generate_questions(
-    videos: AnyPath, out: AnyPath, config: Config | None = None, *, count: int = 3
+    videos: AnyPath, out: AnyPath, config: Config | None = None, *, count: int = 3, overwrite: bool = False
 ) -> dict[str, int]:
     """Have `llm` write spatial, temporal, layout and open questions, which are marked as model-labelled.
 
@@ -78,6 +79,7 @@ def generate_questions(
         config: Its `captioner` and `palace.detector` make the notes. A question that `reader` gets right
             without the video is dropped.
         count: How many questions of each kind to try, for each video.
+        overwrite: Whether to replace a file that is not an unedited one of generated questions.
 
     Returns:
         How many questions were kept, and how many were dropped for each reason.
@@ -97,6 +99,7 @@ def generate_questions(
     source = Path(videos)
     paths = videos_in(source) if source.is_dir() else [source]
     folder = source if source.is_dir() else source.parent
+    output = Output(out, "generated questions", paths, overwrite)
     models = Models(config)
     library = Library(config, models)
     recordings = [library.open(path) for path in paths]
@@ -118,18 +121,22 @@ def generate_questions(
         kept[asked] = result
     if not kept:
         raise VidlociError(f"no question was kept ({dict(dropped)}); set llm.model to a larger model")
-    write_questions(Path(out), kept.values())
+    with output.writing() as path:
+        write_questions(path, kept.values())
     log.info("These are model-labelled until a person accepts them in `vidloci annotate`")
     return Counter(kept=len(kept)) + dropped
 
 
-def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = None) -> dict[str, int]:
+def add_distractors(
+    questions: AnyPath, out: AnyPath, config: Config | None = None, *, overwrite: bool = False
+) -> dict[str, int]:
     """Give five options to each open question that has an answer. The others stay as they are.
 
     Args:
         questions: A question file.
         out: The question file to write.
         config: Its `llm` writes the four wrong options, and its `seed` shuffles them.
+        overwrite: Whether to replace a file that this did not write, or that has been edited since.
 
     Returns:
         How many questions were "given options", were "unchanged", or had "too few distractors".
@@ -143,6 +150,7 @@ def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = No
         True
     """
     config = config or Config()
+    output = Output(out, "questions with distractors", [questions], overwrite)
     examples = read_questions(Path(questions), config.data)
     author = _Author(config, Models(config))
 
@@ -155,7 +163,8 @@ def add_distractors(questions: AnyPath, out: AnyPath, config: Config | None = No
     converted = list(
         track(map_ahead(convert, examples, author.concurrency), "Writing options", len(examples))
     )
-    write_questions(Path(out), (example for example, _ in converted))
+    with output.writing() as path:
+        write_questions(path, (example for example, _ in converted))
     return Counter(outcome for _, outcome in converted)
 
 

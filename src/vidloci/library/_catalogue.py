@@ -84,7 +84,7 @@ class Catalogue:
     """
 
     def __init__(self, folder: Path, settings: Any) -> None:
-        name = digest("catalogue", _RECIPE, folder, settings)
+        name = f"catalogue-{digest(_RECIPE, folder, settings)}"
         self._store = Store("index", name, label=f"the catalogue of {folder}")
         self._loaded: dict[str, Entry] = {}
 

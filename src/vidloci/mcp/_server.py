@@ -18,7 +18,7 @@ from mcp.server.stdio import stdio_server
 from PIL import Image
 from platformdirs import user_downloads_path
 
-from vidloci.core import Config, Cost, Pixels, Request, VidlociError, first_line, log
+from vidloci.core import Config, Cost, Pixels, Request, VidlociError, first_line, log, printable
 from vidloci.engine import Engine, Scope
 from vidloci.mcp._jobs import Job, Jobs
 from vidloci.models import Prompt
@@ -140,7 +140,7 @@ def _content(parts: Prompt) -> list[types.ContentBlock]:
 
 
 def _text(text: str) -> types.TextContent:
-    return types.TextContent(type="text", text=text.encode(errors="backslashreplace").decode())
+    return types.TextContent(type="text", text=printable(text))
 
 
 def _picture(pixels: Pixels, most_bytes: int) -> types.ImageContent:

@@ -66,7 +66,7 @@ class Encoder:
 
     def embed_texts(self, texts: Sequence[str]) -> Iterator[Floats]:
         # SigLIP 2 was trained on lower case, and its tokenizer does not see to that as the others do.
-        lowered = (text.lower().encode(errors="replace").decode() for text in texts)
+        lowered = (text.lower() for text in texts)
         return map(_unit, self._runner.run("text", map(self._runner.tokenize, lowered)))
 
     def embed_vocabulary(self, texts: Sequence[str]) -> Floats:

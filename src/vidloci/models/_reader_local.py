@@ -311,7 +311,9 @@ class SmolVlmReader(LocalReader):
     def __init__(self, config: ReaderConfig, device: str) -> None:
         super().__init__(config, device)
         identity = f"{model_identity(config.model)} {config.precision}"
-        self._features = Store("reader", digest("pictures", identity), label=f"picture features, {identity}")
+        self._features = Store(
+            "reader", f"pictures-{digest(identity)}", label=f"picture features, {identity}"
+        )
         self._last: tuple[torch.Tensor, Any] | None = None
         # One tile a picture, not seventeen. Below the model's own size, the tile has fewer tokens.
         vision = self._model.config.vision_config

@@ -165,7 +165,7 @@ class OpenAiReader:
         try:
             request = {"model": self._config.model, "messages": messages} | fields | self._config.extra_body
             content = self._transport.send("post", "/chat/completions", body=request)
-            return Completion.model_validate(json.loads(content))
+            return Completion.model_validate_json(content)
         except openai.APIStatusError as error:
             body = error.body if isinstance(error.body, dict) else {}
             cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
@@ -186,8 +186,6 @@ class OpenAiReader:
             fault = error.errors()[0]
             cause = f"{'.'.join(map(str, fault['loc'])) or 'its body'} is missing or wrong"
             raise ModelCallError(f"{self._name}: the response is not a chat completion: {cause}") from error
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise ModelCallError(f"{self._name}: the response is not a chat completion, nor JSON") from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{self._name}: {first_line(error)}") from error
         for name in refused - {"max_tokens", "response_format"}:

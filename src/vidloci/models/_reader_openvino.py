@@ -110,7 +110,9 @@ class OpenVinoReader:
         self._tokenizer.no_padding()
         added = self._tokenizer.get_added_tokens_decoder().values()
         self._control_tokens = [token.content for token in added if token.special]
-        self._features = Store("reader", digest("pictures", folder.name), f"picture features, {folder.name}")
+        self._features = Store(
+            "reader", f"pictures-{digest(folder.name)}", f"picture features, {folder.name}"
+        )
         self._lock = threading.RLock()
         self._read: Floats = np.empty((0, self._table.shape[1]), np.float32)
         shapes = (each.get_partial_shape().get_min_shape() for each in self._language.model_inputs[3:])
@@ -169,7 +171,7 @@ class OpenVinoReader:
         parts = [defused(p, self._control_tokens) if isinstance(p, str) else layout.picture for p in prompt]
         start = layout.before_text if isinstance(prompt[0], str) else layout.before_picture
         text = with_opening("".join([start, *parts, layout.ending]), opening)
-        ids = np.array(self._tokenizer.encode(text.encode(errors="replace").decode(), None, False, False).ids)
+        ids = np.array(self._tokenizer.encode(text, None, False, False).ids)
         if len(ids) > layout.most_tokens:
             limit = f"{self._config.model} reads {layout.most_tokens} tokens"
             raise PromptTooLarge(f"{limit} and was given {len(ids)}; {SHRINK}")

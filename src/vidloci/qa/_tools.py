@@ -17,6 +17,7 @@ from vidloci.core import (
     Cost,
     Crop,
     Moment,
+    Output,
     Pixels,
     Span,
     Track,
@@ -239,7 +240,8 @@ class SaveClip(Tool):
         file = scope.clips / f"{path.stem[:_LONGEST_STEM]}-{content}-{start_s:g}-{end_s:g}s.mp4"
         if file.is_symlink():
             raise VidlociError(f"{file}: is a link, which is not written through")
-        write_clip(recording.video, (start_s, end_s), file)
+        with Output(file, "clip", [path]).writing():
+            write_clip(recording.video, (start_s, end_s), file)
         return Result([as_json(video=scope.name(path), start_s=start_s, end_s=end_s, saved_as=str(file))])
 
 

@@ -13,8 +13,9 @@ from typing import Any
 import wandb
 from pytorch_lightning.utilities import rank_zero_only
 
-from vidloci.core import Config, log, wandb_options, write_text
+from vidloci.core import Config, VidlociError, log, read_text, wandb_options, write_text
 
+_HEADER = "step,name,value"
 _LINES = 20  # of progress, over a whole run
 _MOST_STEPS_A_LINE = 25
 _WANDB_STEP = "trainer/global_step"
@@ -59,9 +60,11 @@ class Curves:
 
     def _keep_until(self, step: int) -> list[list[str]]:
         """Drop the rows that a killed run wrote after its checkpoint, and return the others."""
-        lines = self._path.read_text().splitlines()[1:] if step and self._path.exists() else []
-        kept = [line for line in lines if line.count(",") == 2 and int(line.partition(",")[0]) <= step]
-        write_text(self._path, "".join(f"{line}\n" for line in ["step,name,value", *kept]))
+        header, *lines = (self._path.exists() and read_text(self._path).splitlines()) or [_HEADER]
+        if header != _HEADER:
+            raise VidlociError(f"{self._path}: it would be lost; choose another train.out")
+        kept = [line for line in lines if step and line.count(",") == 2 and int(line.split(",")[0]) <= step]
+        write_text(self._path, "".join(f"{line}\n" for line in [_HEADER, *kept]))
         return list(csv.reader(kept))
 
 

@@ -49,9 +49,10 @@ def with_demo_data(config: Config) -> Config:
     return replace(config, data=replace(config.data, source=str(source)))
 
 
-def prepare_demo(config: Config) -> tuple[Config, Example]:
+def prepare_demo(config: Config, overwrite: bool) -> tuple[Config, Example]:
     """Shard, train and export. Returns settings that use the new head, and a question about a long video."""
-    head = export_checkpoint(train_tstar(with_demo_data(config)), run_folder(config, "tstar") / "head")
+    checkpoint = train_tstar(with_demo_data(config))
+    head = export_checkpoint(checkpoint, checkpoint.with_name("head"), overwrite=overwrite)
     questions = _data_folder(config) / "long.jsonl"
     if not questions.exists():
         write_questions(questions, _make_video(questions.with_suffix(".mp4"), _LONG_SHOTS))

@@ -105,7 +105,7 @@ class TextTrack(TypedDict):
     fault: str | None
     """Why it cannot be read."""
     cues: list[tuple[float, float, str]]
-    """Start, end and text. Bytes that are not UTF-8 are kept as surrogate escapes."""
+    """Start, end and text."""
 
 
 def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> list[TextTrack]:
@@ -129,7 +129,9 @@ def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> lis
             start_s = float(packet.pts * packet.time_base) - origin_s
             end_s = start_s + float((packet.duration or 0) * packet.time_base)
             try:
-                track["cues"].append((start_s, end_s, _cue_bytes(packet).decode(errors="surrogateescape")))
+                track["cues"].append((start_s, end_s, _cue_bytes(packet).decode()))
+            except UnicodeDecodeError:
+                track["fault"] = "it is not Unicode text"
             except av.FFmpegError as error:
                 track["fault"] = f"it is damaged ({error.strerror})"
     return list(tracks.values())

@@ -24,7 +24,6 @@ from vidloci.core import (
     warn_once,
 )
 from vidloci.video import _decord, _pyav
-from vidloci.video._appended import appended_parts
 from vidloci.video._container import (
     TextTrack,
     open_container,
@@ -32,6 +31,7 @@ from vidloci.video._container import (
     picture_streams,
     read_text_tracks,
 )
+from vidloci.video._forgetting import Location
 from vidloci.video._sound import read_sound, sound_stream
 from vidloci.video._timeline import Timeline, scan
 
@@ -73,7 +73,8 @@ class Video:
                 _decord.refuse_if_misread(self.path, self._timeline)
         self._read = _BACKENDS[backend]
         self._hash = facts["hash"]
-        self.fingerprint = digest(self._hash, backend, facts["stream"], *facts["appended_s"])
+        self.fingerprint = f"{self._hash}-{digest(backend, facts['stream'])[:8]}"
+        """It starts the names of the video's entries in the cache, by which `forget` finds them."""
         self.fps = len(self._timeline.times_s) / self.duration_s
         self.text_tracks: list[TextTrack] = facts["text_tracks"]
         self.has_sound: bool = facts["has_sound"]
@@ -235,9 +236,9 @@ def _naming(path: Path) -> Iterator[None]:
 
 def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) -> dict[str, bytes]:
     """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
-    store = Store("videos", digest(path.resolve(), stamp, stream_number), label=str(path))
+    store = Store("videos", f"survey-{digest(path.resolve(), stamp, stream_number)}", label=str(path))
     survey = store.get_many(["facts", "packets"])
-    if len(survey) == 2 and "appended_s" in json.loads(survey["facts"]):  # an earlier version kept none
+    if len(survey) == 2:
         return survey
     table, mended = scan(path, stream_number)
     with open_container(path) as container:
@@ -246,7 +247,6 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
         facts = {
             "hash": file_hash(path),
             "mended": mended,
-            "appended_s": [part.length_s for part in appended_parts(path)],
             "stream": streams.index(stream) + 1,
             "streams": len(streams),
             "has_sound": sound_stream(container) is not None,
@@ -258,5 +258,5 @@ def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) 
     buffer = io.BytesIO()
     np.save(buffer, table)
     survey = {"facts": json.dumps(facts).encode(), "packets": buffer.getvalue()}
-    store.put(survey)
+    store.put(survey | {"location": Location.of(path, str(facts["hash"])).pack()})
     return survey

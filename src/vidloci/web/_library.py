@@ -84,9 +84,7 @@ def _chapters(folder: Folder, video: str, uses_reader: bool) -> list[dict[str, A
     found = {
         f"{each.start_s} {each.end_s}": each for each in engine.chapters(item.path, uses_reader=uses_reader)
     }
-    store = Store(
-        "videos", digest(folder.recording(video).video.fingerprint, "titles"), f"{item.path}, titles"
-    )
+    store = Store("videos", f"{folder.recording(video).video.fingerprint}-titles", f"{item.path}, titles")
     if uses_reader:
         store.put({span: each.title.encode() for span, each in found.items()})
     named = {span: title.decode() for span, title in store.get_many(list(found)).items()}

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import FileResponse, Response, StreamingResponse
 from PIL import Image
 
-from vidloci.core import Span, Store, VidlociError, digest
+from vidloci.core import Span, Store, VidlociError
 from vidloci.video import Video, browser_type, stream_clip, write_clip
 from vidloci.web._work import ENDS_WITH_CALLER, Limit, streamed
 
@@ -78,7 +78,7 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
         """The frame on show at a time, as JPEG. With no time, one that stands for the whole video."""
         opened = open_video(video)
         (shown_s,) = opened.snap([_cover_s(opened) if time_s is None else min(time_s, opened.duration_s)])
-        store = Store("videos", digest(opened.fingerprint, "pictures"), f"{opened.path}, pictures")
+        store = Store("videos", f"{opened.fingerprint}-pictures", f"{opened.path}, pictures")
         key = f"{shown_s:.6f} {size}"
         jpeg = store.get(key)
         if jpeg is None:

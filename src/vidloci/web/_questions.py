@@ -236,7 +236,7 @@ def _keep_photo(content: bytes) -> str:
     like = xxhash.xxh3_128_hexdigest(content)
     jpeg = io.BytesIO()
     Image.fromarray(photo.pixels).save(jpeg, "JPEG", quality=95)
-    with atomic_path(_photos() / f"{like}.jpg") as unfinished:
+    with atomic_path(_photos() / f"{like}.jpg", private=True) as unfinished:
         unfinished.write_bytes(jpeg.getvalue())
     for old in sorted(_photos().glob("*.jpg"), key=lambda file: -file.stat().st_mtime)[_KEPT_PHOTOS:]:
         old.unlink(missing_ok=True)

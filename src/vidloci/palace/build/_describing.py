@@ -109,7 +109,7 @@ def describe(
         key, pictures = call
         prompt = _PROMPT.format(count=len(pictures), who=who)
         reply = models.open(role).write([*pictures, prompt], schema=_Description.model_json_schema())
-        return key, reply.said.encode(errors="replace")
+        return key, reply.said.encode()
 
     if missing := {key: _shown_s(sampling, parts) for key, parts in episodes.items() if key not in replies}:
         frames = sampling.frames.stream([time_s for own in missing.values() for time_s in own], FRAME_SIDE)
