@@ -69,7 +69,7 @@ def outputs(models):
 
 def test_scores_are_the_same_on_a_processor_with_bfloat16(small_models, monkeypatch):
     found = []
-    for flags in ({"avx2"}, {"avx2", "avx512_bf16"}):
+    for flags in ({"avx2"}, {"avx2", "avx512bf16"}):
         monkeypatch.setattr(_hardware, "cpu_flags", flags.copy)
         found.append(outputs(Models(load_config(*small_models))))
     assert found[0] == found[1]

@@ -185,6 +185,7 @@ def test_a_tokenizer_kept_as_pieces_gives_the_same_ids_in_any_language(tmp_path,
 
 def test_a_fast_encoder_that_computes_noise_is_dropped(colour_siglip, empty_cache, monkeypatch, caplog):
     rng = np.random.default_rng(0)
+    monkeypatch.setattr(_conversion, "in_child_process", lambda convert: convert())
     monkeypatch.setattr(_encoder_openvino, "save_exported", lambda *_: None)
     monkeypatch.setattr(
         _encoder_openvino.OpenVinoRunner, "run", lambda *a: (rng.normal(size=32) for _ in a[2])

@@ -112,10 +112,15 @@ def test_a_call_that_fails_does_not_take_its_batch_with_it(tmp_path):
         reader.choose(*CALLS[0])
 
 
-def test_a_batch_that_exhausts_the_memory_is_halved(tmp_path):
+@pytest.mark.parametrize(
+    "error",
+    [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated: 9.01 GB)")],
+    ids=["CUDA", "Apple"],
+)
+def test_a_batch_that_exhausts_the_memory_is_halved(tmp_path, error):
     def holds_two(_, given):
         if len(given[0]) > 2:
-            raise torch.OutOfMemoryError
+            raise error
 
     reader = reader_of(tiny_models.random_gemma3(tmp_path), at_once=4)
     reader._model.get_input_embeddings().register_forward_pre_hook(holds_two)

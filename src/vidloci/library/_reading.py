@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import astuple
 
 from vidloci.core import Span, Store, Subtitle, track
-from vidloci.models import SAMPLE_RATE, Models, has_voice
+from vidloci.models import SAMPLE_RATE, Models, has_voice, mix_voices
 from vidloci.video import Video
 
 ReadPart = Callable[[Span], list[Subtitle]]
@@ -50,7 +50,7 @@ def _unpacked(saved: bytes) -> list[Subtitle]:
 def hear(video: Video, models: Models, span: Span) -> list[Subtitle]:
     start_s, end_s = span
     heard_to_s = min(end_s + _RUN_ON_S, video.duration_s)
-    (samples,) = video.sound((start_s, heard_to_s), SAMPLE_RATE)
+    samples = mix_voices(video.sound_tracks((start_s, heard_to_s), SAMPLE_RATE))
     cues = models.transcriber.transcribe(samples) if has_voice(samples) else []
     return [
         Subtitle(round(start_s + cue.start_s, 2), round(min(start_s + cue.end_s, heard_to_s), 2), cue.text)

@@ -42,7 +42,8 @@ Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
 """A model's output for each picture, in order. An empty output is not kept."""
 
 TRACKS: tuple[Track, ...] = ("speech", "text")
-_SPEECH_RECIPE = 3  # raise it when the same model would give another transcript
+_SPEECH_RECIPE = 4  # raise it when the same model would give another transcript
+_TEXT_RECIPE = 2  # raise it when the same model would give other lines
 _BATCH = 8  # outputs saved at a time
 _OPEN_VIDEOS = 24  # as many as a search of a folder opens
 _CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
@@ -194,7 +195,7 @@ class Recording:
         tracks = self._config.tracks
         shaping = {
             "speech": (model_identity(tracks.speech_model), tracks.language, _SPEECH_RECIPE),
-            "text": (TEXT_READER, tracks.text_step_s),
+            "text": (TEXT_READER, tracks.text_step_s, _TEXT_RECIPE),
         }
         return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")
 

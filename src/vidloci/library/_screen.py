@@ -1,13 +1,14 @@
 """Text on screen: each line with the span for which it was shown, from reading only what changes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from vidloci.core import Cost, Floats, Pixels, Span, Subtitle
+from vidloci.core import Cost, Floats, Pixels, Span, Subtitle, warn_once
 from vidloci.library._index import FRAME_SIDE, times_near_keyframes
-from vidloci.models import Models, Rectangle, TextReader
+from vidloci.models import Models, TextBox, TextReader
 from vidloci.video import Video
 
 _GLANCE_STEP_S = 5.0
@@ -18,6 +19,9 @@ _CHANGE = 40  # of 255: more than compression makes
 _LEAST_EDGES = 30  # pixels of such contrast, below which a picture cannot hold a word
 _MARGIN = 24  # rows
 _MOST_REMEMBERED = 24  # pictures of lines of one size
+_MOST_ILLEGIBLE = 1 / 3  # of a screen's long lines. With more, it is taken to be in an unknown script
+# Cyrillic letters that have Latin twins are read as those, and some other scripts as noughts.
+_LOOKALIKES = re.compile(r"[ABCEHKMOPTXYaceopxy0\W]+")
 
 
 class ScreenReader:
@@ -72,13 +76,15 @@ class ScreenReader:
             return False
         reader = self._models.text_reader
         boxes = reader.find(pixels, _GLANCE_SIDE / max(grey.shape))
-        widest = sorted(boxes, key=lambda box: box[0] - box[2])[:3]
-        # Many lines are text even if they are too small to read at a glance.
-        return len(boxes) > 5 or any(reader.read(pixels[_area(box)]) for box in widest)
+        # Many lines, or a long one, are text even if they cannot be read at a glance.
+        if len(boxes) > 5 or any(box.is_long for box in boxes):
+            return True
+        longest = sorted(boxes, key=lambda box: -box.size[0])[:3]
+        return any(reader.read(box.cut(pixels)) for box in longest)
 
     def _screens(self, times_s: Floats) -> Iterator[list[str]]:
         """The lines on show at each time."""
-        lines: dict[Rectangle, str] = {}
+        lines: dict[TextBox, str] = {}
         known = np.empty(0, np.int16)  # each row as it was when last read
         for frame in self._video.stream(times_s, _MOST_SIDE, self._cost):
             grey = _grey(frame.pixels)
@@ -87,23 +93,29 @@ class ScreenReader:
                 lines = {}
             changed = abs(grey - known) > _CHANGE
             rows = changed.sum(1) > 2
-            for box in [box for box in lines if changed[_area(_lengthened(box))].sum() > 2]:
-                rows[box[1] : box[3]] = changed[_area(box)] = True
+            for box in [box for box in lines if changed[_lengthened(box)].sum() > 2]:
+                rows[box.area[0]] = changed[box.area] = True
                 del lines[box]
             for top, bottom in _bands(rows):
                 known[top:bottom] = grey[top:bottom]
                 for box in self._find(frame.pixels, top, bottom):
-                    if changed[_area(box)].any() and not any(_overlap(box, other) for other in lines):
-                        lines[box] = self._read(frame.pixels[_area(box)], grey[_area(box)])
-            yield [text for text in lines.values() if text]
+                    if changed[box.area].any() and not any(map(box.is_mostly_in, lines)):
+                        lines[box] = self._read(box.cut(frame.pixels))
+            if _is_unreadable(lines):
+                warn_once(
+                    f"{self._video.path}: some text on screen is blurred or in a script that is not read; "
+                    "only Latin, Chinese and Japanese are"
+                )
+            yield _texts(lines)
 
-    def _find(self, pixels: Pixels, top: int, bottom: int) -> list[Rectangle]:
+    def _find(self, pixels: Pixels, top: int, bottom: int) -> list[TextBox]:
         scale = min(1, _FINDING_SIDE / max(pixels.shape))
         boxes = self._models.text_reader.find(pixels[top:bottom], scale)
-        return [(left, top + upper, right, top + lower) for left, upper, right, lower in boxes]
+        return [TextBox(np.add(box.corners, [0, top])) for box in boxes]
 
-    def _read(self, line: Pixels, grey: np.ndarray) -> str:
+    def _read(self, line: Pixels) -> str:
         """A line that has scrolled, or come back, is known by its ink and not read again."""
+        grey = _grey(line)
         rows, columns = np.nonzero(abs(grey - np.median(grey)) > 1.5 * _CHANGE)
         if not len(rows):
             return self._models.text_reader.read(line)
@@ -120,7 +132,18 @@ class ScreenReader:
 def lines_in(pixels: Pixels, reader: TextReader) -> list[str]:
     """All the text of one picture at its full size, in reading order."""
     boxes = reader.find(pixels, min(1, _MOST_SIDE / max(pixels.shape)))
-    return list(filter(None, (reader.read(pixels[_area(box)]) for box in boxes)))
+    return _texts({box: reader.read(box.cut(pixels)) for box in boxes})
+
+
+def _is_unreadable(lines: dict[TextBox, str]) -> bool:
+    long_ones = [text for box, text in lines.items() if box.is_long]
+    return long_ones.count("") > _MOST_ILLEGIBLE * len(long_ones)
+
+
+def _texts(lines: dict[TextBox, str]) -> list[str]:
+    """Return the legible lines. Among lines in an unknown script, those that only look Latin are left out."""
+    texts = [text for text in lines.values() if text]
+    return [text for text in texts if not _LOOKALIKES.fullmatch(text)] if _is_unreadable(lines) else texts
 
 
 def _grey(pixels: Pixels) -> np.ndarray:
@@ -128,20 +151,11 @@ def _grey(pixels: Pixels) -> np.ndarray:
     return (2 * pixels[..., 1].astype(np.int16) + pixels[..., 0] + pixels[..., 2]) >> 2
 
 
-def _area(box: Rectangle) -> tuple[slice, slice]:
-    return slice(box[1], box[3]), slice(box[0], box[2])
-
-
-def _lengthened(box: Rectangle) -> Rectangle:
-    """By the room for a character or two, which typing may have filled."""
-    left, top, right, bottom = box
-    return max(0, left - (bottom - top)), top, right + bottom - top, bottom
-
-
-def _overlap(box: Rectangle, other: Rectangle) -> bool:
-    across = min(box[2], other[2]) - max(box[0], other[0])
-    down = min(box[3], other[3]) - max(box[1], other[1])
-    return across > (box[2] - box[0]) / 2 and down > (box[3] - box[1]) / 2
+def _lengthened(box: TextBox) -> tuple[slice, slice]:
+    """Return its area with room for a character or two at each end, which typing may have filled."""
+    rows, columns = box.area
+    room = round(box.size[1])
+    return rows, slice(max(0, columns.start - room), columns.stop + room)
 
 
 def _bands(rows: np.ndarray) -> list[tuple[int, int]]:

@@ -7,13 +7,13 @@ from vidloci.models._loading import model_identity, photograph
 from vidloci.models._models import Models, fetch_models, open_detector, open_reader, open_tracker
 from vidloci.models._reader import Call, OnWords, Prompt, Reader, Reply, base64_jpeg, object_schema
 from vidloci.models._replies import LETTERS, parse_choice, without_thoughts
-from vidloci.models._speech import SAMPLE_RATE, has_voice
-from vidloci.models._text_reader import TEXT_READER, Rectangle, TextReader
+from vidloci.models._text_reader import TEXT_READER, TextBox, TextReader
+from vidloci.models._voice import SAMPLE_RATE, has_voice, mix_voices
 
 __all__ = [
     "FACE", "HAND", "LETTERS", "PERSON", "RECIPE", "SAMPLE_RATE", "TEXT_READER", "Box", "Call",
     "Conversation", "Detector", "Encoder", "Models", "OnWords", "PlaceEncoder", "Prompt", "Reader",
-    "Rectangle", "Reply", "TextReader", "ToolCall", "ToolSpec", "add_adapter", "base64_jpeg", "fetch_models",
-    "has_voice", "load_adapter", "model_identity", "object_schema", "open_detector", "open_reader",
-    "open_tracker", "parse_choice", "photograph", "without_thoughts",
+    "Reply", "TextBox", "TextReader", "ToolCall", "ToolSpec", "add_adapter", "base64_jpeg", "fetch_models",
+    "has_voice", "load_adapter", "mix_voices", "model_identity", "object_schema", "open_detector",
+    "open_reader", "open_tracker", "parse_choice", "photograph", "without_thoughts",
 ]  # fmt: skip

@@ -8,9 +8,8 @@ import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import openvino
@@ -27,6 +26,7 @@ from vidloci.core import (
     log,
     write_json,
 )
+from vidloci.models._child_process import in_child_process
 from vidloci.models._loading import model_identity
 
 _VERDICT = "verdict.json"  # written last, so it also marks a finished conversion
@@ -42,7 +42,7 @@ class Conversion:
     versions: tuple[int, ...]
     least_cosines: Mapping[str, float]
     convert: Callable[[Path], Cosines]
-    """Fills the folder, and checks what it wrote."""
+    """Fills the folder, and checks what it wrote. It runs in a child process, so torch stays out."""
 
     def folder(self) -> Path | None:
         """The converted model, or None if it cannot be kept or computes wrongly on this machine."""
@@ -51,7 +51,7 @@ class Conversion:
         name = re.sub(r"[^A-Za-z0-9]+", "-", Path(self.model).name)
         folder = cache_folder("models") / f"{name}-{self.precision}-{key[:12]}"
         try:
-            cosines = _recorded_cosines(folder) or self._convert_once(folder)
+            cosines = _recorded_cosines(folder) or in_child_process(partial(self._convert_once, folder))
         except (OSError, RuntimeError, sqlite3.Error) as error:  # each has its own way to report a full disk
             cause = first_line(error)
             log.warning("The %s cannot be converted into the cache (%s); using torch", self.role, cause)
@@ -79,32 +79,6 @@ class Conversion:
                 shutil.rmtree(folder, ignore_errors=True)
             _record(folder, cosines)
             return cosines
-
-
-def save_exported(exported: Any, path: Path, options: dict[str, Any]) -> None:
-    """Compile a program that torch exported."""
-    shapes = [list(example.shape) for example in exported.example_inputs[0]]
-    # Compiled straight from memory, the graph would round differently from that of earlier versions.
-    with TemporaryDirectory(dir=path.parent, prefix=".", ignore_cleanup_errors=True) as scratch:
-        graph = Path(scratch, "graph.xml")
-        openvino.save_model(openvino.convert_model(exported, input=shapes), graph, compress_to_fp16=False)
-        save_compiled(graph, path, options)
-
-
-def save_compiled(graph: Any, path: Path, options: dict[str, Any]) -> None:
-    path.write_bytes(openvino.Core().compile_model(graph, "CPU", options).export_model().getbuffer())
-
-
-class Compiled:
-    """A compiled graph, whose file is mapped into memory and not read."""
-
-    def __init__(self, path: Path, options: dict[str, Any]) -> None:
-        self._file = openvino.Tensor(np.memmap(path, mode="c"), shared_memory=True)
-        self._model = openvino.Core().import_model(self._file, "CPU", options)
-
-    def request(self) -> Any:
-        """It reads the file, so keep this object for as long as the request."""
-        return self._model.create_infer_request()
 
 
 def mean_cosine(ours: Floats, theirs: Floats) -> float:

@@ -23,8 +23,9 @@ from vidloci.core import (
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._loading import load_network, load_pretrained, model_identity, turn_on
 
-# With AVX2 alone, 8-bit kernels are no faster than 32-bit ones.
-FAST_INT8_FLAGS = {"avx512bw", "avx_vnni"}
+# With AVX2 alone, 8-bit kernels are no faster than 32-bit ones, and on ARM OpenVINO only simulates them.
+# NumPy does not report AVX-VNNI. GFNI stands for it, since every processor that has it has GFNI too.
+FAST_INT8_FLAGS = {"avx512bw", "gfni"}
 _REMEMBERED_QUERIES = 1024
 _DINO_PATCHES = 12  # along each side
 _TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors

@@ -19,9 +19,10 @@ from vidloci.core import (
     map_ahead,
     usable_cores,
 )
-from vidloci.models._conversion import Compiled, Conversion, Cosines, mean_cosine, save_exported
+from vidloci.models._conversion import Conversion, Cosines, mean_cosine
 from vidloci.models._encoder_inputs import EncoderInputs, Tokenize, Tower, load_tokenizer, save_tokenizer
 from vidloci.models._loading import photograph
+from vidloci.models._openvino import Compiled, save_exported
 
 _RECIPE = 1  # raise it when a change here, or in the towers, changes the vectors
 _LAYOUT = 2  # raise it when the files of a conversion change

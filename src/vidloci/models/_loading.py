@@ -1,6 +1,5 @@
 """Load pretrained models, from disk when they are there, and give each its place on a device."""
 
-import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -9,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, pick_device
+from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, own_gpu, pick_device
 
 _OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
 _LOADING = threading.Lock()  # transformers changes torch's global defaults while it builds a network
@@ -19,12 +18,7 @@ _DEVICE_LOCKS = {"mps": threading.RLock()}  # Metal aborts the process if two th
 def own_device(setting: str) -> str:
     """This process's device. A GPU gets its number, since plain "cuda" is GPU 0 in every new thread."""
     device = pick_device(setting)
-    if device != "cuda":
-        return device
-    import torch
-
-    rank = os.environ.get("LOCAL_RANK") or os.environ.get("SLURM_LOCALID") or 0
-    return f"cuda:{int(rank) % torch.cuda.device_count()}"
+    return own_gpu() if device == "cuda" else device
 
 
 def turn_on(device: Any) -> AbstractContextManager[Any]:

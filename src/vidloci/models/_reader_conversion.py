@@ -11,10 +11,11 @@ import openvino.opset13 as ops
 import torch
 
 from vidloci.core import ReaderConfig, VidlociError, log
-from vidloci.models._conversion import Cosines, mean_cosine, save_compiled, save_exported
+from vidloci.models._conversion import Cosines, mean_cosine
 from vidloci.models._encoder_inputs import EncoderInputs
 from vidloci.models._encoder_torch import quantize
 from vidloci.models._loading import photograph
+from vidloci.models._openvino import save_compiled, save_exported
 from vidloci.models._reader_local import SmolVlmReader, open_local_reader
 from vidloci.models._reader_openvino import LAYOUT, TABLE, TOKENIZER, Layout, OpenVinoReader, options_for
 

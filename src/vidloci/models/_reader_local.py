@@ -44,6 +44,8 @@ from vidloci.models._reader import (
 from vidloci.models._replies import LETTERS, parse_choice
 
 _OPEN_THOUGHT = re.compile(r"<think>\s*$")
+# Apple's GPU and the CPU raise a plain RuntimeError.
+_OUT_OF_MEMORY = re.compile(r"out of memory|Invalid buffer size|DefaultCPUAllocator")
 # Roles that differ only in their settings share the weights, and take turns with them.
 _LOADED: WeakValueDictionary[tuple[str, str, str], Any] = WeakValueDictionary()
 _LOCKS: dict[tuple[str, str, str], Any] = {}
@@ -242,7 +244,9 @@ class LocalReader:
         with self._lock, turn_on(self._model.device), torch.inference_mode():
             try:
                 yield transformers.BatchFeature(dict(inputs)).to(self._model.device, dtype=self._model.dtype)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not (isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error))):
+                    raise
                 raise PromptTooLarge(f"{name} ran out of memory on {self._model.device}; {SHRINK}") from None
 
     def _inputs(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Any:

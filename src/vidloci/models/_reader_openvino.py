@@ -25,9 +25,10 @@ from vidloci.core import (
     pick_precision,
     usable_cores,
 )
-from vidloci.models._conversion import Compiled, Conversion, Cosines
+from vidloci.models._conversion import Conversion, Cosines
 from vidloci.models._encoder import FAST_INT8_FLAGS
 from vidloci.models._encoder_inputs import EncoderInputs
+from vidloci.models._openvino import Compiled
 from vidloci.models._reader import (
     ANSWER_OPENING,
     SHRINK,

@@ -1,6 +1,6 @@
 """A video's sound, on the same clock as its frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from vidloci.video._container import open_container, packets, picture_stream
 
 _LEAD_S = 1.0  # decoders need a run-up, and seeks may land late
 _JITTER_S = 0.05  # a larger jump in the timestamps is a real gap
+_ALTERNATIVES = Disposition.dub | Disposition.comment | Disposition.visual_impaired
+_TimedFrame = tuple[float | None, av.AudioFrame]
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
@@ -23,11 +25,42 @@ def sound_stream(container: InputContainer) -> av.AudioStream | None:
 
 
 def read_sound(path: Path, stream_number: int | None, span: Span, rate: int, channels: int) -> Floats:
-    """Channels x samples. What is missing or damaged is silent."""
-    samples = np.zeros((channels, round((span[1] - span[0]) * rate)), np.float32)
+    """Return channels x samples of the track that a player would play. Gaps and damage are silent."""
+    with open_container(path) as container:
+        stream = sound_stream(container)
+        frames = _frames_from(path, stream_number, stream.index, span[0]) if stream else []
+    return _assemble(frames, span, rate, av.AudioLayout("mono" if channels == 1 else "stereo"))
+
+
+def read_sound_tracks(path: Path, stream_number: int | None, span: Span, rate: int) -> list[Floats]:
+    """Return all the channels of the default track, and then of each track that was recorded with it."""
+    with open_container(path) as container:
+        default = sound_stream(container)
+        if default is None:
+            return []
+        others = [stream for stream in container.streams.audio if _accompanies(stream, default)]
+        layouts = {stream.index: stream.codec_context.layout for stream in [default, *others]}
+    return [
+        _assemble(_frames_from(path, stream_number, index, span[0]), span, rate, layout)
+        for index, layout in layouts.items()
+    ]
+
+
+def _accompanies(stream: av.AudioStream, default: av.AudioStream) -> bool:
+    """Say whether it may be another microphone. A dub, a commentary or a description is not."""
+    if stream.index == default.index or stream.codec_context is None:
+        return False
+    languages = {stream.language, default.language} - {None, "und"}
+    return len(languages) < 2 and not stream.disposition & _ALTERNATIVES
+
+
+def _assemble(frames: Iterable[_TimedFrame], span: Span, rate: int, layout: av.AudioLayout) -> Floats:
+    # A broadcast may list a track that has not started, and so has no channels yet.
+    layout = layout if layout.nb_channels else av.AudioLayout("stereo")
+    samples = np.zeros((layout.nb_channels, round((span[1] - span[0]) * rate)), np.float32)
     resamplers: dict[tuple, av.AudioResampler] = {}  # a broadcast changes its layout between programmes
     place = None
-    for time_s, frame in _frames_from(path, stream_number, span[0]):
+    for time_s, frame in frames:
         stamped = (place or 0) if time_s is None else round(time_s * rate)
         if place is None or abs(stamped - place) > _JITTER_S * rate:
             place = stamped
@@ -35,22 +68,21 @@ def read_sound(path: Path, stream_number: int | None, span: Span, rate: int, cha
             break
         kind = (frame.format.name, frame.layout.name, frame.sample_rate)
         if kind not in resamplers:
-            resamplers[kind] = av.AudioResampler("fltp", "mono" if channels == 1 else "stereo", rate)
+            resamplers[kind] = av.AudioResampler("flt", layout, rate)
         for part in resamplers[kind].resample(frame):
-            wanted = part.to_ndarray()[:, max(0, -place) : max(0, samples.shape[1] - place)]
+            channels = part.to_ndarray().reshape(-1, len(samples)).T
+            wanted = channels[:, max(0, -place) : max(0, samples.shape[1] - place)]
             samples[:, max(0, place) :][:, : wanted.shape[1]] = wanted
             place += part.samples
     return np.nan_to_num(samples).clip(-1, 1)
 
 
 def _frames_from(
-    path: Path, stream_number: int | None, start_s: float, seeks: bool = True
-) -> Iterator[tuple[float | None, av.AudioFrame]]:
+    path: Path, stream_number: int | None, sound_index: int, start_s: float, seeks: bool = True
+) -> Iterator[_TimedFrame]:
     """From a little before the start, with their times from it. If a seek lands late, read from the top."""
     with open_container(path) as container:
-        stream = sound_stream(container)
-        if stream is None:
-            return
+        stream = container.streams[sound_index]
         pictures = picture_stream(container, path, stream_number)
         origin_s = float((pictures.start_time or 0) * (pictures.time_base or 0)) + start_s
         is_in_time = not (seeks and start_s > _LEAD_S)
@@ -65,7 +97,7 @@ def _frames_from(
             for frame in _decoded(packet) if time_s >= -_LEAD_S else []:
                 yield None if frame.time is None else frame.time - origin_s, frame
     if not is_in_time:
-        yield from _frames_from(path, stream_number, start_s, seeks=False)
+        yield from _frames_from(path, stream_number, sound_index, start_s, seeks=False)
 
 
 def _decoded(packet: av.Packet) -> list:
