@@ -53,7 +53,7 @@ from vidloci.core._files import (
     write_lines,
     write_text,
 )
-from vidloci.core._hardware import cpu_flags, pick_device, pick_precision, usable_cores
+from vidloci.core._hardware import cpu_flags, own_gpu, pick_device, pick_precision, usable_cores
 from vidloci.core._messages import (
     ModelCallError,
     ModelRefused,
@@ -121,8 +121,8 @@ __all__ = [
     "check_output", "check_question", "check_resolution", "check_size", "check_writable", "clear_cache",
     "clock", "console", "content_stamp", "content_words", "cpu_flags", "digest", "file_hash", "file_stamp",
     "first_line", "is_override", "list_cache", "load_config", "log", "logit", "map_ahead", "map_on_cluster",
-    "map_unordered", "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal",
-    "pick_device", "pick_precision", "progress_to", "read_export", "read_json", "read_text",
+    "map_unordered", "object_phrases", "one_bar", "overridden", "own_gpu", "pairs_in", "parse_json",
+    "parse_literal", "pick_device", "pick_precision", "progress_to", "read_export", "read_json", "read_text",
     "read_versioned_json", "reader_presets", "save_reader", "setting_in", "shipped", "sigmoid", "singular",
     "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options", "warn_once",
     "words_of", "write_export", "write_json", "write_lines", "write_text",

@@ -31,7 +31,7 @@ from vidloci.video._container import (
     picture_streams,
     read_text_tracks,
 )
-from vidloci.video._sound import read_sound, sound_stream
+from vidloci.video._sound import read_sound, read_sound_tracks, sound_stream
 from vidloci.video._timeline import Timeline, scan
 
 _BACKENDS = {"pyav": _pyav.read_frames, "decord": _decord.read_frames}
@@ -202,6 +202,18 @@ class Video:
             samples = read_sound(self.path, self._timeline.stream, span, rate, channels)
         self.check_unchanged()
         return samples
+
+    def sound_tracks(self, span: Span, rate: int) -> list[Floats]:
+        """Return channels x samples for the default sound track, and for others but dubs and commentary.
+
+        Example:
+            >>> vidloci.Video("video.mp4").sound_tracks((10, 12), 16_000)  # it has no sound
+            []
+        """
+        with _naming(self.path):
+            tracks = read_sound_tracks(self.path, self._timeline.stream, span, rate)
+        self.check_unchanged()
+        return tracks
 
     @cached_property
     def keyframe_times_s(self) -> Floats:
