@@ -51,7 +51,7 @@ from vidloci.core._files import (
     write_lines,
     write_text,
 )
-from vidloci.core._hardware import cpu_flags, pick_device, pick_precision, usable_cores
+from vidloci.core._hardware import cpu_flags, own_gpu, pick_device, pick_precision, usable_cores
 from vidloci.core._messages import (
     ModelCallError,
     ModelRefused,
@@ -132,10 +132,10 @@ __all__ = [
     "check_writable", "clear_cache", "clock", "console", "content_stamp", "content_words", "cpu_flags",
     "delete_entries", "digest", "file_hash", "file_stamp", "first_line", "is_override", "list_cache",
     "load_config", "log", "logit", "make_private", "map_ahead", "map_on_cluster", "map_unordered",
-    "object_phrases", "one_bar", "overridden", "pairs_in", "parse_json", "parse_literal", "pick_device",
-    "pick_precision", "preview_reader", "printable", "progress_to", "read_export", "read_json", "read_text",
-    "read_versioned_json", "reader_presets", "roles_apart", "save_reader", "setting_in", "shipped", "sigmoid",
-    "singular", "terms", "to_yaml", "track", "usable_cores", "user_settings_file", "wandb_options",
-    "warn_once", "with_current_reader", "with_source", "words_of", "write_export", "write_json",
-    "write_lines", "write_text",
+    "object_phrases", "one_bar", "overridden", "own_gpu", "pairs_in", "parse_json", "parse_literal",
+    "pick_device", "pick_precision", "preview_reader", "printable", "progress_to", "read_export", "read_json",
+    "read_text", "read_versioned_json", "reader_presets", "roles_apart", "save_reader", "setting_in",
+    "shipped", "sigmoid", "singular", "terms", "to_yaml", "track", "usable_cores", "user_settings_file",
+    "wandb_options", "warn_once", "with_current_reader", "with_source", "words_of", "write_export",
+    "write_json", "write_lines", "write_text",
 ]  # fmt: skip

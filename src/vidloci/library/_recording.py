@@ -42,7 +42,8 @@ Compute = Callable[[Iterator[Pixels]], Iterable[bytes]]
 """A model's output for each picture, in order. An empty output is not kept."""
 
 TRACKS: tuple[Track, ...] = ("speech", "text")
-_SPEECH_RECIPE = 3  # raise it when the same model would give another transcript
+_SPEECH_RECIPE = 4  # raise it when the same model would give another transcript
+_TEXT_RECIPE = 2  # raise it when the same model would give other lines
 _BATCH = 8  # outputs saved at a time
 _OPEN_VIDEOS = 24  # as many as a search of a folder opens
 _CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
@@ -194,9 +195,11 @@ class Recording:
         tracks = self._config.tracks
         shaping = {
             "speech": (model_identity(tracks.speech_model), tracks.language, _SPEECH_RECIPE),
-            "text": (TEXT_READER, tracks.text_step_s),
+            "text": (TEXT_READER, tracks.text_step_s, _TEXT_RECIPE),
         }
-        return Store("index", digest(self.video.fingerprint, name, *shaping[name]), f"{self.path}, {name}")
+        return Store(
+            "index", f"{self.video.fingerprint}-{digest(name, *shaping[name])}", f"{self.path}, {name}"
+        )
 
     def text_at(self, time_s: float, cost: Cost) -> list[str]:
         """The lines of one frame, read at its full size."""
@@ -250,7 +253,9 @@ class Recording:
     @cached_property
     def _embeddings(self) -> Store:
         return Store(
-            "index", digest(self.frames.fingerprint, self._models.encoder.identity), label=str(self.path)
+            "index",
+            f"{self.frames.fingerprint}-{digest(self._models.encoder.identity)}",
+            label=str(self.path),
         )
 
     def _saved(self, name: Track) -> list[Subtitle] | None:
@@ -273,7 +278,7 @@ class Recording:
 
     def _meanings(self, texts: Sequence[str]) -> Floats:
         key = digest(model_identity(str(self._config.tracks.meaning_model)), texts)
-        store = Store("index", digest(self.video.fingerprint, "meanings"), f"{self.path}, meanings")
+        store = Store("index", f"{self.video.fingerprint}-meanings", f"{self.path}, meanings")
         saved = store.get(key)
         if saved is None:
             saved = self._models.sentence_encoder.embed(texts).astype(np.float16).tobytes()
