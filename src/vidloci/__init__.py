@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from vidloci._telemetry import opt_out as _opt_out
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _opt_out()
 

@@ -264,7 +264,7 @@ def test_a_large_video_given_as_questions_is_refused_unread(tmp_path):
         file.write(b"\0\0\0 ftypisom")
         file.truncate(1 << 30)
     tracemalloc.start()
-    with pytest.raises(VidlociError, match=r"film\.mp4: not text"):
+    with pytest.raises(VidlociError, match=r"film\.mp4: not Unicode text"):
         read(tmp_path / "film.mp4")
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
