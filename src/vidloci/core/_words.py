@@ -1,9 +1,13 @@
-"""English text: the words that name something to be seen, and times in writing."""
+"""Words in any script, the English ones that name something to be seen, and times in writing."""
 
+import math
 import re
-import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import groupby, pairwise
+
+import icu
+import snowballstemmer
 
 from vidloci.core._messages import VidlociError
 
@@ -26,10 +30,22 @@ _ABSTRACT_WORDS = frozenset(
     thing things something anything video clip scene frame frames image picture shown show shows seen see
     visible appear appears appeared object objects answer question likely probably""".split()
 )
-_ENDINGS = [
-    (re.compile(ending), shared)
-    for ending, shared in [("(?<!s)s$", ""), ("(?<=[sxzhoifv])e$", ""), ("v$", "f"), ("(?<=[^aeou])y$", "i")]
-]
+_FEW_TEXTS = 20  # A few texts say little about which words are rare, so they count as this many more.
+# Thai and Lao dictionaries spell their vowel "am" whole, and a trade mark is no part of its word.
+_NORMALIZER = icu.FilteredNormalizer2(
+    icu.Normalizer2.getNFKCCasefoldInstance(), icu.UnicodeSet(r"[^\u0e33\u0eb3™]")
+)
+_HAN_AND_KANA = r"\u3005\u3041-\u3096\u30a1-\u30fa\u30fc\u3400-\u9fff\U00020000-\U0003ffff"
+_MARKS = "".join(f"{first}-{last}" for first, last in icu.UnicodeSet("[:Mark:]").ranges())
+_LETTER = rf"[^\W_{_HAN_AND_KANA}]"
+_WORD = rf"[{_HAN_AND_KANA}]+|{_LETTER}(?:{_LETTER}|[{_MARKS}])*"
+_UNSPACED = icu.UnicodeSet("[:Line_Break=Complex_Context:]")  # Thai, Lao, Khmer and Burmese are among these.
+# The marks of Indic scripts and of Thai are vowels, so they stay.
+_FOLDING = """
+    :: NFD; [[:Latin:][:Greek:][:Hebrew:][:Arabic:]е] { [:Mn:]+ > ; \\u0640 > ;
+    :: NFC; :: Latin-ASCII; :: Hant-Hans;
+"""  # noqa: RUF001
+_PLURAL_IN_VES = re.compile(r"(?<=kni|lea|loa|hal|hel|car|wol)(?:ve?|fe)$")  # Snowball misses these.
 
 
 def check_question(text: str, options: Sequence[str]) -> None:
@@ -46,22 +62,31 @@ def check_question(text: str, options: Sequence[str]) -> None:
 
 
 def terms(text: str) -> set[str]:
-    """The content words, in a form for matching."""
-    return {term for word in content_words(text) for term in pairs_in(word) or [singular(word)]}
+    """Return the content words, in a form for matching."""
+    return {stem(piece) for word in content_words(text) for piece in pairs_in(word) or [word]}
 
 
 def pairs_in(word: str) -> list[str]:
-    """Chinese and Japanese put no spaces between words, so pairs of characters stand for them."""
-    is_unspaced = "\u3040" <= max(word) <= "\u9fff"
-    return [word[start : start + 2] for start in range(max(1, len(word) - 1))] if is_unspaced else []
+    """Return the pairs of characters that stand for words in Chinese and Japanese, which have no spaces."""
+    return list(map("".join, pairwise(word))) if re.match(f"[{_HAN_AND_KANA}]", word) else []
 
 
-def singular(word: str) -> str:
-    """A form that a noun shares with its regular plural. It need not be a word."""
-    if len(word) > 3:
-        for ending, shared in _ENDINGS:
-            word = ending.sub(shared, word)
-    return word
+@lru_cache(100_000)
+def stem(word: str, language: str = "english") -> str:
+    """Return a folded form that a word in lower case shares with its inflections. It need not be a word."""
+    if language == "english":
+        return _PLURAL_IN_VES.sub("f", snowballstemmer.stemmer(language).stemWord(fold(word)))
+    return fold(snowballstemmer.stemmer(language).stemWord(word))
+
+
+def fold(word: str) -> str:
+    """Remove accents and optional vowel signs, and simplify Chinese characters. No word changes script."""
+    return word if word.isascii() else _transliterator().transliterate(word)
+
+
+def rarity(count: int, total: int) -> float:
+    """Return the inverse document frequency of a word in `count` of `total` texts. It is 1 for the rarest."""
+    return 1 - math.log(max(1, count)) / math.log(total + _FEW_TEXTS)
 
 
 def bare(name: str) -> str:
@@ -69,8 +94,14 @@ def bare(name: str) -> str:
     return re.sub(rf"^{DETERMINER} ", "", " ".join(name.lower().split()))
 
 
+def tokens_of(text: str) -> list[str]:
+    """Return the words and the punctuation, in lower case. A run of Chinese or Japanese counts as a word."""
+    runs = re.findall(rf"{_WORD}|\S", _NORMALIZER.normalize(text))
+    return [token for run in runs for token in _split_unspaced(run)]
+
+
 def words_of(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", _folded(text))
+    return [token for token in tokens_of(text) if token[0].isalnum()]
 
 
 def content_words(text: str) -> list[str]:
@@ -79,7 +110,7 @@ def content_words(text: str) -> list[str]:
 
 def object_phrases(text: str) -> tuple[str, ...]:
     """Runs of words between function words and punctuation: near enough to noun phrases for a detector."""
-    words = re.findall(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]|\n", _folded(text))
+    words = re.findall(rf"(?:{_WORD})(?:-?(?:{_WORD}))*|[^\w\s]|\n", _NORMALIZER.normalize(text))
     runs = [list(run) for content, run in groupby(words, _is_content) if content]
     nouns = [run for run in runs if len(run) > 1 or not run[0].endswith(("ing", "ed"))] or runs
     return tuple(dict.fromkeys(" ".join(run[-3:]) for run in nouns))[:MOST_OBJECTS]
@@ -91,9 +122,18 @@ def clock(time_s: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
-def _folded(text: str) -> str:
-    """An accent that is stored apart from its letter would split the word."""
-    return unicodedata.normalize("NFC", text.casefold())
+def _split_unspaced(run: str) -> list[str]:
+    if run.isascii() or _UNSPACED.containsNone(run):
+        return [run]
+    text = icu.UnicodeString(run)  # ICU counts places in UTF-16.
+    breaks = icu.BreakIterator.createWordInstance(icu.Locale.getRoot())
+    breaks.setText(text)
+    return [str(text[start:end]) for start, end in pairwise([0, *breaks])]
+
+
+@cache
+def _transliterator() -> icu.Transliterator:
+    return icu.Transliterator.createFromRules("folding", _FOLDING)
 
 
 def _is_content(word: str) -> bool:

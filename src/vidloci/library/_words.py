@@ -6,30 +6,30 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import xxhash
 
-from vidloci.core import FUNCTION_WORDS, Floats, Indices, Subtitle, pairs_in, words_of
+from vidloci.core import FUNCTION_WORDS, Floats, Indices, Subtitle, rarity, words_of
+from vidloci.library._stems import indexed_stems
 
 Embed = Callable[[Sequence[str]], Floats]
 
 FEATURES = ("own words", "words around", "share of the query", "own meaning", "meaning around")
 _RAREST = 7.0  # the weight of a word that is in one cue, however long the track
-_FEW_CUES = 20  # a few cues say little about which words are rare, so they count as this many more
 _PASSAGE_S = 3.0  # on each side of a sentence. Of a longer passage, an encoder heeds mostly the start.
 _QUANTUM = 1 / 400  # no part of a unit vector in hundreds of dimensions comes near 127 of these
 _COSINE_SCALE = 10  # so that all features have about the same range
-_HAS_MEANING = re.compile(r"[^\W\d]{2}")  # unlike a line's number
-_JOIN = re.compile(r"(?<=[a-z\d])(?=[A-Z])")
-_ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|e)$")
+_HAS_MEANING = re.compile(r"[^\W\d]{2}|[^\W\d\x00-\u02ff]")  # unlike a line's number
+_SPOKEN_FUNCTION_WORDS = 0.2  # English speech has twice this share of them, and Dutch or Polish half of it.
+_FEW_WORDS = 8  # So few may all be content words, even in English.
 
 
-def stems(text: str) -> set[int]:
-    """Hashes of its words without their endings. A name such as `fontSize` counts whole and in parts."""
-    found = set()
-    for word in {*words_of(text), *words_of(_JOIN.sub(" ", text))} - FUNCTION_WORDS:
-        stem = re.sub(r"([^\W\d])\1$", r"\1", _ENDING.sub("", word)).replace("y", "i")
-        found.update(pairs_in(word) or [stem])
-    return {xxhash.xxh32_intdigest(stem.encode()) for stem in found}
+def is_english(text: str, is_speech: bool = False) -> bool:
+    """Tell by its function words. Speech must be full of them, and other text must have as many as it has
+    words that English cannot spell."""
+    words = words_of(text)
+    needed = sum(not word.isascii() for word in words)
+    if is_speech and len(words) > _FEW_WORDS:
+        needed = max(needed, round(_SPOKEN_FUNCTION_WORDS * len(words)))
+    return sum(word in FUNCTION_WORDS for word in words) >= needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +41,21 @@ class Words:
     around_s: Floats
     """Cues x 2: the stretch whose words are each cue's context."""
     stems: Indices
-    """Sorted, with one for each word of each cue."""
+    """Sorted, with several for each word of each cue."""
     owners: Indices
     """The cue of each stem."""
     meanings: Indices
     """Views x cues x width, in bytes: of each cue alone, and for speech in its context too."""
+    is_multilingual: Indices
+    """This one flag says whether the meanings are the multilingual encoder's, and not the English one's."""
 
     @classmethod
-    def of(cls, cues: Sequence[Subtitle], context_s: float, embed: Embed | None) -> Self:
+    def of(cls, cues: Sequence[Subtitle], context_s: float, embed: Embed | None, is_multilingual: bool) -> Self:
         """With no `context_s`, a cue's meaning is its own, and its context is what is shown with it."""
         spans_s = np.array([(cue.start_s, cue.end_s) for cue in cues]).reshape(-1, 2)
         around_s = spans_s.mean(1, keepdims=True) + np.array([-context_s, context_s])
-        pairs = sorted((stem, place) for place, cue in enumerate(cues) for stem in stems(cue.text))
+        by_cue = indexed_stems([cue.text for cue in cues])
+        pairs = sorted((stem, place) for place, stems in enumerate(by_cue) for stem in stems)
         columns = np.array(pairs, np.uint32).reshape(-1, 2).T.copy()
         passages = [cue.text for cue in cues]
         if context_s:
@@ -61,24 +64,33 @@ class Words:
             lasts = np.searchsorted(spans_s[:, 0], middles_s + _PASSAGE_S)
             passages += [" ".join(passages[first:last]) for first, last in zip(firsts, lasts, strict=True)]
         meanings = np.stack(np.split(_meanings(passages, embed), 2 if context_s else 1))
-        return cls(spans_s, around_s, columns[0], columns[1], meanings)
+        return cls(spans_s, around_s, columns[0], columns[1], meanings, np.array([is_multilingual]))
 
-    def features(self, asked: set[int], meaning: Callable[[], Floats]) -> Floats:
+    def cues_with(self, stems: Indices) -> Indices:
+        """Return the places of the cues that have a word, given its `query_stems`."""
+        firsts = self.stems.searchsorted(stems)
+        afters = self.stems.searchsorted(stems, "right")
+        runs = [self.owners[firsts[place] : afters[place]] for place in np.flatnonzero(afters > firsts)]
+        return np.unique(np.concatenate(runs)) if runs else self.owners[:0]
+
+    def features(self, asked: Sequence[Indices], meaning: Floats | None) -> Floats:
         """Cues x `FEATURES`, for a query's stems. Rare words count more, as does matching much of it."""
         count = len(self.spans_s)
         own = np.zeros(count)
         around = np.zeros(count)
         whole = 1e-9
-        for stem in map(np.uint32, sorted(asked)):
-            cues = self.owners[self.stems.searchsorted(stem) : self.stems.searchsorted(stem, "right")]
-            rarity = _RAREST * (1 - np.log(max(1, len(cues))) / np.log(count + _FEW_CUES))
-            whole += rarity
+        for cues in map(self.cues_with, asked):
+            weight = _RAREST * rarity(len(cues), count)
+            whole += weight
             if len(cues):
                 starts_s, ends_s = np.sort(self.spans_s[cues], axis=0).T
                 begun = starts_s.searchsorted(self.around_s[:, 1], "right")
-                own[cues] += rarity
-                around += rarity * (begun > ends_s.searchsorted(self.around_s[:, 0]))
-        cosines = self.meanings @ meaning() * _QUANTUM if self.meanings.size else np.zeros((1, count))
+                own[cues] += weight
+                around += weight * (begun > ends_s.searchsorted(self.around_s[:, 0]))
+        cosines = np.zeros((1, count)) if meaning is None else self.meanings @ meaning * _QUANTUM
+        if self.is_multilingual:
+            # In a language that the encoder barely knows, every sentence is near every query.
+            cosines -= np.median(np.pad(cosines, [(0, 0), (0, 1)]), axis=1, keepdims=True)
         cosines = np.maximum(cosines, 0) * _COSINE_SCALE
         columns = [own * np.sqrt(own / whole), around * np.sqrt(around / whole)]
         return np.stack([*np.sqrt(columns), around / whole, cosines[0], cosines[-1]], axis=1)

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from vidloci.core import AUXILIARIES, FUNCTION_WORDS, Query, content_words, object_phrases
+from vidloci.core import AUXILIARIES, FUNCTION_WORDS, Query, content_words, object_phrases, stem
 
 AUXILIARY = rf"(?:{'|'.join(AUXILIARIES.split())})"
 PERSON = r"(?:i|we|you|he|she|they|someone|somebody|anyone)"
@@ -115,8 +115,9 @@ def things_in(text: str) -> tuple[str, ...]:
 
 
 def is_verb(word: str) -> bool:
-    stem = re.sub(r"(?:ing|ed|es|s)$", "", word)
-    return not _verbs().isdisjoint({word, stem, f"{stem}e", stem[:-1] if stem[-2:-1] == stem[-1:] else stem})
+    """Tell whether it is a known verb, plain or inflected. A noun made from one, as "container" is, is not."""
+    is_inflected = word.endswith(("ing", "ed", "s"))
+    return word in _verbs() or (is_inflected and stem(word) in _verbs().values())
 
 
 def _without_its_verb(subject: list[str], rest: list[str]) -> list[str]:
@@ -186,5 +187,7 @@ def _opens_a_name(word: str, is_last: bool) -> bool:
 
 
 @cache
-def _verbs() -> frozenset[str]:
-    return frozenset(files("vidloci.planning").joinpath("words/verbs.txt").read_text("utf-8").split())
+def _verbs() -> dict[str, str]:
+    """Map each known verb to its stem."""
+    verbs = files("vidloci.planning").joinpath("words/verbs.txt").read_text("utf-8").split()
+    return {verb: stem(verb) for verb in verbs}

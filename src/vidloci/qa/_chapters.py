@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from vidloci.core import FUNCTION_WORDS, Config, Cost, Crop, Floats, Pixels, Subtitle, content_words, singular
+from vidloci.core import Config, Cost, Crop, Floats, Pixels, Subtitle, content_words, rarity, terms, tokens_of
 from vidloci.library import CaptionPrompt, Index, Recording
 from vidloci.models import Models, model_identity
 
@@ -114,22 +114,24 @@ def cut(
 def _subjects(chapters: Sequence[Sequence[Subtitle]]) -> list[str | None]:
     """The phrases that each chapter says more than once and the others seldom do. So no title is invented."""
     counts = [Counter(phrase for cue in cues for phrase in _phrases(cue.text)) for cues in chapters]
-    everywhere = sum(counts, Counter())
+    spread = Counter(phrase for own in counts for phrase in own)
     titles: list[str | None] = []
     for own in counts:
-        repeated = [phrase for phrase, times in own.items() if times > 1]
-        weights = {each: own[each] ** 1.5 / everywhere[each] ** 0.8 * len(each.split()) for each in repeated}
+        weights = {
+            phrase: math.log(times) * rarity(spread[phrase], len(counts)) * len(phrase.split())
+            for phrase, times in own.items()
+            if times > 1
+        }
         chosen: list[str] = []
         for phrase in sorted(weights, key=weights.__getitem__, reverse=True):
-            if set(map(singular, phrase.split())).isdisjoint(map(singular, " ".join(chosen).split())):
+            if terms(phrase).isdisjoint(terms(" ".join(chosen))):
                 chosen.append(phrase)
         titles.append(f"Talk about: {', '.join(chosen[:_PHRASES])}" if chosen else None)
     return titles
 
 
 def _phrases(sentence: str) -> Iterator[str]:
-    words = re.findall(r"[^\W_]+|[^\w\s]", sentence.lower())
-    kept = [word if content_words(word) and word not in _CHATTER | FUNCTION_WORDS else "" for word in words]
+    kept = [word if content_words(word) and word not in _CHATTER else "" for word in tokens_of(sentence)]
     for length in (1, 2, 3):
         runs = (kept[start : start + length] for start in range(len(kept) - length + 1))
         yield from (" ".join(run) for run in runs if all(run) and len("".join(run)) > 2)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from vidloci.core import Span, terms
+from vidloci.core import Span, rarity, terms
 from vidloci.palace import Palace
 from vidloci.planning import ABOUT_WAYS, ABOUT_ZONES, Plan
 from vidloci.qa._answer import Support
@@ -22,6 +22,7 @@ _BASE_RELEVANCE = {
     "object": 0.0,
     "way": 0.2,
 }  # in the JSON's order
+_RAREST = 4.0  # This is the relevance that a word adds if no other entry has it.
 _TOPICS = {"zone": ABOUT_ZONES, "way": ABOUT_WAYS}
 _NEIGHBOUR_SHARE = 0.6
 _NEIGHBOUR_S = 15.0
@@ -130,9 +131,9 @@ def _visits(visits: Sequence[Span]) -> dict[str, Any]:
 
 
 def _matches(entries: Sequence[Entry], keywords: set[str]) -> dict[Entry, float]:
-    """Shared words, with rare ones counting more."""
+    """Score the words that each entry shares with the keywords. Rare ones count more."""
     counts = Counter(word for entry in entries for word in entry.keywords & keywords)
-    weights = {word: math.log(1 + len(entries) / count) for word, count in counts.items()}
+    weights = {word: _RAREST * rarity(count, len(entries)) for word, count in counts.items()}
     return {entry: sum(weights[word] for word in sorted(entry.keywords & keywords)) for entry in entries}
 
 

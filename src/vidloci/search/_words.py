@@ -7,8 +7,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, Span, Track, read_json, shipped
-from vidloci.library import TRACKS, Recording, Words, stems
+from vidloci.core import Floats, Indices, Span, Track, fold, read_json, shipped, words_of
+from vidloci.library import TRACKS, Recording, Words, is_english, query_stems
 from vidloci.models import Models
 
 WORTH_QUOTING = 1.5  # log-odds
@@ -34,23 +34,41 @@ class WordQuery:
 
     def __init__(self, text: str, models: Models) -> None:
         self._text = " ".join(_FRAMING.sub("", text).split()) or text
-        self._stems = stems(self._text)
+        self._stems = query_stems(self._text)
         self._models = models
+        self.is_english = is_english(self._text) and fold("".join(words_of(self._text))).isascii()
 
     def features(self, words: Words) -> Floats:
-        return words.features(self._stems, lambda: self._meaning)
+        match self._kind(words):
+            case "english":
+                return words.features(self._stems, self._english_meaning)
+            case "multilingual":
+                return words.features(self._stems, self._multilingual_meaning)
+        return words.features(self._stems, None)
 
     def log_odds(self, track: Track, words: Words, named: tuple[Track, ...]) -> Floats:
         """How much likelier each cue makes its time. Words that do not match are no evidence against it."""
         if not self._stems:
             return np.zeros(len(words.spans_s))
-        *weights, offset = _calibration()[track]["with meaning" if words.meanings.size else "exact"]
+        *weights, offset = _calibration()[track][self._kind(words)]
         share = _OTHER_TRACK if named and track not in named else 1
         return share * np.logaddexp(0, self.features(words) @ weights + offset)
 
+    def _kind(self, words: Words) -> str:
+        """Name the weights that apply. The English encoder takes all words that it cannot read for one."""
+        if words.meanings.size and words.is_multilingual:
+            return "multilingual"
+        return "english" if words.meanings.size and self.is_english else "exact"
+
     @cached_property
-    def _meaning(self) -> Floats:
-        return self._models.sentence_encoder.embed([self._text])[0]
+    def _english_meaning(self) -> Floats:
+        return self._models.sentence_encoder(is_multilingual=False).embed([self._text])[0]
+
+    @cached_property
+    def _multilingual_meaning(self) -> Floats:
+        """Leave out what it shares with an empty text, which brings any rare word near any short sentence."""
+        asked, empty = self._models.sentence_encoder(is_multilingual=True).embed([self._text, ""])
+        return asked - (asked @ empty) * empty
 
 
 @cache
@@ -72,7 +90,11 @@ class Matches:
 
     def __init__(self, query: WordQuery, recording: Recording | None, named: tuple[Track, ...]) -> None:
         self._cues = {track: recording.cues(track) if recording else [] for track in TRACKS}
-        self._words = {track: recording.words(track) for track in TRACKS if recording and self._cues[track]}
+        self._words = {
+            track: recording.words(track, is_multilingual=not query.is_english)
+            for track in TRACKS
+            if recording and self._cues[track]
+        }
         self._log_odds = {track: query.log_odds(track, words, named) for track, words in self._words.items()}
 
     def log_odds(self, times_s: Floats) -> Floats:
