@@ -2,17 +2,20 @@
 
 python benchmarks/tracks.py wer VIDEO TRUE.vtt      word error rate, beside faster-whisper's defaults
 python benchmarks/tracks.py cost VIDEO...           CPU seconds for each track, with models loaded
+python benchmarks/tracks.py languages               words that are said, meant or absent, in 13 languages
 python benchmarks/tracks.py photos FOLDER COUNT     hit@1 for cropped or mirrored frames, within 3 s
 python benchmarks/tracks.py files                   a later search of 100 and of 1,000 files
 python benchmarks/tracks.py hours                   a search of 1,000 hours of generated embeddings
 """
 
+import json
 import resource
 import shutil
 import statistics
 import sys
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +25,7 @@ from PIL import Image
 
 import vidloci
 from vidloci.core import Subtitle, cache_folder, words_of
-from vidloci.data import read_subtitles
+from vidloci.data import read_subtitles, write_subtitles
 from vidloci.library import Index, Recording
 from vidloci.models import SAMPLE_RATE, photograph
 from vidloci.video import videos_in, write_video
@@ -54,7 +57,7 @@ def wer(path: str, captions: str) -> None:
 def cost(*paths: str) -> None:
     engine = vidloci.Engine()
     models = engine.models
-    _ = models.transcriber, models.sentence_encoder, models.text_reader
+    _ = models.transcriber, models.sentence_encoder(is_multilingual=False), models.text_reader
     models.encoder.embed_query("warm up")
     print_row(["Video", "Length", "Pictures", "Speech", "Text"], header=True)
     with cold_cache():
@@ -64,6 +67,31 @@ def cost(*paths: str) -> None:
                 engine.entry(path, tracks)
                 marks.append(time.process_time())
             print_row([path.name, vidloci.Video(path).duration_s, *np.diff(marks).tolist()])
+
+
+def languages() -> None:
+    """Count the queries whose first moment quotes the right sentence, another one, or none."""
+    engine = vidloci.Engine(vidloci.load_config("tracks.text=never", "search.rounds=0"))
+    lines = Path(__file__).with_name("words_languages.jsonl").read_text("utf-8").splitlines()
+    held_out = [talk for talk in map(json.loads, lines) if talk["split"] == "held-out"]
+    outcomes = {kind: Counter() for kind in ("said", "meant", "absent")}
+    with tempfile.TemporaryDirectory() as scratch:
+        for talk in held_out:
+            video = Path(scratch, f"{talk['language']}.mp4")
+            write_video(video, [np.full((120, 160, 3), 128, np.uint8)] * 60, 1, (160, 120))
+            sentences = talk["sentences"]
+            cues = [Subtitle(12 * place + 1, 12 * place + 5, text) for place, text in enumerate(sentences)]
+            write_subtitles(video.with_suffix(".srt"), cues)
+            for kind, counts in outcomes.items():
+                for query, place in talk[kind].items():
+                    found = engine.search(video, query)
+                    quoted = found.moments[0].text
+                    is_right = place is not None and quoted == sentences[place]
+                    counts["right" if is_right else "wrong" if quoted else "none"] += 1
+                    print(video.stem, kind, query, quoted, f"{found.confidence:.0%}", file=sys.stderr)
+    print_row(["Queries", "Right", "Wrong", "No quote"], header=True)
+    for kind, counts in outcomes.items():
+        print_row([kind, counts["right"], counts["wrong"], counts["none"]])
 
 
 def photos(folder: str, count: str) -> None:
@@ -148,4 +176,5 @@ def hours() -> None:
 
 
 if __name__ == "__main__":
-    {"wer": wer, "cost": cost, "photos": photos, "files": files, "hours": hours}[sys.argv[1]](*sys.argv[2:])
+    measures = {measure.__name__: measure for measure in (wer, cost, languages, photos, files, hours)}
+    measures[sys.argv[1]](*sys.argv[2:])

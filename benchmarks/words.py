@@ -1,8 +1,9 @@
 """Fit checkpoints/words, which puts matches of speech and of text on screen on the pictures' scale.
 
-python benchmarks/words.py QUERIES.jsonl VIDEO
+python benchmarks/words.py english|multilingual|exact screencast.mp4
 
-Each query has a `question`, its `spans`, and a `category`: said, meant, written or absent.
+It replaces that one set of weights. The queries are in words_screencast.jsonl. The multilingual weights
+are also fitted on the short talks of words_languages.jsonl, in which each query has its sentence's place.
 
 A cue makes its time 1 + exp(score) times likelier, where the score is linear in its features. The weights are
 those under which, joined with the pictures' odds, the queries' spans are likeliest, while queries for absent
@@ -11,6 +12,8 @@ things make no time likelier.
 
 import json
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +22,12 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 import vidloci
-from vidloci.core import logit, write_json
-from vidloci.library import FEATURES, TRACKS
+from vidloci.core import Subtitle, logit, read_json, write_json
+from vidloci.library import FEATURES, TRACKS, Words
 from vidloci.search import WordQuery, background_queries
 
 OUT = Path(__file__).parents[1] / "checkpoints/words/config.json"
+SETTINGS = {"english": [], "multilingual": [], "exact": ["tracks.meaning_model=null"]}
 CANDIDATES = 30  # the cues that are kept for each query, track and feature
 STEPS = 150
 PENALTY = 0.01  # draws each weight towards 1, since one video is little to go on
@@ -62,39 +66,87 @@ def picture_logits(video: Path, questions: list[str], times_s: np.ndarray) -> np
     return np.stack([np.interp(times_s, outline[:, 0], logit(outline[:, 1])) for outline in outlines])
 
 
-def main(source: Path, video: Path) -> None:
-    labelled = [json.loads(line) for line in source.read_text().splitlines()]
-    queries = labelled + [{"question": text, "category": "unrelated"} for text in background_queries()[::8]]
-    engine = vidloci.Engine()
+def example(query: WordQuery, words: Words, times_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the features of the query's likeliest cues, and times x cues of which cue covers which time."""
+    features = query.features(words)
+    best = np.resize(np.argsort(-features, axis=0)[:CANDIDATES], CANDIDATES * len(FEATURES))
+    starts_s, ends_s = words.spans_s[best].T
+    return features[best], (starts_s <= times_s[:, None]) & (times_s[:, None] <= ends_s)
+
+
+def screencast_examples(
+    engine: vidloci.Engine, video: Path, kind: str, times_s: np.ndarray
+) -> Iterator[dict]:
+    queries = labels("words_screencast.jsonl")
+    queries += [
+        {"question": text, "category": "unrelated", "spans": []} for text in background_queries()[::8]
+    ]
+    recording = engine.library.open(video)
+    pictures = picture_logits(video, [labelled["question"] for labelled in queries], times_s)
+    for labelled, logits in zip(queries, pictures, strict=True):
+        query = WordQuery(labelled["question"], engine.models)
+        tracks = {
+            name: example(query, recording.words(name, kind == "multilingual"), times_s) for name in TRACKS
+        }
+        yield labelled | tracks | {"pictures": logits, "source": "screencast"}
+
+
+def language_examples(engine: vidloci.Engine, times_s: np.ndarray) -> Iterator[dict]:
+    """Take each language's sentences once as speech and once as slides, in a minute of blank pictures."""
+    embed = engine.models.sentence_encoder(is_multilingual=True).embed
+    for talk in labels("words_languages.jsonl"):
+        if talk["split"] != "fit":
+            continue
+        cues = [
+            Subtitle(12 * place + 1, 12 * place + 5, text) for place, text in enumerate(talk["sentences"])
+        ]
+        for name, context_s in [("speech", 7.0), ("text", 0.0)]:
+            words = Words.of(cues, context_s, embed, is_multilingual=True)
+            for category in ("said", "meant", "absent"):
+                for question, place in talk[category].items():
+                    features, covers = example(WordQuery(question, engine.models), words, times_s)
+                    yield {
+                        **dict.fromkeys(TRACKS, (features, np.zeros_like(covers))),
+                        name: (features, covers),
+                        "category": category,
+                        "spans": [] if place is None else [words.spans_s[place]],
+                        "pictures": np.where(times_s < 60, 0.0, -30.0),
+                        "source": "languages",
+                    }
+
+
+def labels(name: str) -> list[dict]:
+    return list(map(json.loads, Path(__file__).with_name(name).read_text("utf-8").splitlines()))
+
+
+def shares_of(examples: list[dict]) -> Tensor:
+    """Weigh the sources equally, and take half of all queries to be about nothing said or written."""
+    groups = [(labelled["source"], labelled["category"], bool(labelled["spans"])) for labelled in examples]
+    halves = Counter((source, is_present) for source, _, is_present in set(groups))
+    shares = torch.tensor([1 / groups.count(group) / halves[group[0], group[2]] for group in groups])
+    return shares / shares.sum()
+
+
+def main(kind: str, video: Path) -> None:
+    engine = vidloci.Engine(vidloci.load_config(*SETTINGS[kind]))
     times_s = np.arange(0.5, engine.index(video).duration_s, 2)
-    inside = [[any(a <= t <= b for a, b in each.get("spans", [])) for t in times_s] for each in queries]
-    # Half of all queries are taken to be about nothing that is said or written.
-    kinds = [each["category"] for each in queries]
-    shares = [(1 / 4 if kind in ("absent", "unrelated") else 1 / 6) / kinds.count(kind) for kind in kinds]
+    examples = list(screencast_examples(engine, video, kind, times_s))
+    if kind == "multilingual":
+        examples += language_examples(engine, times_s)
     tracks = []
-    for words in map(engine.library.open(video).words, TRACKS):
-        features = np.stack([WordQuery(each["question"], engine.models).features(words) for each in queries])
-        best = np.argsort(-features, axis=1)[:, :CANDIDATES].reshape(len(queries), -1)
-        starts_s, ends_s = np.moveaxis(words.spans_s[best][:, None], -1, 0)
-        covers = (starts_s <= times_s[:, None]) & (times_s[:, None] <= ends_s)
-        tracks.append(
-            (torch.tensor(np.take_along_axis(features, best[..., None], 1)).float(), torch.tensor(covers))
-        )
-    is_exact = torch.tensor(["meaning" not in name for name in FEATURES])
-    pictures = picture_logits(video, [each["question"] for each in queries], times_s)
-    labels = torch.tensor(pictures).float(), torch.tensor(inside), torch.tensor(shares)
-    with_meaning = fit(tracks, *labels)
-    exact = fit([(features * is_exact, covers) for features, covers in tracks], *labels)
-    described = {
-        "version": 1,
-        "fitted_on": f"{len(labelled)} model-labelled queries about one screencast",
-        "features": [*FEATURES, "offset"],
-    }
-    for place, track in enumerate(TRACKS):
-        described[track] = {"with meaning": with_meaning[place], "exact": exact[place]}
-        print(track, described[track])
+    for name in TRACKS:
+        features, covers = map(np.stack, zip(*(labelled[name] for labelled in examples), strict=True))
+        tracks.append((torch.tensor(features).float(), torch.tensor(covers)))
+    pictures = torch.tensor(np.stack([labelled["pictures"] for labelled in examples])).float()
+    inside = [[any(a <= t <= b for a, b in labelled["spans"]) for t in times_s] for labelled in examples]
+    described = read_json(OUT)
+    for name, weights in zip(
+        TRACKS, fit(tracks, pictures, torch.tensor(inside), shares_of(examples)), strict=True
+    ):
+        described[name][kind] = weights
+        print(name, weights)
     write_json(OUT, described)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], Path(sys.argv[2]))

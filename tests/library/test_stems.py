@@ -18,9 +18,18 @@ TALKS = {
     "russian": ["Сегодня хорошая погода", "Мы нарядили ёлку", "Завтра встреча в Москве"],
     "polish": ["Dzisiaj jest ładna pogoda", "Mieszkamy w Warszawie", "Jutro jedziemy pociągiem przez Łódź"],
     "german": ["Heute ist es schön", "Wir spielen mit den Kindern", "Die Straße führt zu den Häusern"],
-    "turkish": ["Bugün hava çok güzel", "Kitaplarımızı evde bıraktık", "Yarın İSTANBUL'da toplantıda olacağız"],
+    "turkish": [
+        "Bugün hava çok güzel",
+        "Kitaplarımızı evde bıraktık",
+        "Yarın İSTANBUL'da toplantıda olacağız",
+    ],
+    "bengali": ["আজ আবহাওয়া খুব ভালো", "আমরা বিকেলে হাঁটতে যাই", "প্রতিটি টিকিটের দাম চল্লিশ ইউরো"],
     "vietnamese": ["Hôm nay trời đẹp", "Má tôi đang nấu cơm", "Ngày mai chúng tôi đi Đà Nẵng"],
-    "english": ["The corn is on the planet", "We were running to the cafe", "Two ｉＰｈｏｎｅｓ lay by the knives"],
+    "english": [
+        "The corn is on the planet",
+        "We were running to the cafe",
+        "Two ｉＰｈｏｎｅｓ lay by the knives",
+    ],
 }
 
 
@@ -38,7 +47,7 @@ def talk_in(language, folder):
         ("chinese", {"电脑": 2, "飞机": 2, "猫": 1, "田七": None, "肥鸡": None, "电话": None}),
         ("japanese", {"iPhone": 2, "ｺｰﾋｰ": 2, "公園": 1, "京都": None}),
         ("korean", {"회의": 2, "회의는": 2, "서울": 2, "물": 2, "산책": 1, "책": None, "회사": None}),
-        ("thai", {"ประชุม": 2, "กรุงเทพ": 2, "สวน": 1, "ส่วน": None, "ไดโนเสาร์": None}),
+        ("thai", {"อากาศ": 0, "ประชุม": 2, "กรุงเทพ": 2, "สวน": 1, "ส่วน": None, "ไดโนเสาร์": None}),
         ("hindi", {"किताब": 2, "काम": 0, "कम": None, "डायनासोर": None}),
         ("arabic", {"كتاب": 2, "مدرسة": 2, "حديقة": 1, "ديناصور": None}),
         ("hebrew", {"ירושלים": 2, "הפגישה": 2, "יער": 1, "דינוזאור": None}),
@@ -56,7 +65,9 @@ def test_a_word_finds_the_sentence_that_has_it_and_no_other(engine, tmp_path, la
     video = talk_in(language, tmp_path)
     searching = engine()
     quoted = {query: searching.search(video, query).moments[0].text for query in places}
-    assert quoted == {query: None if place is None else TALKS[language][place] for query, place in places.items()}
+    assert quoted == {
+        query: None if place is None else TALKS[language][place] for query, place in places.items()
+    }
 
 
 def test_speech_is_english_only_if_its_small_words_are():
@@ -72,8 +83,9 @@ def test_meaning_is_matched_in_any_language_and_an_absent_word_is_not(engine, tm
     for language, places in {
         "thai": {"ไดโนเสาร์": None, "a meeting in Bangkok": 2},
         "korean": {"공룡": None, "회의": 2},
-        "hindi": {"डायनासोर": None, "पुस्तक": 2},
+        "hindi": {"डायनासोर": None, "पुस्तकों की ख़रीदारी": 2},
         "chinese": {"恐龙": None, "购买计算机": 2},
+        "bengali": {"জিরাফ": None, "ইউরো": 2},  # The encoder was not trained on it.
         "polish": {"dinozaur": None, "Lodz": 2},
         "english": {"恐龙": None, "跑去咖啡馆": 1},
     }.items():

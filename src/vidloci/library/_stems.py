@@ -7,7 +7,7 @@ with its language, so that German's stem of "corner" does not find the English "
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import icu
@@ -41,16 +41,16 @@ def query_stems(text: str) -> list[Indices]:
 
 def indexed_stems(texts: Sequence[str]) -> list[set[int]]:
     """Return for each cue of a track the hashes by which it is found."""
-    by_text = list(map(_pieces, texts))
-    words = [word for pieces in by_text for word in pieces]
+    by_text = {text: _pieces(text) for text in set(texts)}
+    words = [word for text in texts for word in by_text[text]]
     languages = _likeliest_first(Counter("".join(words)))
     by_word = {word: _hashed(_indexed(word, languages)) for word in set(words)}
-    return [{hashed for word in pieces for hashed in by_word[word]} for pieces in by_text]
+    return [{hashed for word in by_text[text] for hashed in by_word[word]} for text in texts]
 
 
 def _pieces(text: str) -> list[str]:
     """Return the words to match. A name such as `fontSize` counts whole and in parts."""
-    words = dict.fromkeys(words_of(text) + words_of(_JOIN.sub(" ", text)))
+    words = dict.fromkeys(words_of(f"{text} {_JOIN.sub(' ', text)}"))
     return [piece for word in words if word not in FUNCTION_WORDS for piece in pairs_in(word) or [word]]
 
 
@@ -63,20 +63,21 @@ def _asked(word: str) -> set[str]:
             if language == "tr":  # Its stemmer cuts a bare noun further than an inflected one.
                 found.add(f"tr {fold(form)}")
         # Accents that were typed count, since in Vietnamese they make another word.
-        if fold(form) == form or not _spelling(form, ["vi"]):
+        if fold(form) == form or not _alphabet("vi").issuperset(form):
             found.add(stem(form))
     return found
 
 
 def _indexed(word: str, languages: Sequence[str]) -> set[str]:
-    forms = {word, *(affix.sub("", fold(word)) for affix in _INDEXED_AFFIXES if affix.search(fold(word)))}
+    folded = fold(word)
+    forms = {word, *(affix.sub("", folded) for affix in _INDEXED_AFFIXES if affix.search(folded))}
     if pairs_in(word):
         forms.update(word)  # A single character may be a word.
     elif re.match("[가-힣]", word):
         forms.update(word[:end] for end in range(2, len(word)))  # Any endings may follow a Korean noun.
     found = set(map(stem, forms))
     for form in forms:
-        language, *_ = _spelling(form, languages) or ["en"]
+        language = next(_spelling(form, languages), "en")
         found.add(f"{language} {_stem_in(language, form)}")
     return found
 
@@ -90,15 +91,19 @@ def _likeliest_first(letters: Counter[str]) -> list[str]:
     return sorted(_LANGUAGES, key=lambda language: -fits[language])
 
 
-def _spelling(word: str, languages: Sequence[str]) -> list[str]:
-    """Return those of the languages whose alphabets can spell the word."""
-    return [language for language in languages if _alphabet(language).issuperset(word)]
+def _spelling(word: str, languages: Sequence[str]) -> Iterator[str]:
+    """Yield those of the languages whose alphabets can spell the word."""
+    return (language for language in languages if _alphabet(language).issuperset(word))
 
 
 def _stem_in(language: str, word: str) -> str:
     """Stem a word in a language. Vietnamese has no inflection, so its words stay as they are."""
-    name = icu.Locale(language).getDisplayLanguage(icu.Locale.getEnglish()).lower()
-    return word if language == "vi" else stem(word, name)
+    return word if language == "vi" else stem(word, _english_name(language))
+
+
+@cache
+def _english_name(language: str) -> str:
+    return icu.Locale(language).getDisplayLanguage(icu.Locale.getEnglish()).lower()
 
 
 @cache

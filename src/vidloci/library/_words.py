@@ -23,8 +23,10 @@ _FEW_WORDS = 8  # So few may all be content words, even in English.
 
 
 def is_english(text: str, is_speech: bool = False) -> bool:
-    """Tell by its function words. Speech must be full of them, and other text must have as many as it has
-    words that English cannot spell."""
+    """Tell whether a text has as many English function words as it has words that English cannot spell.
+
+    Speech must also be full of them, which a slide or a query need not be.
+    """
     words = words_of(text)
     needed = sum(not word.isascii() for word in words)
     if is_speech and len(words) > _FEW_WORDS:
@@ -50,7 +52,9 @@ class Words:
     """This one flag says whether the meanings are the multilingual encoder's, and not the English one's."""
 
     @classmethod
-    def of(cls, cues: Sequence[Subtitle], context_s: float, embed: Embed | None, is_multilingual: bool) -> Self:
+    def of(
+        cls, cues: Sequence[Subtitle], context_s: float, embed: Embed | None, is_multilingual: bool
+    ) -> Self:
         """With no `context_s`, a cue's meaning is its own, and its context is what is shown with it."""
         spans_s = np.array([(cue.start_s, cue.end_s) for cue in cues]).reshape(-1, 2)
         around_s = spans_s.mean(1, keepdims=True) + np.array([-context_s, context_s])

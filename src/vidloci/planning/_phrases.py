@@ -115,7 +115,7 @@ def things_in(text: str) -> tuple[str, ...]:
 
 
 def is_verb(word: str) -> bool:
-    """Tell whether it is a known verb, plain or inflected. A noun made from one, as "container" is, is not."""
+    """Tell whether it is a known verb, plain or inflected. The noun "container" is not one."""
     is_inflected = word.endswith(("ing", "ed", "s"))
     return word in _verbs() or (is_inflected and stem(word) in _verbs().values())
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from vidloci.core import Floats, Indices, Span, Track, fold, read_json, shipped, words_of
-from vidloci.library import TRACKS, Recording, Words, is_english, query_stems
+from vidloci.library import FEATURES, TRACKS, Recording, Words, is_english, query_stems
 from vidloci.models import Models
 
 WORTH_QUOTING = 1.5  # log-odds
@@ -50,12 +50,19 @@ class WordQuery:
         """How much likelier each cue makes its time. Words that do not match are no evidence against it."""
         if not self._stems:
             return np.zeros(len(words.spans_s))
-        *weights, offset = _calibration()[track][self._kind(words)]
+        kind = self._kind(words)
+        features = self.features(words)
+        scores = _scores(features, track, kind)
+        if kind == "multilingual":
+            # A cue with all of the query's words counts even if the encoder does not know them.
+            has_all = np.isclose(features[:, FEATURES.index("share of the query")], 1)
+            exact = _scores(features * ["meaning" not in name for name in FEATURES], track, "exact")
+            scores = np.where(has_all, np.maximum(scores, exact), scores)
         share = _OTHER_TRACK if named and track not in named else 1
-        return share * np.logaddexp(0, self.features(words) @ weights + offset)
+        return share * np.logaddexp(0, scores)
 
     def _kind(self, words: Words) -> str:
-        """Name the weights that apply. The English encoder takes all words that it cannot read for one."""
+        """Name the weights that apply. To the English encoder, all words that it cannot read are alike."""
         if words.meanings.size and words.is_multilingual:
             return "multilingual"
         return "english" if words.meanings.size and self.is_english else "exact"
@@ -69,6 +76,11 @@ class WordQuery:
         """Leave out what it shares with an empty text, which brings any rare word near any short sentence."""
         asked, empty = self._models.sentence_encoder(is_multilingual=True).embed([self._text, ""])
         return asked - (asked @ empty) * empty
+
+
+def _scores(features: Floats, track: Track, kind: str) -> Floats:
+    *weights, offset = _calibration()[track][kind]
+    return features @ weights + offset
 
 
 @cache
