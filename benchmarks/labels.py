@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 import vidloci
-from vidloci.core import singular
+from vidloci.core import stem
 
 Label = dict[str, Any]
 SLACK_S = 2
@@ -113,7 +113,7 @@ def _names(name: str, label: Label) -> bool:
 
 
 def _noun(name: str) -> str:
-    return singular(name.lower().split()[-1])
+    return stem(name.lower().split()[-1])
 
 
 def _shared_s(claim: Any, label: Label) -> float:

@@ -46,6 +46,7 @@ class TracksConfig:
     speech_model: str = "openai/whisper-base"
     language: str | None = None
     meaning_model: str | None = "sentence-transformers/all-MiniLM-L12-v2"
+    multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     text_step_s: float = _within(2.0, 0.1, 60)
     auto_speech_s: float = _within(900.0, 0)
 

@@ -132,7 +132,8 @@ def run_benchmark(
     """Returns the metrics."""
     if limit is not None and limit < 1:
         raise VidlociError(f"--limit {limit}: must be at least 1")
-    started_without = (folder / RUN).exists() and run_settings(folder)["tracks"] == asdict(NO_NEW_TRACKS)
+    without = asdict(NO_NEW_TRACKS).items()
+    started_without = (folder / RUN).exists() and run_settings(folder)["tracks"].items() <= without
     if started_without and engine.config.tracks == Config().tracks:
         log.info("%s was started without speech and text on screen, so they stay off", folder)
         engine = engine.with_tracks(NO_NEW_TRACKS)

@@ -5,9 +5,11 @@ from vidloci.library._catalogue import Catalogue, Entry
 from vidloci.library._clock import Clock, clock_of, parse_corrections
 from vidloci.library._index import Index
 from vidloci.library._recording import FRAME_SIDE, TRACKS, Library, Recording
-from vidloci.library._words import FEATURES, Words, stems
+from vidloci.library._stems import query_stems, stems
+from vidloci.library._words import FEATURES, Words, is_english
 
 __all__ = [
     "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Catalogue", "Clock", "Entry",
-    "Index", "Library", "Recording", "Words", "clock_of", "parse_corrections", "stems",
+    "Index", "Library", "Recording", "Words", "clock_of", "is_english", "parse_corrections", "query_stems",
+    "stems",
 ]  # fmt: skip

@@ -16,7 +16,7 @@ from vidloci.library._recording import TRACKS, Recording, stamp
 from vidloci.library._words import Words
 from vidloci.video import Listing
 
-_RECIPE = 4  # raise it when an entry's content changes
+_RECIPE = 5  # raise it when an entry's content changes
 _BATCH = 64  # entries read at a time
 
 

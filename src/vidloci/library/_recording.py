@@ -33,7 +33,7 @@ from vidloci.library._clock import Clock, clock_of
 from vidloci.library._index import FRAME_SIDE, Index, build_index, frame_key
 from vidloci.library._reading import hear, make_words, saved_words
 from vidloci.library._screen import ScreenReader, lines_in
-from vidloci.library._words import Words
+from vidloci.library._words import Words, is_english
 from vidloci.models import TEXT_READER, Models, model_identity
 from vidloci.video import Video, check_within, subtitles_beside
 
@@ -182,12 +182,15 @@ class Recording:
         """What is said or shown, in order. A track that has not been made is empty."""
         return self._saved(name) or []
 
-    def words(self, name: Track) -> Words:
-        """The cues, ready for matching."""
+    def words(self, name: Track, is_multilingual: bool = False) -> Words:
+        """Return the cues, ready for matching. Those that are not in English are always multilingual."""
         cues = self.cues(name)
-        embed = self._meanings if self._config.tracks.meaning_model else None
         key = ("words", name, hash(tuple(cues)))
-        return self.track(key, lambda: Words.of(cues, _CONTEXT_S[name], embed))
+        text = " ".join(cue.text for cue in cues)
+        is_multilingual |= not self.track((*key, "english"), lambda: is_english(text, name == "speech"))
+        embed = partial(self._meanings, is_multilingual) if self._config.tracks.meaning_model else None
+        make = partial(Words.of, cues, _CONTEXT_S[name], embed, is_multilingual)
+        return self.track((*key, is_multilingual), make)
 
     def store_of(self, name: Track) -> Store:
         """Where a track of words is kept."""
@@ -271,12 +274,12 @@ class Recording:
         screen = ScreenReader(self.video, self._models, self._config.tracks.text_step_s, cost)
         return make_words(self.store_of(name), self.video, "Reading", screen)
 
-    def _meanings(self, texts: Sequence[str]) -> Floats:
-        key = digest(model_identity(str(self._config.tracks.meaning_model)), texts)
+    def _meanings(self, is_multilingual: bool, texts: Sequence[str]) -> Floats:
+        key = digest(model_identity(self._models.sentence_model(is_multilingual)), texts)
         store = Store("index", digest(self.video.fingerprint, "meanings"), f"{self.path}, meanings")
         saved = store.get(key)
         if saved is None:
-            saved = self._models.sentence_encoder.embed(texts).astype(np.float16).tobytes()
+            saved = self._models.sentence_encoder(is_multilingual).embed(texts).astype(np.float16).tobytes()
             store.put({key: saved})
         return np.frombuffer(saved, np.float16).reshape(len(texts), -1).astype(np.float32)
 

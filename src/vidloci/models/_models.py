@@ -14,7 +14,8 @@ from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
 from vidloci.models._reader import Reader
-from vidloci.models._speech import SentenceEncoder, Transcriber
+from vidloci.models._sentence_encoder import SentenceEncoder
+from vidloci.models._speech import Transcriber
 from vidloci.models._text_reader import TextReader
 
 if TYPE_CHECKING:
@@ -46,9 +47,12 @@ class Models:
     def transcriber(self) -> Transcriber:
         return self._once(Transcriber, self._config.tracks.speech_model, self._config.tracks.language)
 
-    @property
-    def sentence_encoder(self) -> SentenceEncoder:
-        return self._once(SentenceEncoder, self._config.tracks.meaning_model)
+    def sentence_model(self, is_multilingual: bool) -> str:
+        tracks = self._config.tracks
+        return tracks.multilingual_model if is_multilingual else str(tracks.meaning_model)
+
+    def sentence_encoder(self, is_multilingual: bool) -> SentenceEncoder:
+        return self._once(SentenceEncoder, self.sentence_model(is_multilingual))
 
     @property
     def text_reader(self) -> TextReader:
@@ -131,7 +135,7 @@ def fetch_models(config: Config) -> dict[str, Path]:
     if config.tracks.speech != "never":
         names.append(config.tracks.speech_model)
     if config.tracks.meaning_model:
-        names.append(config.tracks.meaning_model)
+        names += [config.tracks.meaning_model, config.tracks.multilingual_model]
     roles = (getattr(config, role) for role in ("reader", *ROLES))
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:

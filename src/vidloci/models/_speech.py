@@ -1,12 +1,9 @@
-"""Speech and its meaning: Whisper and a sentence encoder, converted once to run on a CPU without torch."""
+"""Whisper, converted once to run on a CPU without torch."""
 
 import shutil
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from vidloci.core import (
     Floats,
@@ -25,8 +22,6 @@ SAMPLE_RATE = 16_000
 _MOST_COMPRESSIBLE = 2.4  # text that compresses further is Whisper repeating itself
 _STRAY_S = 1.0
 _LONG_PAUSE_S = 5.0
-_MOST_TOKENS = 128
-_BATCH = 16
 
 
 def has_voice(samples: Floats) -> bool:
@@ -60,7 +55,7 @@ class Transcriber:
         def load(folder: Path) -> Any:
             return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=usable_cores())
 
-        self._whisper = _open_converted(name, ["tokenizer.json", "preprocessor_config.json"], load)
+        self._whisper = open_converted(name, ["tokenizer.json", "preprocessor_config.json"], load)
         self._language = language
         if language and language not in self._whisper.supported_languages:
             known = ", ".join(sorted(self._whisper.supported_languages))
@@ -98,33 +93,7 @@ class Transcriber:
         ]
 
 
-class SentenceEncoder:
-    """A sentence-transformers model of the BERT kind, pooled by the mean."""
-
-    def __init__(self, name: str, device: str) -> None:
-        import ctranslate2
-        from tokenizers import Tokenizer
-
-        def load(folder: Path) -> Any:
-            network = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=usable_cores())
-            return network, Tokenizer.from_file(str(folder / "tokenizer.json"))
-
-        self._network, self._tokenizer = _open_converted(name, ["tokenizer.json"], load)
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-
-    def embed(self, texts: Sequence[str]) -> Floats:
-        """Unit vectors."""
-        rows = [self._tokenizer.encode(text.encode(errors="replace").decode()).ids for text in texts]
-        means = []
-        for start in range(0, len(rows), _BATCH):
-            batch = rows[start : start + _BATCH]
-            states = np.array(self._network.forward_batch(batch).last_hidden_state)
-            means += [each[: len(ids)].mean(0) for each, ids in zip(states, batch, strict=True)]
-        return np.array(means) / np.linalg.norm(means, axis=1, keepdims=True)
-
-
-def _open_converted(name: str, extra_files: list[str], load: Any) -> Any:
+def open_converted(name: str, extra_files: list[str], load: Any) -> Any:
     """`load` is given the folder of the model in CTranslate2's format. A damaged one is made again."""
     from filelock import FileLock
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from vidloci.core import DETERMINER, VidlociError, bare, content_words, singular, words_of
+from vidloci.core import DETERMINER, VidlociError, bare, content_words, stem, words_of
 from vidloci.palace._graph import Graph, Id, Interaction, Room, Thing, Zone
 
 Named = TypeVar("Named", Room, Zone, Thing, Interaction)
@@ -133,4 +133,4 @@ def _noun(node: Named) -> str:
 
 
 def _stems(text: str) -> list[str]:
-    return list(map(singular, words_of(text)))
+    return list(map(stem, words_of(text)))

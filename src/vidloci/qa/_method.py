@@ -177,7 +177,7 @@ def _is_near(cue: Subtitle, time_s: float, reach_s: float) -> bool:
     return cue.start_s - reach_s <= time_s <= cue.end_s + reach_s
 
 
-def _most_relevant(lines: list[str], asked: set[int], most_characters: int) -> list[str]:
+def _most_relevant(lines: list[str], asked: set[str], most_characters: int) -> list[str]:
     """In their own order. If they do not all fit, those that share words with the question stay."""
     ranked = sorted(range(len(lines)), key=lambda place: -len(asked & stems(lines[place])))
     fits = np.cumsum([len(lines[place]) + 1 for place in ranked]) <= most_characters

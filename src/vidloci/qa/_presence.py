@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidloci.core import Floats, content_words
-from vidloci.library import TRACKS, Recording, stems
+from vidloci.library import TRACKS, Recording, query_stems
 from vidloci.models import Encoder
 from vidloci.qa._chances import Signs, log_odds
 from vidloci.qa._witness import Witness
@@ -47,11 +47,16 @@ def seen(
 
 def worded(sought: str, names: Sequence[str], found: SearchResult, recording: Recording) -> Presence:
     """A word that is never said or written counts against it, and a name that never is rules it out."""
-    known = {stem for name in TRACKS if recording.cues(name) for stem in recording.words(name).stems.tolist()}
+    tracks = [recording.words(name) for name in TRACKS if recording.cues(name)]
+
+    def is_missing(text: str) -> bool:
+        counts = [len(track.cues_with(stems)) for track in tracks for stems in query_stems(text)]
+        return bool(query_stems(text)) and not any(counts)
+
     words = content_words(sought)
-    missing = [word for word in words if known.isdisjoint(stems(word))]
+    missing = [word for word in words if is_missing(word)]
     signs = {"search": log_odds(found.confidence or 0), "missing": len(missing) / max(1, len(words))}
-    unknown = [name for name in names if stems(name) and known.isdisjoint(stems(name))]
+    unknown = [name for name in names if is_missing(name)]
     word = max(unknown or missing, key=len, default=None)
     doubt = f"Nothing said or written mentions '{word}'." if word else not_found(sought)
     return Presence("worded", signs, doubt, is_ruled_out=bool(unknown))

@@ -18,7 +18,7 @@ from vidloci.core import (
     digest,
     log,
     read_versioned_json,
-    singular,
+    stem,
     words_of,
     write_json,
 )
@@ -133,7 +133,7 @@ def _is_form_of(word: str, verb: str) -> bool:
 
 
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(singular, words_of(text)))
+    return tuple(map(stem, words_of(text)))
 
 
 def _description(shard: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import SupportsFloat
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, PalaceConfig, singular
+from vidloci.core import Floats, Indices, PalaceConfig, stem
 from vidloci.palace._graph import UNKNOWN_VERB, Side
 from vidloci.palace.build._action_head import Chances
 from vidloci.palace.build._objects import WORKED_AT
@@ -90,7 +90,7 @@ class Spells:
         goes_on = self._config.tuning.goes_on * self._config.least_confidence
         is_loose = [thing not in WORKED_AT for thing in things]
         possible = np.flatnonzero((chances.max(0) >= self._config.least_confidence) & is_loose)
-        nouns = np.array([singular(things[word].split()[-1]) for word in possible.tolist()])
+        nouns = np.array([stem(things[word].split()[-1]) for word in possible.tolist()])
         for word, noun in zip(possible.tolist(), nouns, strict=True):
             wins = chances[:, word] >= chances[:, possible[nouns == noun]].max(1)
             yield word, np.flatnonzero(wins & (chances[:, word] >= goes_on))
