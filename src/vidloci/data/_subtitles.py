@@ -14,6 +14,7 @@ from vidloci.core import (
     Subtitle,
     VidlociError,
     first_line,
+    printable,
     read_json,
     read_text,
     warn_once,
@@ -124,7 +125,7 @@ def _read_track(track: TextTrack, source: str, duration_s: float) -> list[Subtit
 
 
 def _inside(cues: list[Subtitle], duration_s: float) -> list[Subtitle]:
-    tidied = (replace(cue, text=" ".join(cue.text.split())) for cue in cues)
+    tidied = (replace(cue, text=printable(" ".join(cue.text.split()))) for cue in cues)
     inside = (cue for cue in tidied if cue.text and cue.end_s >= 0 and cue.start_s <= duration_s)
     return sorted(inside, key=lambda cue: cue.start_s)
 
