@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 from support.datasets import colour_questions
+from support.palaces import flat
 from support.server import completion
 from support.videos import COLOURS
 
@@ -69,6 +70,8 @@ def test_the_users_own_subtitles_are_not_replaced_by_a_transcript(run):
         ["search", "0.mp4", "--like", "red.png", "--report", "red.png"],
         ["search", "0.mp4", "red", "--report", "hard-link.mp4"],
         ["convert", "questions.jsonl", "--to", "tstar", "--predictions", "run", "-o", "run/records.jsonl"],
+        ["search", "0.mp4", "red", "--report", "0.en.srt"],
+        ["eval", "questions.jsonl", "--search-only", "--out", "run", "--report", "0.mp4"],
         ["map", "videos", "--together", "-o", "videos/b.mp4"],
         ["generate", "videos", "-o", "videos/b.mp4"],
     ],
@@ -92,6 +95,12 @@ def test_a_conversion_replaces_no_video_and_no_other_kind_of_output(run, name):
     with pytest.raises(vidloci.VidlociError, match="would be lost"):
         vidloci.convert("questions.jsonl", name, "questions")
     assert Path(name).read_bytes() == before
+
+
+def test_a_palace_is_not_saved_over_another_kind_of_file(run):
+    with pytest.raises(vidloci.VidlociError, match="would be overwritten"):
+        vidloci.Palace.model_validate(flat()).save("0.mp4")
+    assert vidloci.Video("0.mp4").duration_s == 36
 
 
 def test_a_file_that_appears_during_the_work_is_kept(run, server):

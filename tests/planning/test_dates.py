@@ -95,6 +95,8 @@ in the past 2 hours | this time last year | the other day | on twenty-first Marc
 in the second half of last year | over 2 years ago | at least 3 days ago | beginning in March | pre-2024
 through March 2024 | March 4th and 5th | on 4Mar2024 | the previous month
 this week and last | the weekend of 1 March | on 05-03-24 | since the start of the year | over Easter
+outside of March 2024 | following 3 March 2024 | ahead of 3 March 2024 | from 3 pm yesterday
+yesterday at 3 pm Paris time | yesterday at 3 pm IST
 """
 NOT_TIME = """
 a cat sat in the sun | it may rain | soldiers on march | the song "Yesterday" | a 2024 model car
@@ -157,11 +159,18 @@ def test_a_phrase_leaves_its_neighbours_alone(text):
         ("a kitten on 4 March 24", "on 4 March"),
         ("What did I give to June yesterday?", "June yesterday"),
         ("a kitten on 4 Marhc 2024", "2024"),
+        ("When does he sing Yesterday?", "Yesterday"),
+        ("What does she say about yesterday?", "yesterday"),
     ],
 )
 def test_words_that_may_mean_something_else_set_no_period(text, unread):
     reading = read_time(text, WEDNESDAY)
     assert (reading.periods, reading.unread) == ((), unread)
+
+
+def test_the_rest_of_a_night_runs_past_midnight():
+    (period,) = read_time("a fox last night after 11 pm", WEDNESDAY).periods
+    assert str(period) == "from 2025-06-10 23:00:00 to 2025-06-11 05:59:59"
 
 
 def test_a_range_may_be_left_open_by_its_last_word():

@@ -71,3 +71,9 @@ def test_a_drive_that_leaves_an_empty_folder_loses_nothing(tmp_path, empty_cache
 def test_a_name_that_the_cache_does_not_know_is_an_error(folder):
     with pytest.raises(vidloci.VidlociError, match=r"blue\.mp4: the cache holds nothing"):
         vidloci.forget(folder / "blue.mp4")
+
+
+def test_a_folder_of_links_is_forgotten_by_what_they_lead_to(folder, tmp_path):
+    (links := tmp_path / "links").mkdir()
+    (links / "best.mp4").symlink_to(folder / "red.mp4")
+    assert vidloci.forget(links) == [folder / "red.mp4"]

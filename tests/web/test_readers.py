@@ -1,6 +1,7 @@
 """A change of reader reaches all the app's work, and a call to a reader ends with its caller."""
 
 import io
+import select
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
@@ -149,10 +150,11 @@ def test_only_a_few_photographs_are_taken_at_once(app):
     png = io.BytesIO()
     Image.new("RGB", (8, 8)).save(png, "PNG")
     request = app.http.build_request("POST", "photos", content=png.getvalue())
-    slow = [HTTPConnection("127.0.0.1", app.port) for _ in range(4)]
+    slow = [HTTPConnection("127.0.0.1", app.port) for _ in range(5)]
     for upload in slow:
         upload.request("POST", request.url.path, headers=dict(request.headers))
-    assert app.http.send(request).status_code == 429
+    refused, _, _ = select.select([upload.sock for upload in slow], [], [], PATIENCE_S)
     for upload in slow:
-        upload.send(request.content)
-    assert [upload.getresponse().status for upload in slow] == [200] * 4
+        if upload.sock not in refused:
+            upload.send(request.content)
+    assert sorted(upload.getresponse().status for upload in slow) == [200] * 4 + [429]

@@ -4,6 +4,7 @@ import stat
 import subprocess
 import sys
 import threading
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -160,3 +161,13 @@ def test_the_worker_starts_nothing_while_it_is_held_and_can_be_ended(tmp_path):
     run()
     assert ["no such file" in str(each) for each in outcomes] == [True, True, False]
     assert isinstance(outcomes[-1], WorkerEnded)
+
+
+def test_a_request_that_is_never_finished_does_not_keep_the_app_from_stopping(tiny, tmp_path):
+    with App(tmp_path, tiny, tmp_path / "palaces") as app:
+        request = app.http.build_request("POST", "photos", content=b"never sent")
+        upload = HTTPConnection("127.0.0.1", app.port)
+        upload.request("POST", request.url.path, headers=dict(request.headers))
+        app.get("status")
+    with pytest.raises(ConnectionRefusedError):
+        HTTPConnection("127.0.0.1", app.port).connect()

@@ -1,12 +1,13 @@
 """Map a video or a folder, and write the palaces over earlier ones without losing their corrections."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from vidloci.core import check_destination, log
+from vidloci.core import VidlociError, check_destination, log
 from vidloci.engine._folders import Batch, for_each_video, share_out, some_succeeded
 from vidloci.palace import Palace, check_replaceable, save_over
 from vidloci.video import poses_beside, scan_folder
@@ -29,7 +30,13 @@ def map_as_one(engine: "Engine", folder: Path, out: Path | None, overwrite: bool
     from vidloci.palace.build import map_together
 
     listing = scan_folder(folder, engine.config.video.within)
-    opened = some_succeeded(for_each_video(lambda video: engine.library.open(video).video, listing.videos))
+
+    def check(video: Path) -> float:
+        if re.search("[\ud800-\udfff]", str(video.relative_to(folder))):
+            raise VidlociError("its name is not Unicode, so a palace cannot hold it; rename it")
+        return engine.library.open(video).video.duration_s
+
+    opened = some_succeeded(for_each_video(check, listing.videos))
     for reason in (listing.unreadable | opened.unreadable).values():
         log.warning("Left out %s", reason)
     recordings = {video.relative_to(folder).as_posix(): engine.library.open(video) for video in opened.done}

@@ -51,7 +51,8 @@ _LIKE_A_TIME = re.compile(
     re.I | re.X,
 )
 _HALF_LEFT_OVER = re.compile(rf"(?<![a-z])(?:{_HALF_OF_DAY})", re.I)
-_ZONE_LEFT_OVER = re.compile(r"[-_\s]?([ABCEIJKMP][SD]T|[CEW]ES?T|AE[SD]T)(?![A-Za-z])")
+_ZONE_LEFT_OVER = re.compile(r"[-_\s(]*?([A-Z]{1,2}[SD]T|[CEW]ET|UTC|\+[01]\d|-[01]\d:?[03]0)(?![A-Za-z\d])")
+_WORD = re.compile(r"[^\W\d_]{2}")
 _MOST_FOLDERS = 5  # year, month, day, hour and camera
 
 
@@ -139,14 +140,38 @@ def _with_time(day: date, rest: str, is_utc: bool = False) -> NamedTime:
     return NamedTime(start, has_time=True, unread=zone[1] if zone else "")
 
 
+def _has_word_before(found: re.Match[str]) -> bool:
+    return bool(_WORD.search(found.string, 0, found.start("packed" if found["packed"] else "parted")))
+
+
+def _may_name_half_of_day(found: re.Match[str], after: str) -> bool:
+    """Tell whether a word beside the time may be another language's p.m."""
+    has_words = [_has_word_before(found), bool(_WORD.match(after.lstrip()))]
+    is_twelve_hour = re.match(r"\d\D", found["parted"] or "")
+    return any(has_words) if is_twelve_hour else all(has_words)
+
+
+def _may_be_numbers(found: re.Match[str]) -> bool:
+    """Tell whether hours and minutes alone may as well be an episode, a score, a range or another date."""
+    if re.search("[:h時时]", found["parted"]):
+        return False
+    if found["half"] or found["half_first"]:
+        return "-" in found["parted"]
+    rest = found.string[found.end("parted") :]
+    is_named = _has_word_before(found) and " at " not in found[0]
+    return is_named or bool(re.match(r"\d\D", found["parted"]) or re.match(rf"[-_.]{_YEAR}", rest))
+
+
 def _time_of_day(found: re.Match[str], after: str) -> time:
     hour, *smaller = map(int, re.findall(r"\d\d?", found["packed"] or found["parted"]))
     if half := found["half"] or found["half_first"]:
         if hour <= 12:
             hour = hour % 12 + (12 if re.match(f"p|{_AFTER_NOON}", half, re.I) else 0)
-    elif hour <= 12 and _HALF_LEFT_OVER.search(found[0] + after):
+    elif (hour <= 12 and _HALF_LEFT_OVER.search(found[0] + after)) or (
+        hour <= 12 and _may_name_half_of_day(found, after)
+    ):
         raise ValueError(after)
-    elif re.fullmatch(r"\d\D\d\d", found["parted"] or ""):  # it may number an episode
+    if len(smaller) == 1 and found["parted"] and _may_be_numbers(found):
         raise ValueError(found[0])
     minute, second = [*smaller, 0][:2]
     return time(hour, minute, second)

@@ -184,7 +184,9 @@ class OpenAiReader:
             raise ModelCallError(f"{self._name}: cannot connect; check reader.base_url") from error
         except ValidationError as error:
             fault = error.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc'])) or 'its body'} is missing or wrong"
+            cause = (
+                f"{'.'.join(map(str, fault['loc']))} is missing or wrong" if fault["loc"] else fault["msg"]
+            )
             raise ModelCallError(f"{self._name}: the response is not a chat completion: {cause}") from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{self._name}: {first_line(error)}") from error

@@ -27,7 +27,7 @@ from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
 if TYPE_CHECKING:
     import networkx
 
-_ADVICE = "map to another path, or give --overwrite"
+_ADVICE = "choose another path, or give --overwrite"
 _MOST_DETOUR = 1.2  # a zone is between two others if going by it is at most this much longer
 
 
@@ -66,15 +66,17 @@ class Palace(Graph):
         except ValueError as error:
             raise VidlociError(f"{path}: {error}") from error
 
-    def save(self, path: AnyPath) -> None:
-        """Write it as JSON, in place of whatever the file held. Only its owner can read a new file.
+    def save(self, path: AnyPath, *, overwrite: bool = False) -> None:
+        """Write it as JSON, in place of any palace that the file held. Only its owner can read a new file.
 
         Raises:
-            VidlociError: If the file is read-only, or cannot be written.
+            VidlociError: If the file cannot be written, or holds something else and `overwrite` is not set.
 
         Example:
             >>> vidloci.Palace.load("palace.json").save("copy.json")
         """
+        if not overwrite:
+            _earlier_palace(Path(path))
         write_json(Path(path), self.model_dump(), private=not Path(path).exists())
 
     def order(self, names: Sequence[str]) -> list[str]:
@@ -280,7 +282,7 @@ def save_over(fresh: Palace, path: Path, overwrite: bool = False) -> Palace:
         except WouldBeLost:
             if not overwrite:
                 raise
-        fresh.save(path)
+        fresh.save(path, overwrite=True)
     return fresh
 
 
@@ -296,14 +298,20 @@ def _with_corrections(fresh: Palace, path: Path) -> Palace:
     return result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
 
 
-def _corrected_palace(path: Path, videos: Sequence[str]) -> Palace | None:
-    """Give the file's palace if it has corrections. A palace's own checksum says whether it was edited."""
+def _earlier_palace(path: Path) -> Palace | None:
     if not path.exists() or not path.stat().st_size:
         return None
     try:
-        palace = Palace.load(path)
+        return Palace.load(path)
     except VidlociError as error:  # a correction with a slip in it is still someone's work
         raise WouldBeLost(f"{error}. It would be overwritten; {_ADVICE}") from error
+
+
+def _corrected_palace(path: Path, videos: Sequence[str]) -> Palace | None:
+    """Give the file's palace if it has corrections. A palace's own checksum says whether it was edited."""
+    palace = _earlier_palace(path)
+    if palace is None:
+        return None
     mapped = as_mapped(palace)
     if palace.checksum == _checksum(palace) or (mapped and not is_corrected(palace, mapped)):
         return None

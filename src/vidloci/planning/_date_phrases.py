@@ -22,7 +22,7 @@ WEEKDAY = rf"(?:{'|'.join([*WEEKDAYS, 'tues', 'weds', 'thurs?', *(name[:3] for n
 YEAR = r"(?:19|20)\d\d"
 PART = r"(?:morning|afternoon|evening|night)"
 _WEEKDAYS = rf"(?:{'|'.join(WEEKDAYS)})s"
-_ZONE = r"(?:utc|gmt|[ecmp][sd]t|ces?t|bst)"
+_ZONE = r"(?:utc|gmt|[ecmp][sd]t|ces?t|bst|(?-i:[A-Z]{1,2}[SD]T|[A-Z][a-z]+ time))"
 _NEAR = r"(?:yesterday|today|tonight|tomorrow|recently|lately)"
 _UNIT = r"(?:day|week|weekend|weekday|fortnight|month|quarter|year|decade)s?"
 _SEASON = r"(?:spring|summer|autumn|fall|winter|q[1-4]|christmas|xmas|easter|halloween|thanksgiving|new year)"
@@ -72,7 +72,8 @@ _WORD = rf"""(?:
 )(?:'s)?(?!\w)"""
 # These words change what the time after them means.
 _TURN = r"""(?:not|except|excluding|without|besides|apart|up(?= [ut])|ever(?= since)|starting|beginning|ending
-   |back as|at least|at most|(?:other|earlier|later|more|less|older|newer) than)"""
+   |outside|following|preceding|ahead|back as|at least|at most
+   |(?:other|earlier|later|more|less|older|newer) than)"""
 # A phrase is an opening, and then words of time with only small words between them.
 _OPENING = rf"""
     (?:{_TURN} )?
@@ -110,6 +111,8 @@ _MAY_DESCRIBE = pattern(
     rf"""^(?:since|after|before|until|till)\b|\b(?:{_LEAD}|{_TO}|the) (?:\d+|{_ORDINAL}|may|march)$
        |^(?!on\b).*{MONTH} (?:\d\d?|{_ORDINAL})$|{MONTH}'s$"""
 )
+# A title, or what is spoken of, is no time of recording: "sing Yesterday", "say about today".
+_TOPIC = pattern(rf"(?<=\w )(?-i:[A-Z])(?<=[YT])(?:esterday|oday|onight)|(?<=\bsay about ){_NEAR}")
 _LONGEST = 200  # characters
 
 
@@ -130,9 +133,9 @@ def phrases_of_time(question: str) -> Iterator[Phrase]:
         next_word = re.match(r"[ -](\w+)", after)
         has_noun = words.endswith("'s") or bool(next_word and next_word[1].lower() not in FUNCTION_WORDS)
         is_unfinished = bool(re.match(r" of\b|[-+./: ]'?\d", after))
-        is_doubtful = (
-            is_unfinished or len(words) > _LONGEST or (has_noun and bool(_MAY_DESCRIBE.search(words)))
-        )
+        may_describe = bool(has_noun and _MAY_DESCRIBE.search(words))
+        is_topic = bool(found.start() and _TOPIC.match(text, found.start()))
+        is_doubtful = is_unfinished or len(words) > _LONGEST or may_describe or is_topic
         has_context = bool(_CONTEXT.search(words))
         if _SURELY_TIME.search(words) or (_DAY_ALONE.fullmatch(words) and not has_noun):
             yield Phrase(*found.span(), is_doubtful)

@@ -129,6 +129,8 @@ def _periods(words: str, today: date) -> tuple[Period, ...]:
     with suppress(ValueError):
         spans = _spans(words, today)
         margin = _AROUND if spans[0][0] == spans[0][1] else timedelta()
+        if margin and re.match(rf"from (?:{_CLOCK})", words):  # It may mean from then on.
+            raise ValueError(words)
         return tuple(Period(start - margin, end + margin - _SECOND) for start, end in spans)
     if found := _OPEN_RANGE.fullmatch(words):
         start, end = _spans(found["time"] or found["onwards"], today)[0]
@@ -199,6 +201,7 @@ class _When:
         if not runs or not self.kinds or (self._hours and len(runs[0]) > 1):
             raise ValueError
         start_h, end_h = self._hours or (0, 24)
+        end_h = 24 if end_h == math.inf else end_h
         return [(_at(run[0], start_h), _at(run[-1], end_h)) for run in runs]
 
     def _read(self, term: re.Match[str]) -> None:
@@ -264,7 +267,7 @@ def _hours(term: re.Match[str]) -> tuple[float, float] | None:
     hour = _hour(term["clock"])
     if term["second_clock"]:
         return hour, _hour(term["second_clock"])
-    return {"after": (hour, 24), "before": (0, hour)}.get(term["side"], (hour, hour))
+    return {"after": (hour, math.inf), "before": (0, hour)}.get(term["side"], (hour, hour))
 
 
 def _hour(clock: str) -> float:

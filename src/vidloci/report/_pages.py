@@ -20,7 +20,7 @@ from vidloci.palace import Palace
 from vidloci.qa import Answer
 from vidloci.report._map import draw_map
 from vidloci.search import SearchResult, grid_side
-from vidloci.video import Video
+from vidloci.video import Video, subtitles_beside
 
 SHARED_PARTS = Path(__file__).with_name("shared")
 """The styles and scripts that the web app serves, and that a report holds."""
@@ -55,7 +55,8 @@ def report_answer(
     end_s = max((time_s for time_s, _ in found.belief), default=0) or 1
     peak = max((score for _, score in found.belief), default=0) or 1
     videos = {each.video for each in found.frames} | {each.video for each in found.moments}
-    Page(Output(page, "report", [video, *videos], overwrite)).write(
+    subtitles = [file for name in videos for file in subtitles_beside(Path(name))]
+    Page(Output(page, "report", [video, *videos, *subtitles], overwrite)).write(
         "answer.html",
         title=question,
         answer=result if isinstance(result, Answer) else None,
@@ -125,7 +126,8 @@ def report_run(
     records = finished.records()
     examples = read_questions(Path(questions), (config or Config()).data)
     wrong = [each for each in examples if each.id in finished.graded and _is_wrong(finished.graded[each.id])]
-    Page(Output(page, "report", [questions, *Path(run).glob("*.json*")], overwrite)).write(
+    inputs = [questions, *Path(run).glob("*.json*"), *{example.request.video for example in examples}]
+    Page(Output(page, "report", inputs, overwrite)).write(
         "run.html",
         title=f"{Path(questions).name}: {finished.folder.resolve().name}",
         **_figures(finished),

@@ -98,10 +98,11 @@ def _locations() -> dict[str, Location]:
 
 
 def _at(path: Path, known: set[Location]) -> set[Location]:
-    """Give those at the path or under it. A file that was moved there is known by its content."""
+    """Give those at the path, under it or linked from it. A moved file is known by its content."""
     content = file_hash(path) if path.is_file() else None
-    place = path.resolve()
-    found = {each for each in known if each.content == content or Path(each.path).is_relative_to(place)}
+    places = {path.resolve(), *(link.resolve() for link in path.rglob("*") if link.is_symlink())}
+    under = {location for location in known if any(map(Path(location.path).is_relative_to, places))}
+    found = under | {location for location in known if location.content == content}
     if not found:
         raise VidlociError(f"{path}: the cache holds nothing of it")
     return found

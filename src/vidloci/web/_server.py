@@ -37,6 +37,7 @@ _NO_TOKEN = (
     "open the address that vidloci printed, with its token; "
     "a program sends that token as `Authorization: Bearer TOKEN`"
 )
+_LAST_REQUESTS_S = 1  # A caller that never finishes its request must not keep the server from stopping.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; media-src 'self' blob:; "
     "connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; "
@@ -72,7 +73,13 @@ def running(
         port = listener.getsockname()[1]
         app = _Guard(_app(routes, pages), Access(token, port), pages)
         settings = uvicorn.Config(
-            app, log_config=None, log_level="error", lifespan="off", ws="none", proxy_headers=False
+            app,
+            log_config=None,
+            log_level="error",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            timeout_graceful_shutdown=_LAST_REQUESTS_S,
         )
         server = uvicorn.Server(settings)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
