@@ -18,8 +18,8 @@ from measuring import print_row
 import vidloci
 from vidloci.core import DataConfig
 from vidloci.data import Example, read_questions, write_questions
-from vidloci.training._episodes import plan_episodes
-from vidloci.training._shards import read_episode, read_manifest, write_manifest
+from vidloci.training.tstar._episodes import plan_episodes
+from vidloci.training.tstar._samples import read_episode, read_manifest, write_manifest
 
 FOLDS = 3
 SPLICED_S = 2600

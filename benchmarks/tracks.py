@@ -25,8 +25,9 @@ from PIL import Image
 import vidloci
 from vidloci.core import Subtitle, cache_folder, words_of
 from vidloci.data import read_subtitles, write_subtitles
-from vidloci.library import Index, Recording
+from vidloci.library import Entry
 from vidloci.models import SAMPLE_RATE, photograph
+from vidloci.recording import Index, Recording, Recordings
 from vidloci.video import videos_in, write_video
 
 QUERIES = ["a cat", "a cup of coffee", "a rocket on its pad", "an astronaut", "a snowy street"]
@@ -54,8 +55,8 @@ def wer(path: str, captions: str) -> None:
 
 
 def cost(*paths: str) -> None:
-    engine = vidloci.Engine()
-    models = engine.models
+    recordings = Recordings(vidloci.Config())
+    models = recordings.models
     _ = models.transcriber, models.sentence_encoder(is_multilingual=False), models.text_reader
     models.encoder.embed_query("warm up")
     print_row(["Video", "Length", "Pictures", "Speech", "Text"], header=True)
@@ -63,7 +64,7 @@ def cost(*paths: str) -> None:
         for path in map(Path, paths):
             marks = [time.process_time()]
             for tracks in ([], ["speech"], ["text"]):
-                engine.entry(path, tracks)
+                Entry.make(recordings.open(path), tracks)
                 marks.append(time.process_time())
             print_row([path.name, vidloci.Video(path).duration_s, *np.diff(marks).tolist()])
 

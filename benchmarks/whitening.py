@@ -17,6 +17,7 @@ from measuring import print_row
 import vidloci
 from vidloci.core import Floats, PalaceConfig, write_export
 from vidloci.palace.build import Projection, Sampling, label_zones
+from vidloci.recording import Recordings
 
 DIRECTIONS = 32
 CENTRING = 0.7
@@ -32,12 +33,12 @@ class Labelled:
     """Empty where a frame has no label."""
 
 
-def read(engine: vidloci.Engine, video: Path, labels: Label) -> Labelled:
-    sampling = Sampling(engine.library.open(video), engine.config.palace.step_s)
+def read(recordings: Recordings, video: Path, labels: Label) -> Labelled:
+    sampling = Sampling(recordings.open(video), recordings.config.palace.step_s)
     frames = range(0, len(sampling.times_s), 2)
     times_s = sampling.times_s[frames]
     zones = [next((v["zone"] for v in labels["visits"] if v["start"] <= t < v["end"]), "") for t in times_s]
-    return Labelled(times_s, sampling.places(engine.models.place_encoder, frames), np.array(zones))
+    return Labelled(times_s, sampling.places(recordings.models.place_encoder, frames), np.array(zones))
 
 
 def fit(videos: list[Labelled]) -> Projection:
@@ -65,8 +66,10 @@ def ari(video: Labelled, projection: Projection, cosine: float) -> float:
 
 
 def main(folder: Path, out: Path) -> None:
-    engine = vidloci.Engine()
-    videos = {video.stem: read(engine, video, labels) for video, labels in labelled_videos(folder).items()}
+    recordings = Recordings(vidloci.Config())
+    videos = {
+        video.stem: read(recordings, video, labels) for video, labels in labelled_videos(folder).items()
+    }
     without = {name: [other for other in videos if other != name] for name in [*videos, "all"]}
     fitted = {name: fit([videos[other] for other in others]) for name, others in without.items()}
     aris = {name: [ari(video, fitted[name], cosine) for cosine in COSINES] for name, video in videos.items()}
@@ -74,7 +77,7 @@ def main(folder: Path, out: Path) -> None:
     for name, others in without.items():
         means = np.mean([aris[other] for other in others], axis=0)
         best = int(np.argmax(means >= means.max() - AS_GOOD))
-        trained_on = {"palace.place_model": engine.models.place_encoder.model}
+        trained_on = {"palace.place_model": recordings.models.place_encoder.model}
         described = {"trained_on": trained_on, "same_place": float(COSINES[best])}
         card = f"# A zone embedding for vidloci\n\nIt was fitted on {len(others)} videos.\n"
         write_export(out / name, "projection", described, fitted[name].weights, {"videos": others}, card)

@@ -22,8 +22,9 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 import vidloci
-from vidloci.core import Subtitle, logit, read_json, write_json
-from vidloci.library import FEATURES, TRACKS, Words
+from vidloci.core import Cost, Subtitle, logit, read_json, write_json
+from vidloci.planning import query_for
+from vidloci.recording import FEATURES, TRACKS, Recordings, Words
 from vidloci.search import WordQuery, background_queries
 
 OUT = Path(__file__).parents[1] / "checkpoints/words/config.json"
@@ -75,25 +76,25 @@ def example(query: WordQuery, words: Words, times_s: np.ndarray) -> tuple[np.nda
 
 
 def screencast_examples(
-    engine: vidloci.Engine, video: Path, kind: str, times_s: np.ndarray
+    recordings: Recordings, video: Path, kind: str, times_s: np.ndarray
 ) -> Iterator[dict]:
     queries = labels("words_screencast.jsonl")
     queries += [
         {"question": text, "category": "unrelated", "spans": []} for text in background_queries()[::8]
     ]
-    recording = engine.library.open(video)
+    recording = recordings.open(video)
     pictures = picture_logits(video, [labelled["question"] for labelled in queries], times_s)
     for labelled, logits in zip(queries, pictures, strict=True):
-        query = WordQuery(labelled["question"], engine.models)
+        query = WordQuery(query_for(labelled["question"]), recordings.models)
         tracks = {
             name: example(query, recording.words(name, kind == "multilingual"), times_s) for name in TRACKS
         }
         yield labelled | tracks | {"pictures": logits, "source": "screencast"}
 
 
-def language_examples(engine: vidloci.Engine, times_s: np.ndarray) -> Iterator[dict]:
+def language_examples(recordings: Recordings, times_s: np.ndarray) -> Iterator[dict]:
     """Take each language's sentences once as speech and once as slides, in a minute of blank pictures."""
-    embed = engine.models.sentence_encoder(is_multilingual=True).embed
+    embed = recordings.models.sentence_encoder(is_multilingual=True).embed
     for talk in labels("words_languages.jsonl"):
         if talk["split"] != "fit":
             continue
@@ -104,7 +105,9 @@ def language_examples(engine: vidloci.Engine, times_s: np.ndarray) -> Iterator[d
             words = Words.of(cues, context_s, embed, is_multilingual=True)
             for category in ("said", "meant", "absent"):
                 for question, place in talk[category].items():
-                    features, covers = example(WordQuery(question, engine.models), words, times_s)
+                    features, covers = example(
+                        WordQuery(query_for(question), recordings.models), words, times_s
+                    )
                     yield {
                         **dict.fromkeys(TRACKS, (features, np.zeros_like(covers))),
                         name: (features, covers),
@@ -128,11 +131,12 @@ def shares_of(examples: list[dict]) -> Tensor:
 
 
 def main(kind: str, video: Path) -> None:
-    engine = vidloci.Engine(vidloci.load_config(*SETTINGS[kind]))
-    times_s = np.arange(0.5, engine.index(video).duration_s, 2)
-    examples = list(screencast_examples(engine, video, kind, times_s))
+    recordings = Recordings(vidloci.load_config(*SETTINGS[kind]))
+    times_s = np.arange(0.5, recordings.open(video).video.duration_s, 2)
+    recordings.open(video).make(TRACKS, Cost())
+    examples = list(screencast_examples(recordings, video, kind, times_s))
     if kind == "multilingual":
-        examples += language_examples(engine, times_s)
+        examples += language_examples(recordings, times_s)
     tracks = []
     for name in TRACKS:
         features, covers = map(np.stack, zip(*(labelled[name] for labelled in examples), strict=True))

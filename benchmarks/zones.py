@@ -16,12 +16,13 @@ from measuring import print_row
 
 import vidloci
 from vidloci.palace.build import Sampling, find_zones
+from vidloci.recording import Recordings
 
 
-def measure(engine: vidloci.Engine, video: Path, labels: Label) -> float:
-    config = engine.config
-    sampling = Sampling(engine.library.open(video, poses=poses_of(video)), config.palace.step_s)
-    zones = find_zones([sampling], sampling.poses(config.poses), config.palace, engine.models)
+def measure(recordings: Recordings, video: Path, labels: Label) -> float:
+    config = recordings.config
+    sampling = Sampling(recordings.open(video, poses=poses_of(video)), config.palace.step_s)
+    zones = find_zones([sampling], sampling.poses(config.poses), config.palace, recordings.models)
     pairs = [
         (zone, int(zones[np.searchsorted(sampling.edges_s[1:-1], second, "right")]))
         for second, zone in labelled_seconds(labels)
@@ -34,8 +35,8 @@ def measure(engine: vidloci.Engine, video: Path, labels: Label) -> float:
 def main(folder: Path, settings: list[str]) -> None:
     print_row(["Zones", "Mean", "Each video"], header=True)
     for setting in ["palace.zones=auto", *settings]:
-        engine = vidloci.Engine(vidloci.load_config(setting))
-        figures = [measure(engine, *each) for each in labelled_videos(folder).items()]
+        recordings = Recordings(vidloci.load_config(setting))
+        figures = [measure(recordings, *each) for each in labelled_videos(folder).items()]
         print_row([setting, f"{fmean(figures):.2f}", " ".join(f"{each:.2f}" for each in figures)])
 
 

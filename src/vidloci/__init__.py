@@ -13,9 +13,18 @@ __version__ = "0.3.0"
 _opt_out()
 
 if TYPE_CHECKING:
-    from vidloci._front import Engine, download_models
-    from vidloci.core import Config, Frame, Moment, Query, VidlociError, clear_cache, list_cache, load_config
-    from vidloci.engine import Batch, IndexSummary
+    from vidloci.core import (
+        Config,
+        Frame,
+        Keyframe,
+        Moment,
+        Query,
+        VidlociError,
+        clear_cache,
+        list_cache,
+        load_config,
+    )
+    from vidloci.engine import Engine, download_models, remember, sweep
     from vidloci.evaluation import (
         Table,
         add_distractors,
@@ -24,12 +33,12 @@ if TYPE_CHECKING:
         generate_questions,
         load_keyframes,
         score,
-        sweep,
     )
+    from vidloci.library import Batch, IndexSummary
     from vidloci.palace import Palace
-    from vidloci.qa import Answer, Chapter, remember
+    from vidloci.qa import Answer, Chapter
     from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
-    from vidloci.search import Cells, Keyframe, SearchResult
+    from vidloci.search import Cells, SearchResult
     from vidloci.training import (
         export_checkpoint,
         make_shards,
@@ -43,14 +52,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
-    "_front": "Engine download_models",
-    "core": "Config Frame Moment Query VidlociError clear_cache list_cache load_config",
-    "engine": "Batch IndexSummary",
-    "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score sweep",
+    "core": "Config Frame Keyframe Moment Query VidlociError clear_cache list_cache load_config",
+    "engine": "Engine download_models remember sweep",
+    "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score",
+    "library": "Batch IndexSummary",
     "palace": "Palace",
-    "qa": "Answer Chapter remember",
+    "qa": "Answer Chapter",
     "report": "report_answer report_palace report_run save_clips save_evidence",
-    "search": "Cells Keyframe SearchResult",
+    "search": "Cells SearchResult",
     "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
     "video": "Video forget",
     "web": "annotate_questions serve",

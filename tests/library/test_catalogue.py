@@ -14,8 +14,9 @@ from support.videos import coloured, encode
 import vidloci
 from vidloci.core import Request
 from vidloci.data import read_photo
-from vidloci.engine import Scope
-from vidloci.library import Library
+from vidloci.engine import Pipeline
+from vidloci.library import Entry
+from vidloci.recording import Recordings
 
 
 @pytest.fixture
@@ -33,9 +34,9 @@ def folder(tmp_path, empty_cache):
 
 @pytest.fixture
 def opened(monkeypatch):
-    names, open_it = set(), Library.open
+    names, open_it = set(), Recordings.open
     monkeypatch.setattr(
-        Library, "open", lambda self, path, *rest: names.add(path.name) or open_it(self, path, *rest)
+        Recordings, "open", lambda self, path, *rest: names.add(path.name) or open_it(self, path, *rest)
     )
     return names
 
@@ -71,16 +72,16 @@ def test_only_what_changed_is_opened(engine, folder, opened):
 
 
 def test_it_survives_a_kill_two_writers_and_damage(engine, folder, monkeypatch, opened):
-    killed, entry = engine(), vidloci.Engine.entry
+    make = Entry.make
 
-    def until_killed(video, tracks):
-        if video.name == "z.mp4":
+    def until_killed(recording, tracks):
+        if recording.path.name == "z.mp4":
             raise KeyboardInterrupt
-        return entry(killed, video, tracks)
+        return make(recording, tracks)
 
-    monkeypatch.setattr(killed, "entry", until_killed)
-    with pytest.raises(KeyboardInterrupt):
-        killed.index_folder(folder)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Entry, "make", until_killed)
+        engine().index_folder(folder)
     opened.clear()
     engine().index_folder(folder)
     assert opened == {"z.mp4"}
@@ -129,8 +130,9 @@ def test_words_of_time_narrow_a_search_or_are_noted(engine, server, folder):
 
 
 def test_a_tool_that_searches_one_recording_notes_words_of_time_too(engine, folder):
-    scope = Scope(engine(), Request(folder, ""), picture_side=64)
-    assert "was not understood" in scope.search_one("blue on 4.3.2024", folder / "z.mp4", None).notes[0]
+    pipeline = Pipeline(engine().config)
+    request = Request(folder, "blue on 4.3.2024", recording=folder / "z.mp4")
+    assert "was not understood" in pipeline.search(request, pipeline.collection(request)).notes[0]
 
 
 def test_index_says_what_it_did_not_understand_of_a_name(command, tiny, tmp_path):

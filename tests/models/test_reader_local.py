@@ -1,16 +1,16 @@
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from vidloci import Frame, Query, VidlociError, load_config
-from vidloci.core import Cost, Request, pick_precision
+from vidloci.core import Cost, pick_precision
 from vidloci.models import open_reader, photograph
-from vidloci.planning import Grounder, plan_question
+from vidloci.planning import plan_by_rules
 from vidloci.qa import question_text
 from vidloci.search._cells import tile
 from vidloci.search._scorers import AttentionScorer
+from vidloci.search.tstar import ground
 
 pytestmark = pytest.mark.pretrained
 OPTIONS = ["A rocket", "A cat", "A cup of coffee"]
@@ -43,12 +43,10 @@ def test_it_writes_about_what_it_sees(reader):
 
 
 def test_grounding_works_with_a_model_that_ignores_formats(reader):
-    request = Request(Path(), "What colour is the spoon beside the cup?")
+    question = "What colour is the spoon beside the cup?"
     video = SimpleNamespace(spread=range, stream=lambda *_: [Frame(0, picture("cat"))])
-    grounder = Grounder("vlm", False, load_config(), SimpleNamespace(open=lambda _: reader))
-    query = grounder.ground(
-        plan_question(request), request, SimpleNamespace(video=video), Cost()
-    ).grounding.query
+    models = SimpleNamespace(config=load_config(), open=lambda _: reader)
+    query = ground(plan_by_rules(question).literal, question, video, models, Cost())
     assert {"spoon", "cup"} & {word for target in query.targets for word in target.split()}
     assert not any("cat" in target for target in query.targets)
 

@@ -87,7 +87,7 @@ def test_an_evaluations_questions_reach_the_model_in_batches(tiny, tmp_path):
     model = tiny_models.random_smolvlm(tmp_path / "reader")
     settings = [f"reader.model={model}", "reader.precision=float32", "qa.method=uniform", "search.k=2"]
     engine = vidloci.Engine(vidloci.load_config(*tiny, *settings))
-    reader = engine.models.reader
+    reader = engine._pipelines.current.models.reader
     reader.concurrency = 4
     sizes = []
     choose_together = reader._choose_together

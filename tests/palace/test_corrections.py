@@ -5,7 +5,7 @@ from support.palaces import flat, handled
 
 from vidloci import Palace, VidlociError
 from vidloci.palace import save_over
-from vidloci.palace._palace import sealed
+from vidloci.palace._palace import with_checksum
 
 
 def mapped(content):
@@ -14,7 +14,7 @@ def mapped(content):
     content["objects"] += [
         {"id": key, "name": name} for key, name in handled_things.items() if key not in listed
     ]
-    return sealed(Palace.model_validate(content | {"video": "flat.mp4", "duration_s": 70}))
+    return with_checksum(Palace.model_validate(content | {"video": "flat.mp4", "duration_s": 70}))
 
 
 def second_mapping():

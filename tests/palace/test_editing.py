@@ -3,14 +3,14 @@ from support.palaces import flat
 
 import vidloci
 from vidloci.palace import merged, renamed, without
-from vidloci.palace._palace import sealed
+from vidloci.palace._palace import with_checksum
 
 
 @pytest.fixture(params=["written by hand", "mapped"])
 def edit(request, tmp_path):
     """Each edit goes through the file, as the app's do."""
     palace = vidloci.Palace.model_validate(flat())
-    (sealed(palace) if request.param == "mapped" else palace).save(tmp_path / "palace.json")
+    (with_checksum(palace) if request.param == "mapped" else palace).save(tmp_path / "palace.json")
 
     def edit(change, *arguments):
         change(vidloci.Palace.load(tmp_path / "palace.json"), *arguments).save(tmp_path / "palace.json")

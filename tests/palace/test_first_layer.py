@@ -5,11 +5,11 @@ import pytest
 
 from vidloci.core import PalaceConfig, TuningConfig
 from vidloci.models import Box
-from vidloci.palace.build import Glances, Sampling
+from vidloci.palace.build import FramePairs, Sampling
 from vidloci.palace.build._action_head import Chances
 from vidloci.palace.build._hands import Scene, is_first_person, side_holding
 from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, follow_looks, relation
-from vidloci.palace.build._spells import Spells
+from vidloci.palace.build._segments import Segmenter
 
 TUNING = TuningConfig()
 LEFT, RIGHT = Box("hand", 0.1, (0.1, 0.7, 0.3, 1)), Box("hand", 0.2, (0.7, 0.7, 0.9, 1))
@@ -99,11 +99,11 @@ def test_only_what_is_likely_is_claimed():
     verbs = np.repeat(
         [[0.9, 0.05, 0.05], [0.34, 0.35, 0.31], [0.05, 0.05, 0.9], [0.35, 0.3, 0.35]], [4, 2, 3, 3], 0
     )
-    glances = Glances(np.arange(12) * 2, np.arange(12) * 2 + 1.0, np.zeros((12, 2, 1)))
-    spells = Spells(
+    glances = FramePairs(np.arange(12) * 2, np.arange(12) * 2 + 1.0, np.zeros((12, 2, 1)))
+    segments = Segmenter(
         "hands", glances, Chances(things, verbs, things), ["cutting", "stirring", "washing"], PalaceConfig()
     )
-    found = spells.find(words, np.repeat([0, 1, 2, 3], [8, 4, 6, 6]))
+    found = segments.find(words, np.repeat([0, 1, 2, 3], [8, 4, 6, 6]))
     assert [(each.thing, each.verb, each.first, each.last, each.confidence) for each in found] == [
         ("knife", "cutting", 0, 7, 0.69),
         ("knife", "handling", 8, 11, 0.8),
@@ -115,8 +115,8 @@ def test_only_what_is_likely_is_claimed():
 def test_a_change_of_name_is_not_a_change_of_hands():
     uncontested = np.repeat([[0.0, 0.0], [0.7, 0.6], [0.6, 0.7], [0.0, 0.0]], 4, 0)
     chances = Chances(uncontested * (uncontested == 0.7), np.ones((16, 1)), uncontested)
-    glances = Glances(np.arange(16) * 2, np.arange(16) * 2 + 1.0, np.zeros((16, 2, 1)))
-    spells = Spells("hands", glances, chances, ["folding"], PalaceConfig())
-    paper, napkin = spells.find(["paper", "napkin"], np.zeros(32, int))[:2]
+    glances = FramePairs(np.arange(16) * 2, np.arange(16) * 2 + 1.0, np.zeros((16, 2, 1)))
+    segments = Segmenter("hands", glances, chances, ["folding"], PalaceConfig())
+    paper, napkin = segments.find(["paper", "napkin"], np.zeros(32, int))[:2]
     assert (paper.starts_clearly, paper.ends_clearly) == (True, False)
     assert (napkin.starts_clearly, napkin.ends_clearly) == (False, True)

@@ -15,6 +15,7 @@ from support.walks import FPS, walk, write_poses
 import vidloci
 from vidloci.models import Box, Models
 from vidloci.palace.build import Sampling, _mapping
+from vidloci.recording import Recordings
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
 VISITS = [((0, 10), (40, 50)), ((10, 20), (30, 40)), ((20, 30),)]
@@ -237,8 +238,8 @@ def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_
     assert visits(build(video, settings, f"palace.checkpoint={folder}")) == VISITS
 
     # The frozen encoder finds those zones too. A projection that cannot tell green from blue must not.
-    engine = vidloci.Engine(vidloci.load_config(*settings))
-    green, blue = Sampling(engine.library.open(video), 1).places(engine.models.place_encoder)[[15, 25]]
+    recordings = Recordings(vidloci.load_config(*settings))
+    green, blue = Sampling(recordings.open(video), 1).places(recordings.models.place_encoder)[[15, 25]]
     axis = (green - blue) / np.linalg.norm(green - blue)
     save_file({"down": axis[:, None], "up": -axis[None]}, folder / "projection.safetensors")
     assert visits(build(video, settings, f"palace.checkpoint={folder}")) == [VISITS[0], ((10, 40),)]

@@ -11,7 +11,7 @@ from support.palaces import flat, handled
 
 from vidloci import Palace, VidlociError
 from vidloci.palace import PalaceChanged, PalaceStore, merged, palaces_folder, renamed, save_over, without
-from vidloci.palace._palace import sealed
+from vidloci.palace._palace import with_checksum
 
 NAME = "flat.palace.json"
 EDITS = [
@@ -32,7 +32,7 @@ def mapping(*replacements):
     text = json.dumps(flat() | {"video": "flat.mp4", "duration_s": 70})
     for old, new in replacements:
         text = text.replace(old, new)
-    return sealed(Palace.model_validate_json(text))
+    return with_checksum(Palace.model_validate_json(text))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from support.walks import FPS, STOPS, walk
 from vidloci.core import PalaceConfig, TuningConfig
 from vidloci.data import Trajectory
 from vidloci.palace.build import label_zones
-from vidloci.palace.build._layout import Layout, group_rooms
+from vidloci.palace.build.layer3_rooms import Layout, group_rooms
 
 TUNING = TuningConfig()
 VISITS = np.repeat([0, 1, 2, 1, 0], 10 * FPS)

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 import vidloci
-from vidloci.planning import period_between, read_time
+from vidloci.planning._dates import period_between, read_time
 
 WEDNESDAY = date(2025, 6, 11)
 

@@ -4,8 +4,7 @@ import json
 from dataclasses import astuple
 from pathlib import Path
 
-from vidloci.core import Request
-from vidloci.planning import plan_question
+from vidloci.planning import plan_by_rules
 
 GOLDEN = Path(__file__).with_name("plans.jsonl")
 
@@ -15,7 +14,7 @@ def outline(plan):
     graph_query = plan.graph_query
     comparison = plan.time_comparison or plan.place_comparison
     fields = {
-        "answer_type": plan.wanted.name.lower(),
+        "answer_type": plan.answer_type.name.lower(),
         "look_for": grounding.query.text,
         "targets": grounding.query.targets,
         "quoted": grounding.query.quoted,
@@ -37,6 +36,6 @@ def outline(plan):
 
 def test_every_question_has_its_plan():
     rows = list(map(json.loads, GOLDEN.read_text("utf-8").splitlines()))
-    plans = [plan_question(Request(Path(), row["question"], tuple(row.get("options", ())))) for row in rows]
+    plans = [plan_by_rules(row["question"], tuple(row.get("options", ()))) for row in rows]
     assert len(rows) > 200
     assert list(map(outline, plans)) == [row["plan"] for row in rows]

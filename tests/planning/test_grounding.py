@@ -1,13 +1,11 @@
-from pathlib import Path
-
 import pytest
 
-from vidloci.core import Request, object_phrases
-from vidloci.planning import plan_question
+from vidloci.core import object_phrases
+from vidloci.planning import plan_by_rules
 
 
 def ground(question):
-    return plan_question(Request(Path(), question)).grounding
+    return plan_by_rules(question).grounding
 
 
 @pytest.mark.parametrize(

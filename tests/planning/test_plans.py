@@ -1,44 +1,50 @@
 import json
-from pathlib import Path
 
 import pytest
 from support.server import completion
 
 from vidloci import load_config
-from vidloci.core import Cost, Request
+from vidloci.core import Cost
 from vidloci.models import open_reader
-from vidloci.planning import Wanted, follow_up, parts_of, plan_question, written_plan
+from vidloci.planning import AnswerType, parts_of, plan_by_rules
+from vidloci.planning._model_plan import plan_by_model
+from vidloci.planning._wording import follow_up
 
 
 def plan(question, *options):
-    return plan_question(Request(Path(), question, options))
+    return plan_by_rules(question, options)
 
 
 @pytest.mark.parametrize(
     ("question", "wanted", "sought", "things"),
     [
-        ("At what point did I water the fern?", Wanted.TIME, "water the fern", ["fern"]),
-        ("How long did it take me to sand the oak door?", Wanted.LENGTH, "sand the oak door", ["oak door"]),
-        ("how many times did i add sugar", Wanted.TIMES, "add sugar", ["sugar"]),
-        ("When did I finish painting?", Wanted.END, "painting", []),
-        ("Any idea where I left my wallet?", Wanted.LAST_PLACE, "my wallet", ["wallet"]),
-        ("Is there a tractor anywhere in the whole video?", Wanted.PRESENCE, "a tractor", ["tractor"]),
-        ("Can you tell me if I turned off the iron?", Wanted.YES_OR_NO, "the iron", ["iron"]),
-        ("What colour was the van by the gate?", Wanted.COLOUR, "the van by the gate", ["van", "gate"]),
-        ("What brand is the drill?", Wanted.WRITING, "brand is the drill", ["drill"]),
-        ("How long did I sand the door before lunch?", Wanted.LENGTH, "sand the door", ["door"]),
-        ("Which tool did I pick up?", Wanted.DESCRIPTION, "tool I pick up", []),
-        ("a man at the end of a pier", Wanted.DESCRIPTION, "a man at the end of a pier", ["man", "pier"]),
-        ("¿Cuándo abrí la ventana?", Wanted.TIME, "abrí la ventana", []),
-        ("Wie oft habe ich die Tür geöffnet?", Wanted.TIMES, "die Tür geöffnet", []),
-        ("雨伞是什么颜色的？", Wanted.COLOUR, "雨伞", []),
+        ("At what point did I water the fern?", AnswerType.TIME, "water the fern", ["fern"]),
+        (
+            "How long did it take me to sand the oak door?",
+            AnswerType.LENGTH,
+            "sand the oak door",
+            ["oak door"],
+        ),
+        ("how many times did i add sugar", AnswerType.TIMES, "add sugar", ["sugar"]),
+        ("When did I finish painting?", AnswerType.END, "painting", []),
+        ("Any idea where I left my wallet?", AnswerType.LAST_PLACE, "my wallet", ["wallet"]),
+        ("Is there a tractor anywhere in the whole video?", AnswerType.PRESENCE, "a tractor", ["tractor"]),
+        ("Can you tell me if I turned off the iron?", AnswerType.YES_OR_NO, "the iron", ["iron"]),
+        ("What colour was the van by the gate?", AnswerType.COLOUR, "the van by the gate", ["van", "gate"]),
+        ("What brand is the drill?", AnswerType.WRITING, "brand is the drill", ["drill"]),
+        ("How long did I sand the door before lunch?", AnswerType.LENGTH, "sand the door", ["door"]),
+        ("Which tool did I pick up?", AnswerType.DESCRIPTION, "tool I pick up", []),
+        ("a man at the end of a pier", AnswerType.DESCRIPTION, "a man at the end of a pier", ["man", "pier"]),
+        ("¿Cuándo abrí la ventana?", AnswerType.TIME, "abrí la ventana", []),
+        ("Wie oft habe ich die Tür geöffnet?", AnswerType.TIMES, "die Tür geöffnet", []),
+        ("雨伞是什么颜色的？", AnswerType.COLOUR, "雨伞", []),
     ],
 )
 def test_a_question_has_a_kind_a_description_and_things_that_it_takes_for_granted(
     question, wanted, sought, things
 ):
     found = plan(question)
-    assert (found.wanted, found.grounding.query.text, list(found.things)) == (wanted, sought, things)
+    assert (found.answer_type, found.grounding.query.text, list(found.things)) == (wanted, sought, things)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +67,7 @@ def test_a_roundabout_question_is_planned_as_the_direct_one(roundabout, direct):
     def essence(found):
         anchor = found.grounding.anchor
         return (
-            found.wanted,
+            found.answer_type,
             found.grounding.query.text,
             anchor and anchor.text,
             found.things,
@@ -69,7 +75,7 @@ def test_a_roundabout_question_is_planned_as_the_direct_one(roundabout, direct):
         )
 
     assert essence(plan(roundabout)) == essence(plan(direct))
-    assert plan(roundabout).wanted is not Wanted.END
+    assert plan(roundabout).answer_type is not AnswerType.END
 
 
 def test_a_name_ends_before_its_verb_and_a_reply_agrees_with_it():
@@ -122,26 +128,31 @@ def test_a_subtitle_is_kept_from_the_encoder_and_a_long_scene_fits_it():
 @pytest.mark.parametrize(
     ("question", "options", "wanted", "events"),
     [
-        ("Which did I wash first, the cup or the pan?", [], Wanted.FIRST, ["wash the cup", "wash the pan"]),
-        ("Did I wash the cup or the pan last?", [], Wanted.LAST, ["wash the cup", "wash the pan"]),
+        (
+            "Which did I wash first, the cup or the pan?",
+            [],
+            AnswerType.FIRST,
+            ["wash the cup", "wash the pan"],
+        ),
+        ("Did I wash the cup or the pan last?", [], AnswerType.LAST, ["wash the cup", "wash the pan"]),
         (
             "Did I rinse the leek before cutting it?",
             [],
-            Wanted.IS_BEFORE,
+            AnswerType.IS_BEFORE,
             ["rinse the leek", "cutting the leek"],
         ),
-        ("How long between waking and eating?", [], Wanted.GAP, ["waking", "eating"]),
+        ("How long between waking and eating?", [], AnswerType.GAP, ["waking", "eating"]),
         (
             "Which sequence is right?",
             ["First a ship sails, then a bird lands.", "First a bird lands, then a ship sails."],
-            Wanted.DESCRIPTION,
+            AnswerType.DESCRIPTION,
             ["a ship sails", "a bird lands"],
         ),
     ],
 )
 def test_events_that_are_compared_are_each_looked_for(question, options, wanted, events):
     found = plan(question, *options)
-    assert (found.wanted, [each.query.text for each in found.events]) == (wanted, events)
+    assert (found.answer_type, [each.query.text for each in found.events]) == (wanted, events)
 
 
 @pytest.mark.parametrize(
@@ -183,11 +194,11 @@ def test_a_language_model_writes_the_plan_or_else_the_rules_stand(server):
     fields |= {"other_event": "a boy runs", "appearance": 0, "events": []}
     server.script(completion(json.dumps(fields)), completion('{"kind": "guess"}'))
     ruled = plan("Minkä värinen leija oli, kun poika oli juossut?")
-    written = written_plan(ruled, llm, Cost())
-    assert (written.wanted, written.things, written.grounding.anchor.text) == (
-        Wanted.COLOUR,
+    written = plan_by_model(ruled, llm, Cost())
+    assert (written.answer_type, written.things, written.grounding.anchor.text) == (
+        AnswerType.COLOUR,
         ("kite",),
         "a boy runs",
     )
     assert set(server.requests[0]["response_format"]["json_schema"]["schema"]["required"]) == set(fields)
-    assert written_plan(ruled, llm, Cost()) == ruled
+    assert plan_by_model(ruled, llm, Cost()) == ruled

@@ -1,6 +1,5 @@
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,11 +8,10 @@ from support.server import pictures_of, text_of
 from support.videos import colour_of, coloured
 
 from vidloci import Palace, remember
-from vidloci.core import Request
 from vidloci.palace import build
-from vidloci.planning import plan_question
-from vidloci.qa import steer
+from vidloci.planning import plan_by_rules
 from vidloci.qa._computed import fit
+from vidloci.search import steer
 from vidloci.search._searcher import Searcher
 
 MUGS = [("red", 3, 6), ("green", 31, 35), ("blue", 60, 64)]
@@ -49,7 +47,7 @@ def test_the_graph_says_when_and_the_frames_say_which_colour(engine, server, vid
 
 
 def test_a_search_is_steered_by_the_short_name_of_a_thing(palace):
-    prior = steer(palace, plan_question(Request(Path(), "the pan I used after the sink")).steering)
+    prior = steer(palace, plan_by_rules("the pan I used after the sink").steering)
     assert (prior.settles_time, prior.subject[0][0]) == (True, (25, 30))
 
 

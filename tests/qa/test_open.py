@@ -9,11 +9,11 @@ from support.videos import colour_of, coloured
 
 from vidloci import Palace, SearchResult
 from vidloci.core import Cost
-from vidloci.library import Recording
 from vidloci.models import Models, Reply
 from vidloci.qa._chances import Calibration
 from vidloci.qa._presence import worded
 from vidloci.qa._sentences import length
+from vidloci.recording import Recording, Recordings
 from vidloci.search._searcher import Searcher
 
 EVENTS = [("red", 10, 20), ("blue", 30, 70), ("green", 80, 90), ("red", 100, 110)]
@@ -226,7 +226,7 @@ def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monke
 
 def test_a_name_that_is_never_said_rules_a_question_out(engine, video, tmp_path):
     (cues := tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:05,000\nWe prune roses in Lyon\n")
-    recording = engine().library.open(video, cues)
+    recording = Recordings(engine().config).open(video, cues)
     found = SearchResult((), Cost(), confidence=0.9)
     here, elsewhere = (worded(f"roses in {town}", [town], found, recording) for town in ("Lyon", "Oslo"))
     assert (here.is_ruled_out, here.signs["missing"]) == (False, 0)

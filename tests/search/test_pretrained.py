@@ -9,6 +9,7 @@ import pytest
 
 import vidloci
 from vidloci.core import shipped
+from vidloci.engine import Pipeline
 from vidloci.models import photograph
 from vidloci.video import write_video
 
@@ -52,11 +53,11 @@ def test_the_default_search_uses_the_shipped_head_without_torch_and_reads_other_
 
 
 def test_a_head_brings_its_encoder_and_siglip_keeps_its_own(video):
-    brought = vidloci.Engine(vidloci.load_config(f"search.checkpoint={shipped('checkpoints') / 'tstar'}"))
+    brought = Pipeline(vidloci.load_config(f"search.checkpoint={shipped('checkpoints') / 'tstar'}"))
     assert brought.config.encoder.model == "google/siglip-base-patch16-224"
-    named = vidloci.Engine(vidloci.load_config(f"encoder.model={brought.config.encoder.model}"))
+    named = Pipeline(vidloci.load_config(f"encoder.model={brought.config.encoder.model}"))
     assert named.searcher.scorer.version == brought.searcher.scorer.version
-    assert named.searcher.scorer.version != vidloci.Engine().searcher.scorer.version
+    assert named.searcher.scorer.version != Pipeline(vidloci.Config()).searcher.scorer.version
 
 
 def test_download_fetches_the_encoder_that_a_head_brings(monkeypatch):

@@ -9,12 +9,13 @@ import torch
 
 from vidloci.core import TrainConfig
 from vidloci.search import Timeline, moment_network, through_torch
-from vidloci.search._moment_head import Reading, _likeness
-from vidloci.training._calibration import fit_confidence, fit_logistic
-from vidloci.training._data import collate
-from vidloci.training._losses import Prediction, Trial, draw_cells, policy_loss, standard_loss
-from vidloci.training._networks import CellNetwork, MomentNetwork, moment_optimizer
-from vidloci.training._shards import Sample
+from vidloci.search._moment_head import HeadOutput, _likeness
+from vidloci.training.tstar._calibration import fit_confidence, fit_logistic
+from vidloci.training.tstar._data import collate
+from vidloci.training.tstar._losses import Prediction, standard_loss
+from vidloci.training.tstar._networks import CellNetwork, MomentNetwork, moment_optimizer
+from vidloci.training.tstar._samples import Sample
+from vidloci.training.tstar.reinforce import Rollout, draw_cells, policy_loss
 
 WIDTH = 24
 SCENES = np.eye(WIDTH, dtype="f")[:12]
@@ -46,7 +47,7 @@ def scenes(seed, queries=NAMES, count=6):
         duration_s=edges_s[-1],
         embeddings=embeddings,
         exact=np.ones(frames, bool),
-        popularity=np.zeros(frames, "f"),
+        hubness=np.zeros(frames, "f"),
         likeness=_likeness(embeddings),
         logit_scale=10.0,
         logit_bias=-5.0,
@@ -73,8 +74,8 @@ def test_reward_rises_unless_it_is_shuffled(group, picks, hidden, shuffled):
         for logits, features in zip(network(inputs)[0], inputs.features, strict=True):
             drawn = draw_cells(logits, picks, 8, torch.default_generator)
             rewarded = torch.randint(9, (8, 1)) if shuffled else features[:, 1].argmax()
-            trial = Trial(logits, drawn, (drawn == rewarded).any(1).float() - 0.25)
-            policy_loss(trial, group).backward(retain_graph=True)
+            rollout = Rollout(logits, drawn, (drawn == rewarded).any(1).float() - 0.25)
+            policy_loss(rollout, group).backward(retain_graph=True)
         optimizer.step()
     assert chance_of_reward() < 0.25 if shuffled else chance_of_reward() > 0.5
 
@@ -83,9 +84,9 @@ def test_the_papers_loss_is_reward_times_cross_entropy_and_skips_failures():
     logits = torch.tensor([0.3, -1.0, 2.0])
     labels = torch.tensor([[1.0, 0, 1], [0, 1, 1]])
     entropies = torch.nn.functional.cross_entropy(logits.expand(2, -1), labels, reduction="none")
-    trial = Trial(logits, torch.tensor([[0, 2], [1, 2], [0, 1]]), torch.tensor([1.0, -0.5, torch.nan]))
-    assert policy_loss(trial, False) == pytest.approx(float(entropies @ trial.rewards[:2]))
-    raised = replace(trial, rewards=trial.rewards + 7)
+    rollout = Rollout(logits, torch.tensor([[0, 2], [1, 2], [0, 1]]), torch.tensor([1.0, -0.5, torch.nan]))
+    assert policy_loss(rollout, False) == pytest.approx(float(entropies @ rollout.rewards[:2]))
+    raised = replace(rollout, rewards=rollout.rewards + 7)
     assert policy_loss(raised, True) == pytest.approx(float(entropies @ torch.tensor([0.75, -0.75])))
 
 
@@ -112,7 +113,7 @@ def test_spans_teach_new_names_and_exact_bounds_even_beyond_the_networks_reach(t
     found = []
     for each in unseen:
         logits, together = network(each.inputs())
-        reading = Reading(each.timeline, logits[0], together[0])
+        reading = HeadOutput(each.timeline, logits[0], together[0])
         found.append(reading.bounds(each.timeline.times_s[logits.argmax()]) == each.spans[0])
     assert np.mean(found) >= 0.95
 

@@ -5,8 +5,8 @@ from support.videos import coloured
 from vidloci import VidlociError
 from vidloci.data import Narration, read_narrations
 from vidloci.palace.build import verb_forms
-from vidloci.training._actions import things_named, verb_named
 from vidloci.training._shards import distinct_parts
+from vidloci.training.actions._narrated import things_named, verb_named
 
 EPIC = """\
 narration_id,participant_id,video_id,narration_timestamp,start_timestamp,stop_timestamp,narration,verb,all_nouns

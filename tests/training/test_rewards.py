@@ -8,8 +8,8 @@ from support.videos import COLOURS, colour_of
 from vidloci import VidlociError, load_config
 from vidloci.data import to_jpeg
 from vidloci.models import open_reader
-from vidloci.training._rewards import ReaderReward
-from vidloci.training._shards import Sample
+from vidloci.training.tstar._rewards import ReaderReward
+from vidloci.training.tstar._samples import Sample
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 JPEGS = {name: to_jpeg(np.full((16, 16, 3), colour, np.uint8)) for name, colour in COLOURS.items()}

@@ -7,8 +7,8 @@ from support.videos import colour_of, coloured
 
 import vidloci
 from vidloci.data import from_jpegs
-from vidloci.training._data import ShardData
-from vidloci.training._shards import read_shard
+from vidloci.training.tstar._data import ShardData
+from vidloci.training.tstar._samples import read_shard
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ import vidloci
 from vidloci.search._head import ADAPTER_PREFIX, load_head
 from vidloci.training import estimate_training
 from vidloci.training._export import read_checkpoint
-from vidloci.training._shards import read_shard
+from vidloci.training.tstar._samples import read_shard
 
 ROOT = Path(__file__).parents[2]
 SCRIPT = ROOT / "train/tstar.py"
@@ -310,6 +310,7 @@ def test_an_adapter_is_trained_exported_and_applied(settings, tmp_path):
         f"detector.model={random_owl(tmp_path / 'owl')}",
         "data.features=detector",
         "train.lora_rank=2",
+        "train.lora_learning_rate=0.005",
     ]
     head = train_and_export(tmp_path, *settings, "train.learning_rate=0.5", "train.loss=paper")
     weights = load_head(head).weights

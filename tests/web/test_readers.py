@@ -15,7 +15,7 @@ from support.web import FOR_THE_WORKER_MS, App, expect, tabs
 
 import vidloci
 from vidloci.core import user_settings_file
-from vidloci.web import _indexer
+from vidloci.library import _indexer
 
 PATIENCE_S = FOR_THE_WORKER_MS / 1000
 QUESTION = {"q": "What is on the red screen?"}

@@ -13,8 +13,8 @@ from support.datasets import colour_questions
 from support.web import App, expect, tabs
 
 import vidloci
+from vidloci.library._worker import IndexJob, Worker, WorkerEnded
 from vidloci.web._annotating import annotating
-from vidloci.web._worker import IndexJob, Worker, WorkerEnded
 
 TOKEN = "0123456789abcdefgh"
 

@@ -40,7 +40,10 @@ def settings(overrides: list[str] | None, file: Path | None, k: int | None = Non
 
 
 def own_settings(overrides: list[str] | None, file: Path | None, k: int | None = None) -> "vidloci.Config":
-    """On top of the user's settings file. Experiments do not read that, so that they can be repeated."""
+    """Load settings on top of the user's settings file.
+
+    Experiments do not read that, so that they can be repeated.
+    """
     counted = [] if k is None else [f"search.k={k}"]
     return vidloci.load_config(*overrides or (), *counted, file=file, user_settings=True)
 
@@ -57,7 +60,7 @@ def check_report(report: Path | None, overwrite: bool, *inputs: Path | str | Non
 
 
 def check_not_input(out: Path, *inputs: Path | None) -> None:
-    """The library guards its outputs, but does not know the file that the settings came from."""
+    # The library guards its outputs, but does not know the file that the settings came from.
     from vidloci.core import check_destination
 
     check_destination(out, inputs)

@@ -160,6 +160,7 @@ def ask(
     engine = vidloci.Engine(own_settings(overrides, config, k))
 
     sources: dict[str, Any] = {"subtitles": subtitles, "poses": poses, "palace": palace, "like": like}
+    left_out: set[str] = set()
 
     def answer(text: str, offered: list[str], after: "vidloci.Answer | None" = None) -> "vidloci.Answer":
         with working() as callbacks:
@@ -172,7 +173,8 @@ def ask(
             print_json(given.to_json())
         else:
             print_answer(given, with_videos=video.is_dir())
-        print_unreadable(given.search.unreadable)
+        print_unreadable(cause for cause in given.search.unreadable if cause not in left_out)
+        left_out.update(given.search.unreadable)
         return given
 
     if question is not None:

@@ -46,8 +46,7 @@ def print_summary(summary: "vidloci.IndexSummary") -> None:
 
 def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:
     for moment in found.moments:
-        times_s = [frame.time_s for frame in found.frames if frame.video == moment.video]
-        line = _describe(moment, list(filter(moment.holds, times_s)))
+        line = _describe(moment, [frame.time_s for frame in moment.frames])
         print(f"{moment.video}  {line}" if with_videos else line)
     _print_confidence(found)
 
@@ -78,7 +77,7 @@ def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
 
 @contextmanager
 def working() -> Iterator[dict[str, Any]]:
-    """At a terminal, a passing line shows the work and then the draft. It gives `Engine.ask`'s callbacks."""
+    """At a terminal, show the work and then the draft on a passing line. Yield `Engine.ask`'s callbacks."""
     from rich.text import Text
 
     from vidloci.core import clock, console, printable
@@ -140,8 +139,7 @@ def _print_confidence(found: "vidloci.SearchResult") -> None:
 
 def _print_nearest(found: "vidloci.SearchResult", with_videos: bool) -> None:
     for moment in found.moments[:_NEAREST]:
-        times_s = [frame.time_s for frame in found.frames if frame.video == moment.video]
-        if held_s := list(filter(moment.holds, times_s)):
+        if held_s := [frame.time_s for frame in moment.frames]:
             print(f"Nearest: {f'{moment.video}  ' * with_videos}{_describe(moment, held_s)}")
     _print_notes(found)
 

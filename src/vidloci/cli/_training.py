@@ -10,7 +10,7 @@ from vidloci.cli._arguments import ConfigFile, Overrides, Overwrite, settings
 from vidloci.cli._printing import print_answer
 
 if TYPE_CHECKING:
-    from vidloci.training import Estimate
+    from vidloci.training import TrainingEstimate
 
 app = Typer()
 train = Typer(help="Train a model.", no_args_is_help=True)
@@ -92,7 +92,7 @@ def demo(overrides: Overrides = None, overwrite: Overwrite = False, config: Conf
     print(f"The evidence, as a page: {page}")
 
 
-def _print_estimate(estimate: "Estimate") -> None:
+def _print_estimate(estimate: "TrainingEstimate") -> None:
     def length(seconds: float) -> str:
         return f"{seconds / 3600:.1f} h" if seconds > 5400 else f"{seconds / 60:.1f} min"
 

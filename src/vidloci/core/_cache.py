@@ -44,7 +44,7 @@ def _root() -> Path:
 
 
 def digest(*parts: Any) -> str:
-    """A short, stable name for any JSON-like values."""
+    """Return a short, stable name for any JSON-like values."""
     return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
 
 

@@ -199,14 +199,14 @@ class ReaderConfig:
 
     @property
     def address(self) -> str | None:
-        """The server's URL, or None for a local model."""
+        """Return the server's URL, or None for a local model."""
         if self.backend == "local":
             return None
         return (self.base_url or os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1").rstrip("/")
 
     @property
     def destination(self) -> str:
-        """Where the frames that it is shown go."""
+        """Return where the frames that it is shown go."""
         if self.address is None:
             return "this process"
         return re.split(r"[/?#]", self.address.partition("://")[2])[0].rpartition("@")[2]
@@ -233,7 +233,22 @@ class DataConfig:
 
 
 @dataclass(frozen=True)
+class ZoneTrainingConfig:
+    learning_rate: float = _within(0.001, 0)
+    rank: int = _within(32, 1)
+
+
+@dataclass(frozen=True)
+class ActionTrainingConfig:
+    learning_rate: float = _within(0.3, 0)
+    batch_size: int = _within(128, 1)
+    rank: int = _within(96, 1)
+
+
+@dataclass(frozen=True)
 class TrainConfig:
+    """What every run shares, and the settings of T*'s head. The other two tasks each have a section."""
+
     out: str | None = None
     steps: int = _within(300, 1)
     batch_size: int = _within(16, 1)
@@ -250,6 +265,7 @@ class TrainConfig:
     signal: Literal["probability", "correct"] = "probability"
     shuffle_rewards: bool = False
     lora_rank: int = _within(0, 0)
+    lora_learning_rate: float = _within(0.0002, 0)
     redraw_every: int = _within(0, 0)
     validate_every: int = _within(100, 1)
     save_every: int = _within(25, 1)
@@ -257,6 +273,8 @@ class TrainConfig:
     devices: int = _within(1, 1)
     nodes: int = _within(1, 1)
     wandb: Literal["auto", "online", "offline", "disabled"] = "auto"
+    zones: ZoneTrainingConfig = field(default_factory=ZoneTrainingConfig)
+    actions: ActionTrainingConfig = field(default_factory=ActionTrainingConfig)
 
 
 @dataclass(frozen=True)
@@ -333,7 +351,7 @@ class Config:
 
     @property
     def roles(self) -> dict[str, ReaderConfig]:
-        """The settings of the reader's other roles, by name."""
+        """Return the settings of the reader's other roles, by name."""
         return {role: getattr(self, role) for role in ROLES}
 
 
@@ -347,6 +365,6 @@ def _follower(role: str, reader: ReaderConfig) -> ReaderConfig:
 
 
 def _with_home_expanded(section: Any) -> Any:
-    """Any text but a prompt may be a path, since a model's name can be a folder."""
+    # Any text but a prompt may be a path, since a model's name can be a folder.
     texts = {key: value for key, value in vars(section).items() if isinstance(value, str) and key != "prompt"}
     return replace(section, **{key: os.path.expanduser(text) for key, text in texts.items()})  # noqa: PTH111

@@ -29,7 +29,7 @@ _MOST_YAML_DEPTH = 32
 
 
 def load_config(*overrides: str, file: AnyPath | None = None, user_settings: bool = False) -> Config:
-    """The defaults, changed by a YAML file and then by overrides.
+    """Load the defaults, changed by a YAML file and then by overrides.
 
     Args:
         overrides: Settings as `key=value`. docs/settings.md gives the keys and their units.
@@ -87,7 +87,7 @@ class Source:
 
 
 def user_settings_file() -> Path:
-    """The user's own settings, which rank below a config and overrides. It need not exist."""
+    """Return the user's own settings, which rank below a config and overrides. It need not exist."""
     chosen = os.environ.get("VIDLOCI_SETTINGS")
     return Path(chosen).expanduser() if chosen else platformdirs.user_config_path("vidloci") / "settings.yaml"
 
@@ -110,7 +110,7 @@ def to_yaml(config: Config) -> str:
 
 
 def changed_settings(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
-    """The dotted keys whose values differ between two nested dictionaries.
+    """Return the dotted keys whose values differ between two nested dictionaries.
 
     A missing setting has its default, so a file written before the setting existed still compares equal.
     """
@@ -125,13 +125,13 @@ def setting_in(saved: Mapping[str, Any], key: str) -> Any:
 
 
 def is_override(text: str) -> bool:
-    """Whether a command's argument is `key=value` for a section or setting that exists."""
+    """Tell whether a command's argument is `key=value` for a section or setting that exists."""
     key, equals, _ = text.partition("=")
     return bool(equals) and " " not in key and key.split(".")[0] in {each.name for each in fields(Config)}
 
 
 def wandb_options(config: Config) -> dict[str, Any]:
-    """How to start a W&B run that contacts W&B only if the user has logged in."""
+    """Return how to start a W&B run that contacts W&B only if the user has logged in."""
     mode = str(config.train.wandb)
     if mode == "auto":
         mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
@@ -161,13 +161,14 @@ def overlay(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
 
 
 def config_from(changes: dict[str, Any]) -> Config:
-    """The defaults, changed by dotted keys."""
+    """Return the defaults, changed by dotted keys."""
     if not changes:
         return Config()  # OmegaConf would add a tenth of a second to the command
     from omegaconf import OmegaConf
 
     tree = OmegaConf.structured(Config())
-    for node in (tree, tree.palace.tuning, *filter(OmegaConf.is_dict, tree.values())):
+    nested = tree.palace.tuning, tree.train.zones, tree.train.actions
+    for node in (tree, *nested, *filter(OmegaConf.is_dict, tree.values())):
         OmegaConf.set_readonly(node, False)
     role_changes = {key: value for key, value in changes.items() if key.startswith(ROLES)}
     for key, value in changes.items():

@@ -82,8 +82,14 @@ def parse_literal(text: str) -> Any:
     return None
 
 
+def object_in(reply: str) -> dict[str, Any] | None:
+    """Return the JSON object in a model's reply, which may stand in a code fence or among other words."""
+    fields = parse_literal(reply[reply.find("{") : reply.rfind("}") + 1])
+    return fields if isinstance(fields, dict) else None
+
+
 def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
-    """One of our own JSON files, refused if this release does not know its format."""
+    """Read one of our own JSON files, refused if this release does not know its format."""
     content = read_json(path)
     found = content.get("format_version") if isinstance(content, dict) else None
     if found != version:
@@ -152,7 +158,7 @@ def file_hash(file: Path) -> str:
 
 
 def content_stamp(file: Path) -> str:
-    """A hash of blocks from all through a file: quick for a video or a model, and exact for a small file."""
+    """Hash blocks from all through a file: quick for a video or a model, and exact for a small file."""
     size = file.stat().st_size
     content = xxhash.xxh3_128()
     with file.open("rb") as opened:

@@ -57,7 +57,7 @@ def _fault_of(device: str) -> str | None:
 
 
 def pick_precision(device: str) -> str:
-    """The fastest floating-point type that the device computes natively."""
+    """Pick the fastest floating-point type that the device computes natively."""
     if device != "cpu":
         return "float16"
     return "bfloat16" if "avx512bf16" in cpu_flags() else "float32"
@@ -72,7 +72,7 @@ def cpu_flags() -> frozenset[str]:
 
 
 def usable_cores() -> int:
-    """The cores that this process may use, which OMP_NUM_THREADS can lower as it does for torch."""
+    """Return the cores that this process may use, which OMP_NUM_THREADS can lower as it does for torch."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(limit)) if limit.isdigit() and int(limit) > 0 else cores

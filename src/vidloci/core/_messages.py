@@ -74,7 +74,7 @@ def console() -> "Console":
 
 @cache
 def warn_once(message: str) -> None:
-    """For what would be found again each time that a file is opened."""
+    """Warn once about what would be found again each time that a file is opened."""
     log.warning("%s", message)
 
 
@@ -90,7 +90,7 @@ def progress_to(show: Callable[[str, float], None]) -> Iterator[None]:
 
 @contextmanager
 def one_bar(steps: int) -> Iterator[Callable[[], None]]:
-    """Each `track` inside fills the present step of one bar. Call what it gives when a step ends."""
+    """Make each `track` inside fill the present step of one bar. Call what it gives when a step ends."""
     outer = _shared_bar.get()
     if not (outer or console().is_terminal):
         yield lambda: None

@@ -25,7 +25,7 @@ _HOME_VARIABLES = ("HOME", "USERPROFILE")  # Windows reads the second
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """Like `map`, in order, but `workers` calls run in threads while the next items are produced."""
+    """Map in order, with `workers` calls running in threads while the next items are produced."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:
@@ -42,7 +42,10 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], workers
 def map_unordered(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
 ) -> Iterator[Result]:
-    """Each result as soon as it is ready. One worker runs in this thread, where Ctrl-C stops it at once."""
+    """Yield each result as soon as it is ready.
+
+    One worker runs in this thread, where Ctrl-C stops it at once.
+    """
     if workers == 1:
         yield from map(function, items)
         return
@@ -54,7 +57,7 @@ def map_unordered(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-class _Worker:
+class _RayWorker:
     """Makes the function once, and so loads its models once. It raises only what should stop every worker."""
 
     def __init__(self, make: Callable[[], Callable], variables: dict[str, str], folder: Path) -> None:
@@ -81,7 +84,10 @@ def map_on_cluster(
     group_of: Callable[[Item], Hashable],
     config: ClusterConfig,
 ) -> Iterator[tuple[Item, Result | VidlociError]]:
-    """Each item with its result or its error, as they finish. A worker keeps to one group while it can."""
+    """Yield each item with its result or its error, as they finish.
+
+    A worker keeps to one group while it can.
+    """
     if not items:
         return
     groups: dict[Hashable, deque[tuple[int, Item]]] = defaultdict(deque)
@@ -91,7 +97,7 @@ def map_on_cluster(
     held: dict[Any, deque[tuple[int, Item]]] = {}
 
     def give_next(worker: Any, _: None) -> Any:
-        """The pool calls this when a worker is free. Two on one video would both index it."""
+        # The pool calls this when a worker is free. Two on one video would both index it.
         if not held.get(worker):
             held[worker] = untouched.pop() if untouched else max(groups.values(), key=len)
         return worker.run.remote(*held[worker].popleft())
@@ -102,7 +108,7 @@ def map_on_cluster(
     cpus = config.cpus or (1 if config.address else max(1, usable_cores() // config.workers))
     with _connected(config, cpus) as ray:
         actor = ray.remote(num_cpus=cpus, num_gpus=config.gpus, max_restarts=-1, max_task_retries=_TRIES - 1)
-        start_worker = partial(actor(_Worker).remote, make, _worker_variables(config), Path.cwd())
+        start_worker = partial(actor(_RayWorker).remote, make, _worker_variables(config), Path.cwd())
         pool = ray.util.ActorPool([start_worker() for _ in range(_room_for_workers(ray, config, cpus))])
         for _ in items:
             pool.submit(give_next, None)
@@ -149,7 +155,12 @@ def _connected(config: ClusterConfig, cpus: int) -> Iterator[Any]:
             options = {"address": "local", "num_cpus": config.workers * cpus, "include_dashboard": False}
             options["resources"] = {"TPU": 0}  # on finding one, Ray would ask Google's metadata address
         with _variables(changes):
-            import ray
+            try:
+                import ray
+            except ModuleNotFoundError as error:
+                raise VidlociError(
+                    'cluster.workers needs Ray; install it with pip install ".[ray]"'
+                ) from error
 
             if ray.is_initialized():  # by the caller's own program, which also ends it
                 log.info("Using the Ray cluster that is already connected")
@@ -165,7 +176,7 @@ def _connected(config: ClusterConfig, cpus: int) -> Iterator[Any]:
 
 @cache
 def _ray_home() -> tempfile.TemporaryDirectory[str]:
-    """One for the life of the process, since Ray writes its token there only for the first cluster."""
+    """Make one folder for the life of the process, since Ray writes its token only once."""
     home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     # Without this file, Ray's `UsageStatsHead.run` asks cloud metadata addresses where it is running.
     Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")

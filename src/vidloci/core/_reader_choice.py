@@ -1,9 +1,11 @@
 """Choose the reader in the user's settings file, and let work that is under way follow the choice."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import yaml
 
@@ -28,6 +30,8 @@ from vidloci.core._messages import ModelRefused, VidlociError
 from vidloci.core._yaml_editing import edit_yaml
 
 Settings = dict[str, Any]
+Parts = TypeVar("Parts")
+Result = TypeVar("Result")
 
 _READER_KEYS = [f"reader.{name}" for name in MODEL_KEYS]
 _NO_GPU = (
@@ -38,6 +42,34 @@ _NO_GPU = (
 
 class ReaderChanged(ModelRefused):
     """The user has chosen another reader since this work began, so the work must begin again."""
+
+
+class Following(Generic[Parts]):
+    """Holds what is built from a config, and builds it again whenever the user chooses another reader.
+
+    `build` is given the config, and what it built before.
+    """
+
+    def __init__(self, config: Config, build: Callable[[Config, Parts | None], Parts]) -> None:
+        self._config = config
+        self._build = build
+        self._parts = build(config, None)
+        self._building = threading.Lock()
+
+    @property
+    def current(self) -> Parts:
+        with self._building:
+            config = with_current_reader(self._config)
+            if config is not self._config:
+                self._parts = self._build(config, self._parts)
+                self._config = config
+            return self._parts
+
+    def run(self, work: Callable[[Parts], Result]) -> Result:
+        """Do the work, and begin it again if the reader changes, since its prompts depend on the reader."""
+        while True:
+            with suppress(ReaderChanged):
+                return work(self.current)
 
 
 def reader_presets() -> list[str]:
@@ -99,7 +131,7 @@ def roles_apart(config: Config) -> list[str]:
 
 
 def _source_of(config: Config) -> Source | None:
-    """A config whose readers a program has replaced no longer follows its source."""
+    # A config whose readers a program has replaced no longer follows its source.
     source, loaded = vars(config)["_source"] or (None, config)
     return source if _choice(loaded) == _choice(config) else None
 
@@ -158,7 +190,7 @@ def _with_preset(own: Settings, name: str, overrides: Settings) -> Settings:
 
 
 def _staying_roles(own: Settings, before: Config, wanted: Settings, overrides: Settings) -> Settings:
-    """A role that has its own server or key keeps what it used to take from the old reader."""
+    # A role that has its own server or key keeps what it used to take from the old reader.
     after = config_from(wanted)
     return {
         f"{role}.{name}": getattr(before.roles[role], name)

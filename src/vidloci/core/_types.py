@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +61,7 @@ class Crop:
         return self.corners == WHOLE
 
     def cut(self, pixels: Pixels) -> Pixels:
-        """Its part of the frame, of at least one pixel."""
+        """Cut out its part of the frame, of at least one pixel."""
         left, top, right, bottom = self.corners
         height, width = pixels.shape[:2]
         row = min(int(top * height), height - 1)
@@ -124,6 +124,10 @@ class Request:
     photo: Photo | None = None
     tracks: tuple[Track, ...] | None = None
     """The tracks to make first. With None, the question's words decide."""
+    recording: Path | None = None
+    """In a folder, the only video to look in."""
+    within: Span | None = None
+    """The only part of it to look in."""
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,8 @@ class Query:
     """Objects likely to be near the targets."""
     quoted: str = ""
     """Words that are said or written. Speech and text on screen are then searched for these alone."""
+    words: str = ""
+    """What to match in speech and text on screen, if that is less than `text`."""
 
 
 @dataclass(frozen=True)
@@ -158,6 +164,15 @@ class Grounding:
 
 
 @dataclass(frozen=True)
+class Keyframe:
+    """One frame of a video, in seconds from its start, with a score from 0 to 1."""
+
+    video: str
+    time_s: float
+    score: float
+
+
+@dataclass(frozen=True)
 class Moment:
     """A stretch of a recording that bears on a question. Times are seconds from its first frame."""
 
@@ -171,9 +186,30 @@ class Moment:
     """The words that found it: what was said or shown, or what the graph calls it."""
     recorded_at: str | None = None
     """The clock time of its start, in ISO 8601, if that is known."""
+    frames: tuple[Keyframe, ...] = field(default=(), compare=False)
+    """The frames that were found in it, best first."""
 
     def holds(self, time_s: float) -> bool:
         return self.start_s <= time_s <= self.end_s
+
+    @property
+    def frame_s(self) -> float:
+        """Give the time of its best frame, or its middle if it has none."""
+        return self.frames[0].time_s if self.frames else (self.start_s + self.end_s) / 2
+
+
+NoteKind: TypeAlias = Literal["period", "order", "unindexed", "unmapped", "search", "reply"]
+
+
+class Note(str):
+    """A remark on a result. It is text for people, and its `kind` is for code."""
+
+    kind: NoteKind
+
+    def __new__(cls, text: str, kind: NoteKind = "search") -> Self:
+        note = super().__new__(cls, text)
+        note.kind = kind
+        return note
 
 
 @dataclass

@@ -92,7 +92,7 @@ def rarity(count: int, total: int) -> float:
 
 
 def bare(name: str) -> str:
-    """In lower case, and without "the" or "my"."""
+    """Return the text in lower case, and without "the" or "my"."""
     return re.sub(rf"^{DETERMINER} ", "", " ".join(name.lower().split()))
 
 
@@ -119,7 +119,7 @@ def object_phrases(text: str) -> tuple[str, ...]:
 
 
 def clock(time_s: float) -> str:
-    """A time as people write it."""
+    """Format a time as people write it."""
     minutes, seconds = divmod(int(max(time_s, 0)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 

@@ -64,7 +64,7 @@ class QuestionFile:
         return _likeliest(self.video_folders, *names)
 
     def _mapping(self, setting: str | None, usual_name: str) -> dict[str, Any]:
-        """The JSON object in the file that a setting names, or else in one beside the questions, if any."""
+        """Read the JSON file that a setting names, or else the one beside the questions, if any."""
         file = Path(setting or self.path.with_name(usual_name))
         content = read_json(file) if setting or file.exists() else {}
         if not isinstance(content, dict):
@@ -99,7 +99,7 @@ def nextqa(row: Row, file: QuestionFile) -> Example:
 
 
 def egoschema(row: Row, file: QuestionFile) -> Example:
-    """As released, in LLoVi's form, and in lmms-eval's."""
+    """Parse EgoSchema as released, in LLoVi's form, and in lmms-eval's."""
     name = row.text("video_idx" if "video_idx" in row else "q_uid")
     options = tuple(re.sub(r"^[A-E]\.\s*", "", option) for option in row.texts("option"))
     options = options or tuple(row.text(f"option_{number}") for number in range(5))
@@ -110,7 +110,7 @@ def egoschema(row: Row, file: QuestionFile) -> Example:
 
 
 def longvideobench(row: Row, file: QuestionFile) -> Example:
-    """As released, and in lmms-eval's form."""
+    """Parse LongVideoBench as released, and in lmms-eval's form."""
     padded = (row.optional_text(f"option{number}") or "N/A" for number in range(5))
     options = row.texts("candidates") or tuple(takewhile(lambda option: option != "N/A", padded))
     folders = [file.path.parent / "subtitles", file.video_folders[0].parent / "subtitles"]
@@ -145,7 +145,7 @@ def haystack_ego4d(row: Row, file: QuestionFile) -> Example:
 
 
 def haystack_tstar(row: Row, file: QuestionFile) -> Example:
-    """The files that T* reads and writes."""
+    """Parse the files that T* reads and writes."""
     written = row.text(row.first_of("video_path", "file_name"))
     objects = Row(row.place, (row.get("grounding_objects") or {}).items())
     # A `video_path` is often the one on its author's machine.
@@ -162,7 +162,7 @@ def haystack_tstar(row: Row, file: QuestionFile) -> Example:
 
 
 def _haystack(row: Row, video: Path, name: str | None = None, **labels: Any) -> Example:
-    """The options are an object keyed by letter, or lines of "A) text"."""
+    # The options are an object keyed by letter, or lines of "A) text".
     given = row[row.first_of("options", "choices")]
     if isinstance(given, dict):
         options = tuple(as_text(given[key], "options") for key in sorted(given) if not is_gap(given[key]))
@@ -193,7 +193,7 @@ class _AmbClock:
         return tuple((self.seconds(start), self.seconds(end)) for start, end in written)
 
     def entities(self, named: dict[str, Any] | None) -> tuple[Entity, ...]:
-        """The names are labels, so they are dropped."""
+        # The names are labels, so they are dropped.
         return tuple(tuple(self._crop(*crop) for crop in crops) for crops in (named or {}).values())
 
     def _crop(self, frame: int, box: list[float]) -> Crop:
@@ -202,7 +202,7 @@ class _AmbClock:
 
 
 def amb(row: Row, file: QuestionFile) -> Example:
-    """The Active Memories Benchmark, whose questions and options are crops of the video itself."""
+    """Parse the Active Memories Benchmark, whose questions and options are crops of the video itself."""
     name, text, video = map(row.text, ("id", "question", "video_id"))
     kind = name[:2]
     if kind not in _AMB_ASKS or video not in file.amb_clocks:
@@ -234,7 +234,7 @@ def amb(row: Row, file: QuestionFile) -> Example:
 
 
 def _index_or_none(row: Row, key: str, options: tuple[str, ...]) -> int | None:
-    """A test split has -1."""
+    # A test split has -1.
     return None if row.get(key) is None or row.whole(key) == -1 else row.index(key, options)
 
 
@@ -243,6 +243,6 @@ def _length_group(row: Row) -> str | None:
 
 
 def _likeliest(folders: list[Path], *names: str) -> Path:
-    """The first that exists, or else the first of all, to be named as missing."""
+    """Return the first that exists, or else the first of all, to be named as missing."""
     places = [folder / name for name in names for folder in folders]
     return next(filter(Path.exists, places), places[0])

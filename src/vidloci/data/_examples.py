@@ -56,7 +56,7 @@ class Example:
         return replace(self, labels=replace(self.labels, **changes))
 
     def request_for(self, grounding: str) -> Request:
-        """With `grounding=given`, the request also names the labelled objects."""
+        """Return the request. With `grounding=given`, it also names the labelled objects."""
         if grounding != "given":
             return self.request
         return replace(self.request, targets=self.labels.targets, cues=self.labels.cues)
@@ -80,7 +80,7 @@ class FrameClock:
         return tuple(float(times_s[each]) if each < len(times_s) else each / video.fps for each in numbers)
 
     def numbers(self, path: Path, times_s: Sequence[float]) -> list[int]:
-        """Of the frames on show at those times."""
+        """Return the numbers of the frames on show at those times."""
         if not times_s:
             return []
         if rate := self._rate(path):
@@ -92,7 +92,7 @@ class FrameClock:
         return labels.keyframes_s or self.seconds(example.request.video, labels.keyframe_numbers)
 
     def _rate(self, path: Path) -> float | None:
-        """None if the video's own times are to be used."""
+        """Return the frame rate, or None if the video's own times are to be used."""
         stated = self._stated.get(path.stem) or self._stated.get(path.name)
         if stated or path.is_file():
             return stated

@@ -159,7 +159,10 @@ def _is_colmap_image(words: list[str]) -> bool:
 
 
 def _cells(line: str) -> list[str]:
-    """Where spaces, semicolons or quotes already part the cells, a comma inside one is a decimal mark."""
+    """Split a line into cells.
+
+    Where spaces, semicolons or quotes already part the cells, a comma inside one is a decimal mark.
+    """
     cells = re.findall(r'[^\s;",]+(?:,[^\s;",]+)*', line)
     if len(cells) < len(_TUM_COLUMNS.split()):
         return re.findall(r'[^\s;",]+', line)
@@ -184,7 +187,7 @@ class Tracklet:
 
 
 def read_tracklets(path: Path, fps: float, size: tuple[float, float], duration_s: float) -> list[Tracklet]:
-    """The file records neither `fps` nor `size` (width, height), so both are checked against it."""
+    # The file records neither `fps` nor `size` (width, height), so both are checked against it.
 
     def parse(row: Row) -> Tracklet:
         times_s = (np.array(row["num_frame"], float) - 1) / fps

@@ -48,12 +48,12 @@ _BENCHMARK_QUESTION = re.compile(
 
 
 def read_questions(path: Path, config: DataConfig) -> list[Example]:
-    """From a file, or from the folder of a benchmark."""
+    """Read questions from a file, or from the folder of a benchmark."""
     return choose_subset([example for example, _ in read_with_rows(path, config)], path, config)
 
 
 def read_with_rows(path: Path, config: DataConfig) -> list[tuple[Example, Row]]:
-    """Every example, whatever `data.subset` says, with the row that it came from."""
+    """Read every example, whatever `data.subset` says, with the row that it came from."""
     files = [path]
     if path.is_dir():
         files = next(filter(None, (sorted(path.glob(pattern)) for pattern in _IN_A_FOLDER)), [])
@@ -115,7 +115,7 @@ def check_files_exist(examples: Iterable[Example]) -> None:
 
 
 def has_captions(path: Path) -> bool:
-    """Whether it is a table with the columns video and caption."""
+    """Tell whether it is a table with the columns video and caption."""
     try:
         return any(row.delimiter for row in as_rows(path, read_content(path, "video", "caption")))
     except VidlociError:
@@ -123,7 +123,7 @@ def has_captions(path: Path) -> bool:
 
 
 def read_captions(path: Path, config: DataConfig) -> list[Example]:
-    """Each caption as a question with no options."""
+    """Read each caption as a question with no options."""
     rows = _in_split(path, read_content(path, "video", "caption"), config.split)
     splits = sorted({row.get("split", "").lower() for row in rows})
     if len(splits) > 1:
@@ -134,7 +134,7 @@ def read_captions(path: Path, config: DataConfig) -> list[Example]:
 
 
 def parse_own(row: Row, folder: Path, videos: Path | None = None) -> Example:
-    """A row in our own format, whose paths are relative to the folder."""
+    """Parse a row in our own format, whose paths are relative to the folder."""
     options, names = _options(row)
     request = Request(
         _path(videos or folder, row.text("video")),
@@ -222,7 +222,7 @@ def _unknown_fields(row: Row) -> set[str]:
 
 
 def _name_fields_left_out(path: Path, examples: Sequence[Example], rows: Sequence[Row]) -> None:
-    """An unknown field may hold the options or the answer that a question seems to lack."""
+    # An unknown field may hold the options or the answer that a question seems to lack.
     left_out = set()
     for example, row in zip(examples, rows, strict=True):
         unknown = sorted(_unknown_fields(row) - {WITHHELD_ANSWER})
@@ -241,7 +241,10 @@ def _name_fields_left_out(path: Path, examples: Sequence[Example], rows: Sequenc
 
 
 def _options(row: Row) -> tuple[tuple[str, ...], list[str]]:
-    """Their texts, and the letters or numbers that name them. Those of a plain list have no names."""
+    """Return the options' texts, and the letters or numbers that name them.
+
+    Those of a plain list have no names.
+    """
     key = row.first_of(*_OPTION_LISTS)
     if key not in row:
         columns = _option_columns(row)
@@ -255,7 +258,7 @@ def _options(row: Row) -> tuple[tuple[str, ...], list[str]]:
 
 
 def _option_columns(row: Row) -> dict[str, str]:
-    """Such as `option_a` or `a`, in order, by the letter or number that ends each."""
+    """Return the columns of options, such as `option_a` or `a`, in the order of their endings."""
     columns = {found[1]: found[0] for found in map(_OPTION_COLUMN.fullmatch, row) if found}
     letters = takewhile(lambda letter: letter in row.names, ascii_lowercase)
     columns = columns or {letter: letter for letter in letters if letter in row}

@@ -58,7 +58,7 @@ class Row(UserDict[str, Any]):
         return self.data[key]
 
     def first_of(self, *keys: str) -> str:
-        """The first of these fields that is filled in, or else the first that is there but empty."""
+        """Return the first of these fields that is filled in, or else the first that is there but empty."""
         return min(keys, key=lambda key: (key not in self, key not in self.names))
 
     def text(self, key: str) -> str:
@@ -80,7 +80,7 @@ class Row(UserDict[str, Any]):
         return as_number(self[key].replace(",", ".") if self.delimiter == ";" else self[key], key)
 
     def whole(self, key: str) -> int | None:
-        """None if the field is anything but a whole number."""
+        """Return the field as a whole number, or None if it is anything else."""
         try:
             number = self.number(key)
         except ValueError:
@@ -88,7 +88,7 @@ class Row(UserDict[str, Any]):
         return int(number) if number.is_integer() else None
 
     def literal(self, key: str) -> Any:
-        """A list or an object, also from the text of a cell. An absent field is an empty list."""
+        """Return a list or an object, also from the text of a cell. An absent field is an empty list."""
         value = self.get(key, [])
         if not isinstance(value, str):
             return value
@@ -96,7 +96,7 @@ class Row(UserDict[str, Any]):
         return parse_literal(_QUOTED_ITEM.sub(lambda item: f"{item[1]}," if item[2] else item[1], value))
 
     def listed(self, key: str) -> list[Any]:
-        """Without the gaps that pad a short list."""
+        """Return a list without the gaps that pad a short list."""
         values = self.literal(key)
         if not isinstance(values, list):
             raise ValueError(f'\'{key}\' must be a list, such as [1, 2] or ["a", "b"]')
@@ -132,7 +132,7 @@ class Row(UserDict[str, Any]):
         return letters.index(self.text(key).upper())
 
     def choice(self, key: str, options: Sequence[str]) -> int:
-        """An option, given by its index from 0, its letter or its text."""
+        """Return an option, given by its index from 0, its letter or its text."""
         written = self.text(key)
         if len(written) == 1 and written.upper() in ascii_uppercase[: len(options)]:
             place = self.letter(key, options)
@@ -186,7 +186,7 @@ def without_zero_fraction(written: str) -> str:
 
 
 def parse_each(rows: Iterable[Row], parse: Callable[[Row], Parsed]) -> list[Parsed]:
-    """Any mistake becomes an error that names the row's place."""
+    """Parse each row. Any mistake becomes an error that names the row's place."""
     parsed = []
     for row in rows:
         try:
@@ -201,7 +201,7 @@ def parse_each(rows: Iterable[Row], parse: Callable[[Row], Parsed]) -> list[Pars
 
 
 def read_content(path: Path, *columns: str) -> Any:
-    """The rows of a table or of JSON Lines, or else the file's one JSON value.
+    """Return the rows of a table or of JSON Lines, or else the file's one JSON value.
 
     A table's header must have the columns. One that has several names is given as "id or q_uid".
     """
@@ -226,7 +226,7 @@ def read_content(path: Path, *columns: str) -> Any:
 
 
 def as_rows(path: Path, content: Any) -> list[Row]:
-    """From a list of records, an object of columns, or an object of records by `q_uid`."""
+    """Make rows from a list of records, an object of columns, or an object of records by `q_uid`."""
     if isinstance(content, list):
         return [_as_row(f"{path}, record {number}", each) for number, each in enumerate(content, start=1)]
     if not isinstance(content, dict):
@@ -273,7 +273,7 @@ def _read_parquet(path: Path) -> list[dict[str, Any]]:
 
 
 def _table_rows(path: Path, text: str, columns: Sequence[str]) -> list[Row]:
-    """With any delimiter, a title above the header, and empty rows."""
+    """Read a table with any delimiter, a title above the header, and empty rows."""
     for delimiter in ",;\t|":
         # Programs that write tabs seldom quote, so a stray quote there is only text.
         has_stray_quote = '"' in text and not _is_well_quoted(text, delimiter)
@@ -303,7 +303,7 @@ def _quoted_cell(content: str, delimiter: str) -> re.Pattern[str]:
 def _rows_of_cells(
     lines: dict[str, list[tuple[str, str]]], delimiter: str, quotes_text: bool
 ) -> Iterator[Row]:
-    """A bare NA is a gap in a table that quotes its text, and is text in one that leaves its gaps empty."""
+    # A bare NA is a gap in a table that quotes its text, and is text in one that leaves its gaps empty.
     has_empty_cells = any(name and not cell for cells in lines.values() for name, cell in cells)
     for place, cells in lines.items():
         fields = ((name, "" if quotes_text and cell in _MISSING else cell.strip()) for name, cell in cells)

@@ -82,7 +82,7 @@ def describe_frame_shards(folder: Path) -> dict[Path, dict[str, Any]]:
 
 
 def read_places(path: Path) -> tuple[Floats, Floats, Floats]:
-    """Each frame's time, place embedding and gaze."""
+    """Return each frame's time, place embedding and gaze."""
 
     def row(members: dict[str, Any]) -> tuple[Any, ...]:
         return (

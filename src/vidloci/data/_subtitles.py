@@ -58,7 +58,7 @@ class _Offer:
 
 
 def subtitles_of(video: Video, config: Config) -> list[Subtitle]:
-    """A video's own speech, from a file beside it or else from its default track, as a player would choose.
+    """Read a video's own subtitles, from beside it or else from its default track, as a player would.
 
     `video.subtitle_track` chooses another. What cannot be read is passed over with a warning.
     """
@@ -89,7 +89,7 @@ def subtitles_of(video: Video, config: Config) -> list[Subtitle]:
 
 
 def read_subtitles(path: Path, duration_s: float, offset_s: float = 0.0) -> list[Subtitle]:
-    """The cues that fall inside the video once `offset_s` is subtracted, in time order."""
+    """Return the cues that fall inside the video once `offset_s` is subtracted, in time order."""
     if path.suffix.lower() == ".json":
         cues = _read_json_cues(path, duration_s + offset_s)
     else:
@@ -244,7 +244,7 @@ def _clock_s(clock: str) -> float:
 
 
 def write_subtitles(path: Path, cues: list[Subtitle]) -> None:
-    """As VTT if the name ends so, and otherwise as SRT."""
+    """Write cues as VTT if the name ends so, and otherwise as SRT."""
     is_vtt = path.suffix.lower() == ".vtt"
 
     def stamp(time_s: float) -> str:

@@ -1,9 +1,8 @@
 """The one place where the parts are put together."""
 
-from vidloci.engine._engine import METHODS, Engine
-from vidloci.engine._folders import Batch
-from vidloci.engine._indexing import IndexSummary, Shelf
-from vidloci.engine._prepared import Prepared
-from vidloci.engine._scope import Scope
+from vidloci.engine._engine import Engine
+from vidloci.engine._functions import download_models, remember, sweep
+from vidloci.engine._pipeline import Pipeline
+from vidloci.engine._served import ServedFolder
 
-__all__ = ["METHODS", "Batch", "Engine", "IndexSummary", "Prepared", "Scope", "Shelf"]
+__all__ = ["Engine", "Pipeline", "ServedFolder", "download_models", "remember", "sweep"]

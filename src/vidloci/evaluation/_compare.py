@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -26,7 +26,6 @@ from vidloci.core import (
 from vidloci.data import LENGTH_GROUPS
 from vidloci.evaluation._metrics import bootstrap_interval, correlations, mean_of, official, scale_of
 from vidloci.evaluation._records import Graded, Run, result_changes
-from vidloci.evaluation._run import open_engine, run_benchmark
 from vidloci.evaluation._table import Estimate, Table
 
 _COSTS = {
@@ -60,7 +59,7 @@ class _Seeds:
         return [run.graded[name] for run in self.runs for name in self.ids]
 
     def per_question(self, measure: str) -> Floats:
-        """The mean over seeds, for each question that has the measure."""
+        """Return the mean over seeds, for each question that has the measure."""
         by_seed = [[run.graded[name].measures.get(measure) for run in self.runs] for name in self.ids]
         values = np.array(by_seed, float).mean(1)
         if np.isnan(values).all():
@@ -151,7 +150,7 @@ def _main_measure(runs: Sequence[Run]) -> str:
 
 
 def _differences(one: Run, other: Run) -> list[str]:
-    """The settings, but for the seed, that can make their figures differ."""
+    """Return the settings, but for the seed, that can make their figures differ."""
     shared = one.measures & other.measures
     scoring = [key for key in changed_settings(one.settings, other.settings) if _SCORING.get(key) in shared]
     return [key for key in result_changes(one.settings, other.settings) if key != "seed"] + scoring
@@ -197,49 +196,26 @@ def _correlation_notes(groups: Sequence[_Seeds]) -> Iterator[str]:
             )
 
 
-def sweep(
-    questions: AnyPath,
-    out: AnyPath,
+def run_sweep(
+    evaluate: Callable[[Config, Path], None],
+    config: Config,
     key: str,
-    values: Sequence[object],
-    config: Config | None = None,
-    *,
-    search_only: bool = False,
-    limit: int | None = None,
-    overwrite: bool = False,
+    values: Sequence[Any],
+    out: Path,
+    overwrite: bool,
 ) -> Table:
-    """Evaluate at each value of one setting, and compare the runs. The same call resumes.
-
-    Args:
-        questions: A question file, or a benchmark's folder.
-        out: The folder for the runs, `table.md`, and two plots: `sweep.png` against the values, and
-            `lengths.png` against the videos' length.
-        key: A setting, such as `search.k`.
-        values: Two or more of its values. The first is the baseline.
-        config: The other settings.
-        search_only: Find frames, and ask no reader.
-        limit: How many questions to take from the start of the file.
-        overwrite: Whether to replace a table or a plot that has been edited.
-
-    Raises:
-        VidlociError: If the setting or a value is not valid, or a run cannot be made.
-
-    Example:
-        >>> table = vidloci.sweep("questions.jsonl", "swept", "search.k", [1, 4], config, search_only=True)
-        >>> [row["Run"] for row in table.rows]
-        ['search.k=1', 'search.k=4']
-    """
+    """Have `evaluate` make a run for each value of the setting, and then compare and plot the runs."""
     texts = [str(value).strip() for value in values]
-    configs = [overridden(config or Config(), f"{key}={text}") for text in texts]
+    configs = [overridden(config, f"{key}={text}") for text in texts]
     if len({digest(asdict(each)) for each in configs}) < max(2, len(texts)):
         raise VidlociError(f"{key}: give two or more different values, with commas between")
     folders = [Path(out, re.sub(r"[^\w.=-]", "_", f"{key}={text}")) for text in texts]
     table_file, by_value, by_length = (
-        Output(Path(out, name), "sweep", [questions], overwrite)
+        Output(Path(out, name), "sweep", overwrite=overwrite)
         for name in ("table.md", "sweep.png", "lengths.png")
     )
     for each, folder in zip(configs, folders, strict=True):
-        run_benchmark(open_engine(each), Path(questions), folder, search_only, limit)
+        evaluate(each, folder)
     runs = {_plain_label(text): Run.load(folder) for text, folder in zip(texts, folders, strict=True)}
     measure = _main_measure(list(runs.values()))
     table = compare(*folders, measure=measure)

@@ -81,7 +81,10 @@ def _as_haystack(examples: Sequence[Example], config: Config) -> list[dict[str, 
 
 
 def submission(examples: Sequence[Example], records: Mapping[str, Record]) -> dict[str, Any]:
-    """In the benchmark's own format. A question with no choice gets a value that is no option's."""
+    """Return predictions in the benchmark's own format.
+
+    A question with no choice gets a value that is no option's.
+    """
 
     def entry(example: Example) -> Any:
         choice = records.get(example.id, MISSING)["choice"]

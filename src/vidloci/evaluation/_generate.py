@@ -31,9 +31,9 @@ from vidloci.core import (
 )
 from vidloci.data import MODEL_LABELLED, Example, Labels, read_questions, write_questions
 from vidloci.evaluation._grading import length_group
-from vidloci.library import SCENE, Library, Recording
 from vidloci.models import Models, model_identity
 from vidloci.qa import CHARACTERS_PER_TOKEN, question_text
+from vidloci.recording import SCENE, Recording, Recordings
 from vidloci.video import videos_in
 
 _NOTES = (
@@ -101,7 +101,7 @@ def generate_questions(
     folder = source if source.is_dir() else source.parent
     output = Output(out, "generated questions", paths, overwrite)
     models = Models(config)
-    library = Library(config, models)
+    library = Recordings(config, models)
     recordings = [library.open(path) for path in paths]
     # All the videos are opened here, so that a bad one is reported before the long work.
     parts = [(each, times_s) for each in recordings for times_s in _parts(each, count, config)]
@@ -169,7 +169,7 @@ def add_distractors(
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Excerpt:
     """A part of a video, in words."""
 
     video: Path
@@ -180,7 +180,7 @@ class _Stretch:
 
 
 def _parts(recording: Recording, count: int, config: Config) -> Iterator[Floats]:
-    """The times of evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
+    """Return the times of evenly spread parts of the video, each as long as fits `qa.context_tokens`."""
     every_s = recording.video.sample(config.qa.caption_step_s)
     most_frames = max(2, int(config.qa.context_tokens * CHARACTERS_PER_TOKEN / _LINE_CHARACTERS))
     for part_s in np.array_split(every_s, min(count, len(every_s))):
@@ -190,7 +190,7 @@ def _parts(recording: Recording, count: int, config: Config) -> Iterator[Floats]
 
 def _describe(
     recording: Recording, times_s: Floats, folder: Path, config: Config, models: Models
-) -> _Stretch:
+) -> _Excerpt:
     from vidloci.palace.build import Sampling, follow, thing_words
 
     sampling = Sampling(recording, 0, times_s)
@@ -206,7 +206,7 @@ def _describe(
     )
     name = recording.path.relative_to(folder).as_posix()
     span = round(float(times_s[0]), 2), round(float(times_s[-1]), 2)
-    return _Stretch(recording.path, name, recording.video.duration_s, span, _NOTES.format(lines=lines))
+    return _Excerpt(recording.path, name, recording.video.duration_s, span, _NOTES.format(lines=lines))
 
 
 class _Author:
@@ -223,8 +223,8 @@ class _Author:
         ]
         self._store = Store("reader", digest("author", identity), f"questions by {config.llm.model}")
 
-    def question(self, stretch: _Stretch, kind: str) -> Example | str:
-        """A question, or why there is none."""
+    def question(self, stretch: _Excerpt, kind: str) -> Example | str:
+        """Return a question, or why there is none."""
         about, opening = _KINDS[kind]
         question = self._question(_ASK.format(notes=stretch.notes, about=about), opening)
         template, tokens = (_NARRATE, 96) if kind == "open" else (_ANSWER, 16)
@@ -251,7 +251,7 @@ class _Author:
         return offered if self._needs_the_video(offered) else "answered without the video"
 
     def with_distractors(self, example: Example, notes: str = "") -> Example | None:
-        """The open question with five options. None if the model wrote too few that differ."""
+        """Give an open question five options. Return None if the model wrote too few that differ."""
         question = example.request.question
         answer = str(example.labels.answer).rstrip(".")
         wrong: list[str] = []
@@ -292,7 +292,7 @@ class _Author:
         return guess != str(example.labels.answer)
 
     def _write(self, prompt: str, max_tokens: int, opening: str = "") -> str:
-        """The reply's first line, without any label or quotes."""
+        """Return the reply's first line, without any label or quotes."""
         write = self._models.open(self._config.llm).write
         said = self._cached(
             digest(prompt, max_tokens, opening), lambda: write([prompt], max_tokens, opening).said

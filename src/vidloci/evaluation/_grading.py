@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
 import numpy as np
 
@@ -26,7 +25,7 @@ _SSIM_C2 = 0.03**2
 def grade(
     examples: Sequence[Example], records: Mapping[str, Record], config: Config, answered: bool
 ) -> list[Graded]:
-    """A measure is given for every question that has its label or for none, since a part would mislead."""
+    # A measure is given for every question that has its label or for none, since a part would mislead.
     records = {each.id: MISSING | records.get(each.id, {}) for each in examples}
     with_frames = [each for each in records.values() if each["frames"]]
     searched = bool(with_frames) or all(each["status"] == "failed" for each in records.values())
@@ -67,14 +66,8 @@ def grade(
 
 
 def hit_at_k(times_s: Sequence[float], spans: Sequence[Span], k: int) -> bool:
-    """Whether one of the first k times lies in a span."""
+    """Tell whether one of the first k times lies in a span."""
     return any(map(Labels(spans=tuple(spans)).is_evidence, times_s[:k]))
-
-
-def hit_rate(examples: Sequence[Example], times_s: Mapping[str, Sequence[float]], k: int) -> float | None:
-    """hit@k in percent, over the examples that have spans. The times are by id."""
-    hits = [hit_at_k(times_s[each.id], each.labels.spans, k) for each in examples if each.labels.spans]
-    return 100 * fmean(hits) if hits else None
 
 
 def nearest_iou(found: Span | None, spans: Sequence[Span]) -> float:
@@ -142,7 +135,7 @@ def _shared_s(one: Span, other: Span) -> float:
 
 
 def _nearest_iop(found: Span | None, spans: Sequence[Span]) -> float:
-    """The share of the found span that lies in one true span."""
+    """Return the share of the found span that lies in one true span."""
     if found is None:
         return 0.0
     if found[0] == found[1]:
@@ -169,7 +162,7 @@ def _identity(example: Example) -> str:
 
 
 def _length_groups(examples: Sequence[Example], records: Mapping[str, Record]) -> dict[str, str | None]:
-    """A question whose video could not be read still belongs to a group, if any question does."""
+    # A question whose video could not be read still belongs to a group, if any question does.
     of_video = {
         each.request.video: length_group(records[each.id]["duration_s"])
         for each in examples
@@ -183,7 +176,7 @@ def _length_groups(examples: Sequence[Example], records: Mapping[str, Record]) -
 def _keyframe_matches(
     examples: Sequence[Example], records: Mapping[str, Record], config: Config
 ) -> dict[str, Measures]:
-    """How near the found frames are to the true ones: in time and, if asked for, in looks."""
+    """Return how near the found frames are to the true ones: in time and, if asked for, in looks."""
     clock = clock_for(examples, records, config)
     labelled = [each for each in examples if each.labels.keyframes_s or each.labels.keyframe_numbers]
     found_s = {each.id: frame_times_s(records[each.id]) for each in labelled}
@@ -216,7 +209,7 @@ def _pictures(video: Video, times_s: Sequence[float]) -> list[Pixels]:
 
 
 def _likeness(true: list[Pixels], found: list[Pixels], config: EvalConfig, encoder: Encoder) -> Measures:
-    """The mean of each frame's best match on the other side, or 0 if nothing was found."""
+    """Return the mean of each frame's best match on the other side, or 0 if nothing was found."""
     tables = {}
     if config.ssim != "none":
         tables["visual"] = np.array([[ssim(a, b, config.ssim) for b in found] for a in true])

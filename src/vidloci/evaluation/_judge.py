@@ -25,7 +25,7 @@ _LISTED = re.compile(r"^\s*(\d)[.)](?= +\S)", re.M)
 def judge_open_answers(
     examples: Sequence[Example], records: Mapping[str, Record], config: Config, models: Models
 ) -> Generator[Record, None, None]:
-    """The records that had no mark from this judge for their reference, with one."""
+    """Mark the records that this judge has not marked against their reference."""
     by = digest(config.judge.model, config.judge.temperature, config.judge.extra_body)
 
     def needs_mark(example: Example) -> bool:
@@ -81,7 +81,7 @@ def judge_open_answers(
 
 
 def parse_score(reply: str) -> float | None:
-    """None unless the reply gives one mark on our scale."""
+    """Return the reply's mark, or None unless it gives exactly one on our scale."""
     text = _SCALE.sub("", without_thoughts(reply))
     if _OTHER_SCALE.search(text):
         return None

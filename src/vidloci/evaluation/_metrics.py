@@ -47,7 +47,7 @@ _EGOSCHEMA_SETS = {500: "Subset", 5031: "Full set"}  # by their size; they diffe
 
 
 def summarise(examples: Sequence[Example], graded: Sequence[Graded], config: Config) -> dict[str, Any]:
-    """What `metrics.json` holds."""
+    """Return what `metrics.json` holds."""
     benchmark = examples[0].labels.benchmark
     statuses = Counter(each.status for each in graded)
     costs = [each.cost for each in graded if each.cost]
@@ -72,7 +72,7 @@ def summarise(examples: Sequence[Example], graded: Sequence[Graded], config: Con
 
 
 def mean_of(graded: Sequence[Graded], measure: str) -> float | None:
-    """In percent, but for the judge's 0 to 5. The visual and semantic F1 are of the two means."""
+    """Average in percent, but the judge's 0 to 5. The visual and semantic F1 are of the two means."""
     if measure in ("visual_f1", "semantic_f1"):
         precision, recall = (mean_of(graded, measure.replace("f1", name)) for name in ("precision", "recall"))
         return None if precision is None or recall is None else f1(precision, recall)
@@ -85,7 +85,7 @@ def scale_of(measure: str) -> int:
 
 
 def official(benchmark: str | None, graded: Sequence[Graded]) -> dict[str, float]:
-    """The benchmark's own table, without the columns that have no question."""
+    """Return the benchmark's own table, without the columns that have no question."""
     columns: dict[str, float | None] = {}
     if benchmark == "longvideobench":
         for group in ("XLong", "Long", "Medium", "Short"):
@@ -107,7 +107,7 @@ def official(benchmark: str | None, graded: Sequence[Graded]) -> dict[str, float
 
 
 def wilson_interval(outcomes: Sequence[float]) -> list[float]:
-    """The 95% interval in percent, for outcomes that are 0 or 1."""
+    """Return the 95% interval in percent, for outcomes that are 0 or 1."""
     count = len(outcomes)
     share = fmean(outcomes)
     centre = share + _Z**2 / (2 * count)
@@ -116,7 +116,7 @@ def wilson_interval(outcomes: Sequence[float]) -> list[float]:
 
 
 def bootstrap_interval(values: Floats) -> tuple[float, float]:
-    """The mean's 95% interval. Give it differences, question by question, for a paired interval."""
+    """Return the mean's 95% interval. Give it differences, question by question, for a paired interval."""
     distinct, counts = np.unique(values, return_counts=True)
     drawn = np.random.default_rng(0).multinomial(len(values), counts / len(values), _RESAMPLES)
     low, high = np.percentile(drawn @ distinct / len(values), [2.5, 97.5]).tolist()
@@ -124,7 +124,7 @@ def bootstrap_interval(values: Floats) -> tuple[float, float]:
 
 
 def correlations(pairs: Sequence[tuple[float, float]]) -> dict[str, float] | None:
-    """None where either side never varies."""
+    """Return the correlations, with None where either side never varies."""
     sides = np.transpose(pairs)
     if len(pairs) < 3 or not np.ptp(sides, axis=1).all():
         return None

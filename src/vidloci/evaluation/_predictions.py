@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from vidloci.core import AnyPath, Config, Cost, Moment, VidlociError, log, overridden
+from vidloci.core import AnyPath, Config, Cost, Keyframe, Moment, VidlociError, log, overridden
 from vidloci.data import (
     Example,
     FrameClock,
@@ -32,7 +32,7 @@ from vidloci.evaluation._records import (
     run_settings,
 )
 from vidloci.models import parse_choice
-from vidloci.search import Keyframe, SearchResult
+from vidloci.search import SearchResult
 
 _ID_FIELDS = ("id", "q_uid")
 _CHOICE_FIELDS = ("choice", "prediction", "pred")
@@ -129,7 +129,7 @@ def load_keyframes(
 def load_predictions(
     questions: AnyPath, predictions: AnyPath, config: Config
 ) -> tuple[list[Example], dict[str, Record]]:
-    """The examples of `data.subset`, and their records by id."""
+    """Return the examples of `data.subset`, and their records by id."""
     path = Path(predictions)
     whole = [example for example, _ in read_with_rows(Path(questions), config.data)]
     wanted = choose_subset(whole, Path(questions), config.data)
@@ -165,7 +165,7 @@ def load_predictions(
 
 
 def _as_it_was_run(config: Config, folder: Path) -> Config:
-    """A run's own K and choice of questions stand in for the defaults."""
+    """Let a run's own K and choice of questions stand in for the defaults."""
     if not (folder / RUN).exists():
         return config
     saved = run_settings(folder)
@@ -221,7 +221,7 @@ def _rows(path: Path, whole: Sequence[Example], wanted: Sequence[Example]) -> li
 
 
 def _entry(value: Any, benchmark: str | None) -> dict[str, Any]:
-    """The fields of a prediction that is keyed by its id."""
+    """Return the fields of a prediction that is keyed by its id."""
     if benchmark == "amb" and isinstance(value, list) and value:  # chosen and correct, from 1
         chosen = str(value[0])
         return {"choice": int(chosen) - 1 if chosen.isdigit() else None, "reply": chosen}
@@ -252,7 +252,7 @@ def _record(row: Row, example: Example, clock: FrameClock) -> Record:
 
 
 def _choice(row: Row, options: Sequence[str], record: Record) -> Record:
-    """The record with its choice, which is stated as an index, as -1 for none, or as a reply."""
+    """Return the record with its choice, which is stated as an index, as -1 for none, or as a reply."""
     is_ours = "format_version" in row
     is_bare_table = row.delimiter and not row.names & {"question", *_CHOICE_FIELDS}
     fields = ("answer",) if is_bare_table else _CHOICE_FIELDS  # elsewhere, `answer` is the truth
@@ -287,7 +287,7 @@ def _frames(row: Row, video: Path, clock: FrameClock) -> list[dict[str, float]]:
 
 
 def _moment(given: Any) -> dict[str, Any]:
-    """The fields of a `Moment` but its video, from its JSON or from `[start_s, end_s]`."""
+    """Return the fields of a `Moment` but its video, from its JSON or from `[start_s, end_s]`."""
     about = given if isinstance(given, dict) else {}
     start_s, end_s = as_span([about["start_s"], about["end_s"]] if about else given, "moments")
     optional = {key: about.get(key) for key in ("score", "text", "recorded_at")}

@@ -95,12 +95,15 @@ class Run:
 
 
 def run_settings(folder: Path) -> dict[str, Any]:
-    """A run from before there were tracks of words had them off."""
+    # A run from before there were tracks of words had them off.
     return {"tracks": asdict(NO_NEW_TRACKS)} | read_versioned_json(folder / RUN, FORMAT_VERSION)["settings"]
 
 
 def result_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    """Those that can change what the system says. A role that only follows the reader is left out."""
+    """List the settings that can change what the system says.
+
+    A role that only follows the reader is left out.
+    """
 
     def follows_the_reader(key: str) -> bool:
         readers_key = f"reader.{key.partition('.')[2]}"
@@ -134,7 +137,7 @@ def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, R
 
 
 def read_records(folder: Path) -> dict[str, Record]:
-    """The latest record of each question."""
+    """Return the latest record of each question."""
     path = folder / RECORDS
     if not path.is_file():
         raise VidlociError(f"{folder}: not a run, since it has no {RECORDS}")

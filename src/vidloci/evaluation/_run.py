@@ -6,14 +6,13 @@ from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol
 
 from filelock import FileLock, Timeout
 
 from vidloci.core import (
     NO_NEW_TRACKS,
     Config,
-    Cost,
     ModelRefused,
     PromptTooLarge,
     Request,
@@ -31,7 +30,6 @@ from vidloci.core import (
     write_lines,
 )
 from vidloci.data import Example, check_files_exist, read_poses, read_questions, read_subtitles
-from vidloci.engine import Engine
 from vidloci.evaluation._exports import SUBMITTED, submission
 from vidloci.evaluation._grading import grade
 from vidloci.evaluation._judge import judge_open_answers
@@ -50,9 +48,8 @@ from vidloci.evaluation._records import (
     run_settings,
     write_grades,
 )
-from vidloci.evaluation.baselines import BASELINES, in_words
-from vidloci.library import TRACKS
-from vidloci.qa import Given, question_text
+from vidloci.models import Models
+from vidloci.recording import TRACKS
 from vidloci.search import SearchResult
 from vidloci.video import Video
 
@@ -69,78 +66,51 @@ class Task:
     """From `eval.keyframes`, in place of a search."""
 
 
-@dataclass(frozen=True)
-class System:
+class System(Protocol):
     """The system under test, in this process or in a worker."""
 
-    engine: Engine
-    search_only: bool
-
-    @classmethod
-    def loaded(cls, config: Config, search_only: bool) -> Self:
-        system = cls(open_engine(config), search_only)
-        system.load()
-        return system
+    @property
+    def search_only(self) -> bool: ...
 
     @property
-    def config(self) -> Config:
-        return self.engine.config
+    def models(self) -> Models:
+        """Give its models, whose `config` holds its settings."""
 
     @property
     def facts(self) -> dict[str, Any]:
-        """What must be the same, beside the settings, for a run to resume."""
-        return {"search_only": self.search_only, "scorer": self.engine.searcher.scorer.version}
+        """Give what must be the same, beside the settings, for a run to resume."""
+
+    @property
+    def in_worker(self) -> Callable[[], "System"]:
+        """Give a function, small enough to send, that makes the same system in another process."""
 
     def check(self, request: Request) -> None:
-        """A bad setting should stop the run now, not fail each question in turn."""
-        if self.config.eval.keyframes and (self.search_only or not self.engine.method.searches):
-            raise VidlociError("eval.keyframes is for a reader, with qa.method=auto or frames or both")
-        for role in self.engine.method.roles:
-            question_text("", request.options, role.prompt)
+        """Raise now for a bad setting, which would otherwise fail each question in turn."""
 
     def load(self) -> int:
-        """Load the models here. Returns how many questions are worth putting at once."""
-        if (self.search_only or self.engine.method.searches) and not self.config.eval.keyframes:
-            self.engine.searcher.load()
-        roles = () if self.search_only else self.engine.method.roles
-        return min((self.engine.models.open(role).concurrency for role in roles), default=1)
+        """Load the models here, and return how many questions are worth putting at once."""
 
-    def __call__(self, task: Task) -> Record | VidlociError:
-        request = replace(task.request, tracks=TRACKS)  # so that no result depends on what was cached
-        cost = Cost()
-        try:
-            if self.search_only:
-                return self.engine.find(request).to_json()
-            if request.pictures and not self.engine.method.takes_pictures:
-                request = in_words(request, self.engine.recording(request), self.config, cost)
-            return self.engine.answer(request, Given(frames=task.frames), cost).to_json()
-        except VidlociError as error:
-            return error
-        except (OSError, MemoryError):  # the next question would meet them too
-            raise
-        except Exception as error:  # such as a fault in an outside scorer, which must not end a long run
-            return VidlociError(f"{type(error).__name__}: {first_line(error)}")
+    def respond(self, request: Request, frames: SearchResult | None) -> Record: ...
 
 
-def open_engine(config: Config) -> Engine:
-    return Engine(config, BASELINES.get(config.qa.method))
-
-
-def run_benchmark(
-    engine: Engine, path: Path, folder: Path, search_only: bool, limit: int | None
-) -> dict[str, Any]:
-    """Returns the metrics."""
-    if limit is not None and limit < 1:
-        raise VidlociError(f"--limit {limit}: must be at least 1")
+def settings_to_resume(folder: Path, config: Config) -> Config:
+    """Keep speech and text on screen off for a run that was started without them."""
     without = asdict(NO_NEW_TRACKS).items()
     started_without = (folder / RUN).exists() and run_settings(folder)["tracks"].items() <= without
-    if started_without and engine.config.tracks == Config().tracks:
-        log.info("%s was started without speech and text on screen, so they stay off", folder)
-        engine = engine.with_tracks(NO_NEW_TRACKS)
-    config = engine.config
+    if not (started_without and config.tracks == Config().tracks):
+        return config
+    log.info("%s was started without speech and text on screen, so they stay off", folder)
+    return replace(config, tracks=NO_NEW_TRACKS)
+
+
+def run_benchmark(system: System, path: Path, folder: Path, limit: int | None) -> dict[str, Any]:
+    """Run a question file or resume its run, and return the metrics."""
+    if limit is not None and limit < 1:
+        raise VidlociError(f"--limit {limit}: must be at least 1")
+    config = system.models.config
+    search_only = system.search_only
     examples = read_questions(path, config.data)
     chosen = examples[:limit]
-    system = System(engine, search_only)
     system.check(examples[0].request)
     tasks = _tasks(chosen, path, config)
     folder.mkdir(parents=True, exist_ok=True)
@@ -159,7 +129,7 @@ def run_benchmark(
 
         keep(_new_records(system, tasks, records))
         if config.eval.judge:
-            keep(judge_open_answers(chosen, records, config, engine.models))
+            keep(judge_open_answers(chosen, records, config, system.models))
         # In the file's order. Answers to questions that it no longer has were paid for, so they stay.
         in_order = {each.id: records[each.id] for each in examples if each.id in records}
         write_lines(folder / RECORDS, (in_order | records).values())
@@ -189,14 +159,14 @@ def _tasks(examples: Sequence[Example], path: Path, config: Config) -> list[Task
 def _new_records(
     system: System, tasks: Sequence[Task], records: Mapping[str, Record]
 ) -> Generator[Record, None, None]:
-    """For the questions that are new, were edited, or failed."""
+    """Make records for the questions that are new, were edited, or failed."""
     stamp = cache(content_stamp)
     asked = {task.id: _fingerprint(task, stamp) for task in tasks}
     answered = {name: each["asked"] for name, each in records.items() if each["status"] != "failed"}
     waiting = [task for task in tasks if answered.get(task.id) != asked[task.id]]
     is_fresh = len(waiting) == len(tasks)
     waiting.sort(key=lambda task: task.request.video)  # so that each index is loaded once
-    facts = _check_files(waiting, system.config)
+    facts = _check_files(waiting, system.models.config)
 
     def record(name: str, outcome: Record) -> Record:
         header = {"format_version": FORMAT_VERSION, "id": name, "asked": asked[name]}
@@ -220,11 +190,26 @@ def _new_records(
 
 
 def _outcomes(system: System, tasks: Sequence[Task]) -> Iterator[tuple[Task, Record | VidlociError]]:
-    if system.config.cluster.workers:
-        make = partial(System.loaded, system.config, system.search_only)
-        yield from map_on_cluster(make, tasks, lambda task: task.request.video, system.config.cluster)
+    cluster = system.models.config.cluster
+    if cluster.workers:
+        in_worker = system.in_worker
+        yield from map_on_cluster(
+            lambda: partial(_attempt, in_worker()), tasks, lambda task: task.request.video, cluster
+        )
     elif tasks:
-        yield from map_unordered(lambda task: (task, system(task)), tasks, system.load())
+        yield from map_unordered(lambda task: (task, _attempt(system, task)), tasks, system.load())
+
+
+def _attempt(system: System, task: Task) -> Record | VidlociError:
+    try:
+        # Every track is made, so that no result depends on what was cached.
+        return system.respond(replace(task.request, tracks=TRACKS), task.frames)
+    except VidlociError as error:
+        return error
+    except (OSError, MemoryError):  # the next question would meet them too
+        raise
+    except Exception as error:  # such as a fault in an outside scorer, which must not end a long run
+        return VidlociError(f"{type(error).__name__}: {first_line(error)}")
 
 
 def _fingerprint(task: Task, stamp: Callable[[Path], str]) -> str:
@@ -237,7 +222,7 @@ def _fingerprint(task: Task, stamp: Callable[[Path], str]) -> str:
 
 
 def _check_files(tasks: Sequence[Task], config: Config) -> dict[str, Record]:
-    """By question id: its video's `duration_s` and `fps`, and any `error` that fails it alone."""
+    """Return, by question id, its video's `duration_s` and `fps`, and any `error` that fails it alone."""
     by_video = defaultdict(list)
     for task in tasks:
         by_video[task.request.video].append(task)

@@ -51,12 +51,12 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        """The names of those that hold anything."""
+        """Return the names of those that hold anything."""
         named = dict.fromkeys(name for row in self.rows for name in row)
         return [name for name in named if any(row.get(name) is not None for row in self.rows)]
 
     def texts(self) -> list[list[str]]:
-        """The header and the rows as plain text, with numbers rounded to one decimal.
+        """Return the header and the rows as plain text, with numbers rounded to one decimal.
 
         Example:
             >>> vidloci.Table([{"Run": "a", "accuracy": 66.67}], []).texts()
@@ -65,7 +65,7 @@ class Table:
         return [self.columns, *([_cell_text(row.get(name)) for name in self.columns] for row in self.rows)]
 
     def to_markdown(self) -> str:
-        """With the notes as a list. Whatever would be read as markup is escaped.
+        """Write Markdown, with the notes as a list. Whatever would be read as markup is escaped.
 
         Example:
             >>> print(vidloci.Table([{"Run": "a", "accuracy": 66.67}], []).to_markdown())
@@ -79,7 +79,7 @@ class Table:
         return "\n".join([*lines, "", *notes]).rstrip()
 
     def to_latex(self) -> str:
-        """For the booktabs package, with the notes as comments.
+        """Write LaTeX for the booktabs package, with the notes as comments.
 
         Example:
             >>> "{a} & {66.7}" in vidloci.Table([{"Run": "a", "accuracy": 66.67}], []).to_latex()
@@ -137,7 +137,7 @@ class Table:
 
 
 def metrics_tables(metrics: dict[str, Any]) -> list[Table]:
-    """The figures for all questions and for each group, and then the benchmark's own table."""
+    """Return the figures for all questions and for each group, and then the benchmark's own table."""
     wanted = [name for name in metrics if name.startswith(_MAIN_MEASURES)]
     groups = [("all", metrics), *metrics["categories"].items()]
     if len(metrics["lengths"]) > 1:
@@ -170,7 +170,7 @@ def _cell_text(cell: Any) -> str:
 
 
 def _markdown_text(text: str) -> str:
-    """With a backslash wherever Markdown, as GitHub draws it, would see more than text."""
+    """Put a backslash wherever Markdown, as GitHub draws it, would see more than text."""
     escaped = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
@@ -180,6 +180,6 @@ def _latex_text(text: str) -> str:
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run some text as a formula."""
+    # A spreadsheet would run some text as a formula.
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

@@ -1,15 +1,12 @@
-"""Recordings and their tracks: whatever is computed once from a video and shared by every question."""
+"""Collections of recordings: their catalogues, their palaces, and the indexer that fills them."""
 
-from vidloci.library._captions import NAME, SCENE, CaptionPrompt
-from vidloci.library._catalogue import Catalogue, Entry
-from vidloci.library._clock import Clock, clock_of, parse_corrections, read_clock
-from vidloci.library._index import Index
-from vidloci.library._recording import FRAME_SIDE, TRACKS, Library, Recording
-from vidloci.library._stems import query_stems, stems
-from vidloci.library._words import FEATURES, Words, is_english
+from vidloci.library._batch import Batch, for_each_video, some_succeeded
+from vidloci.library._catalogue import Catalogue, Entry, IndexSummary
+from vidloci.library._collection import Collection, Member, NoSuchRecording
+from vidloci.library._indexer import Indexer, TooManyMaps
+from vidloci.library._mapping import map_as_one, map_each, map_video
 
 __all__ = [
-    "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Catalogue", "Clock", "Entry",
-    "Index", "Library", "Recording", "Words", "clock_of", "is_english", "parse_corrections", "query_stems",
-    "read_clock", "stems",
+    "Batch", "Catalogue", "Collection", "Entry", "IndexSummary", "Indexer", "Member", "NoSuchRecording",
+    "TooManyMaps", "for_each_video", "map_as_one", "map_each", "map_video", "some_succeeded",
 ]  # fmt: skip

@@ -2,26 +2,48 @@
 
 import json
 import os
+import time
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
 
-from vidloci.core import Cost, Floats, Indices, Store, Track, digest
-from vidloci.library._index import Index
-from vidloci.library._recording import TRACKS, Recording, stamp
-from vidloci.library._words import Words
+from vidloci.core import Cost, Floats, Indices, Store, Track, digest, one_bar
+from vidloci.recording import TRACKS, Recording, Recordings, Words, read_clock, stamp
 from vidloci.video import Listing
 
 _RECIPE = 5  # raise it when an entry's content changes
 _BATCH = 64  # entries read at a time
 
 
+@dataclass(frozen=True)
+class IndexSummary:
+    """What indexing one video gave. `frames` counts the indexed frames."""
+
+    video: str
+    duration_s: float
+    frames: int
+    shot_starts_s: tuple[float, ...]
+    cost: Cost
+    cues: dict[Track, int] = field(default_factory=dict)
+    """How many sentences of `speech` and lines of `text` it has, where it has any."""
+    recorded_at: str | None = None
+    """When it starts, in ISO 8601, if that is known."""
+    clock_source: str | None = None
+    """`name`, `folder`, or the tag that `recorded_at` was read from."""
+    clock_notes: tuple[str, ...] = ()
+    """Each sign of a time, in its path or its tags, that was not understood or not believed."""
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """What a catalogue keeps of one recording."""
+
     content: str
     """It is the same for every copy of a file that has the same subtitles."""
     duration_s: float
@@ -38,9 +60,16 @@ class Entry:
     """Of making it just now."""
 
     @classmethod
-    def of(cls, recording: Recording, index: Index, cost: Cost) -> Self:
+    def make(cls, recording: Recording, tracks: Collection[Track]) -> Self:
+        """Make the recording's picture track and the given ones, and then its entry."""
+        started = time.perf_counter()
+        cost = Cost()
+        with one_bar(2) as end_step:
+            index = recording.index(cost)
+            end_step()
+            recording.make(tracks, cost)
         quantum = float(np.abs(index.embeddings).max() / 127)
-        return cls(
+        entry = cls(
             content=digest(recording.video.fingerprint, recording.subtitles),
             duration_s=index.duration_s,
             shot_starts_s=index.times_s[index.shot_starts].tolist(),
@@ -52,9 +81,25 @@ class Entry:
             words={name: recording.words(name) for name in TRACKS if recording.cues(name)},
             cost=cost,
         )
+        cost.seconds = time.perf_counter() - started
+        return entry
+
+    def summary(self, video: Path, clock_corrections: str | None) -> IndexSummary:
+        clock, notes = read_clock(video, self.tags, clock_corrections, self.duration_s)
+        return IndexSummary(
+            str(video),
+            self.duration_s,
+            len(self.times_s),
+            tuple(self.shot_starts_s),
+            self.cost,
+            cues={name: len(words.spans_s) for name, words in self.words.items()},
+            recorded_at=clock.at(0) if clock else None,
+            clock_source=clock.source if clock else None,
+            clock_notes=tuple(notes),
+        )
 
     def cosines(self, vectors: Floats) -> Floats:
-        """Each indexed frame's best with any of the unit vectors."""
+        """Return each indexed frame's best with any of the unit vectors."""
         return (self.pictures.astype(np.float32) @ vectors.T).max(1) * self.quantum
 
     def pack(self) -> bytes:
@@ -83,10 +128,20 @@ class Catalogue:
     Its tracks are kept by content, so those of a moved file are not made again.
     """
 
-    def __init__(self, folder: Path, settings: Any) -> None:
-        name = f"catalogue-{digest(_RECIPE, folder, settings)}"
-        self._store = Store("index", name, label=f"the catalogue of {folder}")
+    def __init__(self, folder: Path, recordings: Recordings) -> None:
+        self._folder = folder
+        self._recordings = recordings
         self._loaded: dict[str, Entry] = {}
+
+    @cached_property
+    def _store(self) -> Store:
+        """Open it. The folder that may be read shapes no entry, so the app and the commands share one."""
+        config = self._recordings.config
+        search = config.search
+        shaping = [replace(config.video, within=None), config.index, config.tracks]
+        settings = [repr(shaping), search.effort, search.subtitles, search.subtitles_offset_s]
+        name = digest(_RECIPE, self._folder, self._recordings.models.encoder.identity, settings)
+        return Store("index", f"catalogue-{name}", label=f"the catalogue of {self._folder}")
 
     @staticmethod
     def keys(folder: Path, listing: Listing) -> dict[Path, str]:
@@ -101,7 +156,7 @@ class Catalogue:
         }
 
     def entries(self, keys: dict[Path, str]) -> dict[Path, Entry]:
-        """Those that are up to date. One is not if a track that it lacks has been made since."""
+        """Return the entries that are up to date. One is not if a track that it lacks has been made since."""
         wanted = set(keys.values())
         loaded = {key: entry for key, entry in self._loaded.copy().items() if key in wanted}
         if wanted != self._loaded.keys():
@@ -117,7 +172,7 @@ class Catalogue:
         return {video: current[key] for video, key in keys.items() if key in current}
 
     def add(self, key: str, entry: Entry) -> Entry:
-        """Returns it as later searches get it, at no cost."""
+        """Keep an entry, and return it as later searches get it, at no cost."""
         self._store.put({key: entry.pack()})
         kept = self._loaded[key] = replace(entry, cost=Cost())
         return kept

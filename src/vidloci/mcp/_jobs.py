@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 
+from vidloci.agent import Result
 from vidloci.core import Cancelled, VidlociError, cancelled_by, progress_to
-from vidloci.qa import Result
 
 _MOST_JOBS = 8
 
@@ -40,7 +40,7 @@ class Jobs:
         return sum(not job.outcome.done() for job in self._jobs.values())
 
     def join(self, call: Hashable, work: Callable[[], Result]) -> Job:
-        """The job of this call whose result has not been collected, or else a new one."""
+        """Return the job of this call whose result has not been collected, or else a new one."""
         if call not in self._jobs or self._jobs[call].outcome.cancelled():
             if self.running >= _MOST_JOBS:
                 raise VidlociError(f"{_MOST_JOBS} calls are still running; repeat one of them to wait for it")
@@ -51,6 +51,6 @@ class Jobs:
         return self._jobs[call]
 
     def collect(self, finished: Job) -> Result:
-        """A result is given once, since the files may change."""
+        # A result is given once, since the files may change.
         self._jobs = {call: job for call, job in self._jobs.items() if job is not finished}
         return finished.outcome.result()

@@ -5,7 +5,9 @@ import io
 import json
 import os
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,12 @@ from mcp.server.stdio import stdio_server
 from PIL import Image
 from platformdirs import user_downloads_path
 
-from vidloci.core import Config, Cost, Pixels, Request, VidlociError, first_line, log, printable
-from vidloci.engine import Engine, Scope
+from vidloci.agent import ALL_TOOLS, GUIDANCE, READING_TOOLS, Result, Tool, ToolContext
+from vidloci.core import Config, Cost, Following, Pixels, Request, VidlociError, first_line, log, printable
+from vidloci.engine import Pipeline
 from vidloci.mcp._jobs import Job, Jobs
 from vidloci.models import Prompt
-from vidloci.palace import Palace, palaces_folder
-from vidloci.qa import ALL_TOOLS, GUIDANCE, READING_TOOLS
+from vidloci.palace import Palace
 
 _PICTURE_SIDE = 768
 _MOST_RESULT_BYTES = 950_000  # Claude Desktop is reported to refuse a result of over 1 MB
@@ -41,15 +43,18 @@ def serve_tools(folder: Path, config: Config, clips: Path | None, palace: Path |
     if clips and clips.exists() and not clips.is_dir():
         raise VidlociError(f"--clips {clips}: not a folder")
     folder = folder.resolve()
-    scope = Scope(
-        Engine(replace(config, video=replace(config.video, within=str(folder)))),
-        Request(folder, ""),
-        _PICTURE_SIDE,
-        Palace.load(palace) if palace else None,
-        (clips or user_downloads_path() / "vidloci-clips").absolute(),
-        palaces_folder(folder),
-    )
-    handlers = _Handlers(scope, wait_s)
+    pipelines = Following(replace(config, video=replace(config.video, within=str(folder))), Pipeline)
+    given = Palace.load(palace) if palace else None
+    clips = (clips or user_downloads_path() / "vidloci-clips").absolute()
+
+    def run_tool(call: Tool, pipeline: Pipeline) -> Result:
+        collection = pipeline.collection(
+            Request(folder, ""), given
+        )  # The files may have changed since the last call.
+        search = partial(pipeline.search, collection=collection)
+        return call.run(ToolContext(collection, search, _PICTURE_SIDE, clips=clips), Cost())
+
+    handlers = _Handlers(lambda call: pipelines.run(partial(run_tool, call)), wait_s)
     server = Server(
         "vidloci",
         version=version("vidloci"),
@@ -70,9 +75,9 @@ def serve_tools(folder: Path, config: Config, clips: Path | None, palace: Path |
 
 
 class _Handlers:
-    def __init__(self, scope: Scope, wait_s: float) -> None:
+    def __init__(self, run: Callable[[Tool], Result], wait_s: float) -> None:
         self.jobs = Jobs()
-        self._scope = scope
+        self._run = run
         self._wait_s = wait_s
 
     async def list_tools(self, context: ServerRequestContext, params: Any) -> types.ListToolsResult:
@@ -98,7 +103,7 @@ class _Handlers:
             tool = _TOOLS[params.name]
             given = params.arguments or {}
             call = tool.parse(json.dumps({name: given[name] for name in given if name in tool.model_fields}))
-            job = self.jobs.join(repr(call), lambda: call.run(self._scope, Cost()))
+            job = self.jobs.join(repr(call), partial(self._run, call))
             try:
                 await self._wait_for(job, context)
             except anyio.get_cancelled_exc_class():
@@ -117,7 +122,7 @@ class _Handlers:
         return types.CallToolResult(content=await anyio.to_thread.run_sync(_content, parts))
 
     async def _wait_for(self, job: Job, context: ServerRequestContext) -> None:
-        """The protocol wants progress to rise, and a job has several stages, so seconds stand for it."""
+        # The protocol wants progress to rise, and a job has several stages, so seconds stand for it.
         started = time.monotonic()
         reported_s = 0.0
         while not job.outcome.done() and (waited_s := time.monotonic() - started) < self._wait_s:

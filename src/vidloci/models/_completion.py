@@ -20,7 +20,7 @@ class Logprobs(BaseModel):
     content: list[Token] | None = None
 
 
-class Part(BaseModel, extra="allow"):
+class ContentPart(BaseModel, extra="allow"):
     type: str = ""
     text: str | None = None
 
@@ -31,7 +31,7 @@ class ToolCall(BaseModel, extra="allow", coerce_numbers_to_str=True):
 
 
 class Message(BaseModel, extra="allow"):
-    content: str | list[Part] | None = None
+    content: str | list[ContentPart] | None = None
     refusal: str | None = None
     tool_calls: list[ToolCall] | None = None
 

@@ -51,7 +51,7 @@ class Conversation:
         return reply, calls
 
     def give_results(self, results: Sequence[tuple[ToolCall, Prompt]], reminder: str) -> None:
-        """A tool's message cannot hold pictures, so they follow in one from the user."""
+        # A tool's message cannot hold pictures, so they follow in one from the user.
         with_pictures: list[Any] = []
         for call, parts in results:
             texts = [part for part in parts if isinstance(part, str)]

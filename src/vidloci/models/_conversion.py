@@ -45,7 +45,7 @@ class Conversion:
     """Fills the folder, and checks what it wrote. It runs in a child process, so torch stays out."""
 
     def folder(self) -> Path | None:
-        """The converted model, or None if it cannot be kept or computes wrongly on this machine."""
+        """Return the converted model, or None if it cannot be kept or computes wrongly on this machine."""
         machine = (openvino.__version__, platform.machine(), sorted(cpu_flags()))
         key = digest(model_identity(self.model), *self.versions, machine)
         name = re.sub(r"[^A-Za-z0-9]+", "-", Path(self.model).name)
@@ -97,7 +97,10 @@ def _record(folder: Path, cosines: Cosines) -> None:
 
 
 def _recorded_cosines(folder: Path) -> Cosines | None:
-    """None unless the conversion is whole. OpenVINO would run damaged weights without complaint."""
+    """Return the recorded cosines, or None unless the conversion is whole.
+
+    OpenVINO would run damaged weights without complaint.
+    """
     try:
         verdict = json.loads((folder / _VERDICT).read_bytes())
         checksum = verdict.pop("checksum")

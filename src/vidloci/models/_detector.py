@@ -55,11 +55,11 @@ class ObjectFinder(Protocol):
 
 class Tracker(Protocol):
     def update(self, boxes: Sequence[Box]) -> dict[int, Box]:
-        """The boxes that continue or confirm a track, by its number. Call it for empty frames too."""
+        """Return the boxes that continue or confirm a track, by its number. Call it for empty frames too."""
 
 
 def best_boxes(names: Sequence[str], scores: Floats, corners: Floats) -> list[Box]:
-    """One box for each thing. A hand or a person never hides what it holds."""
+    """Keep one box for each thing. A hand or a person never hides what it holds."""
     import torch
     from torchvision.ops import batched_nms
 

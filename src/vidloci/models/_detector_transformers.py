@@ -20,7 +20,7 @@ from transformers import (
 
 from vidloci.core import Pixels, Store, VidlociError, digest
 from vidloci.models._detector import FACE, HAND, PERSON, Box, Detections, ObjectFinder, best_boxes, to_corners
-from vidloci.models._loading import load_network, load_pretrained, model_identity, turn_on
+from vidloci.models._loading import device_lock, load_network, load_pretrained, model_identity
 
 _OWL_TYPES = ("owlvit", "owlv2")
 _OWL_LEAST = 0.1
@@ -48,7 +48,7 @@ class OwlDetector:
         inputs = self._processor(images=image, return_tensors="pt")
         with self._tokenizing:
             inputs.update(self._processor(text=[_prompts(names)], truncation=True, return_tensors="pt"))
-        with turn_on(self.network.device):
+        with device_lock(self.network.device):
             output = self.network(**inputs.to(self.network.device))
             logits = output.logits[0]
             boxes = functional.normalize(output.class_embeds[0], dim=-1)
@@ -58,7 +58,10 @@ class OwlDetector:
 
 
 def open_finder(name: str, vocabulary: Sequence[str], device: str) -> ObjectFinder:
-    """The model's own type decides. Only OWL-ViT uses the vocabulary, and only it knows hands."""
+    """Open the detector that the model's type calls for.
+
+    Only OWL-ViT uses the vocabulary, and only it knows hands.
+    """
     kind = load_pretrained(AutoConfig.from_pretrained, name).model_type
     if kind in _OWL_TYPES:
         return _OwlFinder(name, vocabulary, device)
@@ -82,7 +85,7 @@ class _OwlFinder:
         image = Image.fromarray(picture).resize(tuple(patches * network.config.vision_config.patch_size))
         options = {"do_resize": False, "do_center_crop": False, "do_pad": False, "return_tensors": "pt"}
         pixels = self._processor.image_processor(image, **options).pixel_values
-        with turn_on(network.device), torch.inference_mode():
+        with device_lock(network.device), torch.inference_mode():
             grid = network.image_embedder(pixels.to(network.device), interpolate_pos_encoding=True)[0]
             features = grid.flatten(1, 2)
             logits = network.class_predictor(features, self._queries.to(network.device))[0][0].cpu()
@@ -103,7 +106,7 @@ class _OwlFinder:
         if saved is None:
             tokens = self._processor.tokenizer(prompts, padding=True, truncation=True, return_tensors="pt")
             backbone = getattr(self._network, self._network.config.model_type)
-            with turn_on(backbone.device), torch.inference_mode():
+            with device_lock(backbone.device), torch.inference_mode():
                 vectors = backbone.get_text_features(**tokens.to(backbone.device)).pooler_output.cpu()
             saved = vectors.numpy().tobytes()
             store.put({digest(prompts): saved})
@@ -119,7 +122,7 @@ class _DetrFinder:
 
     def find(self, picture: Pixels) -> list[Box]:
         inputs = self._processor(Image.fromarray(picture), return_tensors="pt")
-        with turn_on(self._network.device), torch.inference_mode():
+        with device_lock(self._network.device), torch.inference_mode():
             output = self._network(**inputs.to(self._network.device))
             (found,) = self._processor.post_process_object_detection(output, _DETR_LEAST)
             names = [self._network.config.id2label[label] for label in found["labels"].tolist()]

@@ -21,7 +21,7 @@ from vidloci.core import (
     track,
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
-from vidloci.models._loading import load_network, load_pretrained, model_identity, turn_on
+from vidloci.models._loading import device_lock, load_network, load_pretrained, model_identity
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones, and on ARM OpenVINO only simulates them.
 # NumPy does not report AVX-VNNI. GFNI stands for it, since every processor that has it has GFNI too.
@@ -39,7 +39,7 @@ class Runner(Protocol):
         """Token ids, cut or padded to the length that the text tower takes."""
 
     def run(self, tower: Tower, items: Iterable[np.ndarray]) -> Iterator[Floats]:
-        """One raw vector for each prepared picture or row of token ids, in order."""
+        """Return one raw vector for each prepared picture or row of token ids, in order."""
 
 
 class Encoder:
@@ -61,7 +61,7 @@ class Encoder:
         return self._runner.inputs
 
     def embed_pictures(self, pictures: Iterable[Pixels], merge_tokens: bool = False) -> Iterator[Floats]:
-        """With `merge_tokens`, SigLIP does half the work and gives a rougher vector."""
+        """Embed pictures. With `merge_tokens`, SigLIP does half the work and gives a rougher vector."""
         tower: Tower = "merged" if merge_tokens and self.inputs.can_merge else "vision"
         return map(_unit, self._runner.run(tower, map(self.inputs.picture, pictures)))
 
@@ -123,7 +123,7 @@ class PlaceEncoder:
         side = _DINO_PATCHES * config.patch_size if is_dino else config.vision_config.image_size
         images = [Image.fromarray(each).resize((side, side), Image.Resampling.BICUBIC) for each in pictures]
         pixels = processor(images, do_resize=False, do_center_crop=False, return_tensors="pt").pixel_values
-        with turn_on(network.device), torch.inference_mode():
+        with device_lock(network.device), torch.inference_mode():
             pixels = pixels.to(network.device)
             if is_dino:
                 vectors = _surroundings(network(pixels).last_hidden_state.cpu().numpy())
@@ -142,7 +142,10 @@ class PlaceEncoder:
 
 
 def _surroundings(tokens: Floats) -> Floats:
-    """The mean of the patches along the top and the sides. The rest is mostly hands and what they hold."""
+    """Return the mean of the patches along the top and the sides.
+
+    The rest is mostly hands and what they hold.
+    """
     quarter = _DINO_PATCHES // 4
     border = np.zeros((_DINO_PATCHES, _DINO_PATCHES), bool)
     border[:quarter] = border[:-quarter, :quarter] = border[:-quarter, -quarter:] = True

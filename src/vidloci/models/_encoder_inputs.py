@@ -109,7 +109,7 @@ def _sees_only_substrings(described: dict[str, Any]) -> bool:
 
 
 def _save_pieces(vocabulary: dict[str, int], merges: list[list[str]], path: Path) -> None:
-    """Each piece with its id, and the merges that make it, with their ranks."""
+    """Save each piece with its id, and the merges that make it, with their ranks."""
     made_by = defaultdict(list)
     for rank, pair in enumerate(merges):
         made_by["".join(pair)].append((rank, pair))

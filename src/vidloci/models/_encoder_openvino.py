@@ -110,7 +110,7 @@ def _options(tower: Tower, precision: str) -> dict[str, Any]:
 
 
 def open_converted(model: str, precision: str) -> OpenVinoRunner | None:
-    """The converted model, or None if it cannot be kept or computes wrongly on this machine."""
+    """Return the converted model, or None if it cannot be kept or computes wrongly on this machine."""
     convert = partial(_convert, model, precision)
     folder = Conversion("encoder", model, precision, (_RECIPE, _LAYOUT), _LEAST_COSINE, convert).folder()
     return OpenVinoRunner(folder, precision) if folder else None

@@ -14,7 +14,7 @@ from transformers.utils import cached_file
 
 from vidloci.core import Floats, Indices, VidlociError, map_ahead
 from vidloci.models._encoder_inputs import EncoderInputs, Tower, token_ids
-from vidloci.models._loading import load_network, load_pretrained, turn_on
+from vidloci.models._loading import device_lock, load_network, load_pretrained
 
 _BATCH_SIZES = {"cpu": 8, "mps": 32, "cuda": 128}
 _CLIP_EVEN_ODDS_COSINE = 0.27  # CLIP has no bias of its own; this only centres its scores
@@ -29,7 +29,7 @@ class TorchRunner:
         self._model = model = load_network(AutoModel, name, device, precision)
         if model.config.model_type not in ("siglip", "clip"):
             raise VidlociError(f"encoder.model={name}: a {model.config.model_type}, not a SigLIP or a CLIP")
-        with turn_on(model.device):
+        with device_lock(model.device):
             self.inputs = _describe_inputs(name, model)
         self.tokenizer = _padding_tokenizer(name, model.config.text_config.max_position_embeddings)
         self.towers: dict[Tower, torch.nn.Module] = {
@@ -48,7 +48,7 @@ class TorchRunner:
         def forward(batch: list[np.ndarray]) -> Floats:
             stacked = torch.from_numpy(np.stack(batch))
             dtype = self._model.dtype if stacked.is_floating_point() else None
-            with turn_on(device), torch.inference_mode():
+            with device_lock(device), torch.inference_mode():
                 return self.towers[tower](stacked.to(device, dtype)).float().cpu().numpy()
 
         remaining = iter(items)

@@ -21,16 +21,16 @@ def own_device(setting: str) -> str:
     return own_gpu() if device == "cuda" else device
 
 
-def turn_on(device: Any) -> AbstractContextManager[Any]:
+def device_lock(device: Any) -> AbstractContextManager[Any]:
     """Hold this while tensors go to a device, are computed there and come back."""
     return _DEVICE_LOCKS.get(str(device).partition(":")[0], nullcontext())
 
 
 def load_network(kind: Any, name: str, device: str, precision: str = "float32") -> Any:
-    """A transformers model, frozen. Scores that meet a fixed threshold need the default precision."""
+    """Load a transformers model, frozen. Scores that meet a fixed threshold need the default precision."""
     with _LOADING:
         network = load_pretrained(kind.from_pretrained, name, dtype=precision)
-    with turn_on(own_device(device)):
+    with device_lock(own_device(device)):
         return network.to(own_device(device)).eval().requires_grad_(False)
 
 
@@ -55,7 +55,10 @@ def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
 
 
 def download(name: str) -> Path:
-    """All of a hub model but its weights for other frameworks. What is already here is not fetched again."""
+    """Download all of a hub model but its weights for other frameworks.
+
+    What is already here is not fetched again.
+    """
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
 
@@ -77,7 +80,7 @@ def download(name: str) -> Path:
 
 
 def model_identity(name: str) -> str:
-    """A hub name, or for a local file or folder a name that follows its content, not its place."""
+    """Return a hub name, or for a local file or folder a name that follows its content, not its place."""
     path = Path(name)
     if not path.exists():
         return name
@@ -86,7 +89,7 @@ def model_identity(name: str) -> str:
 
 
 def photograph(name: str) -> Image.Image:
-    """One that scikit-image ships under CC0 or in the public domain, to calibrate, check or show a model."""
+    """Load a photograph that scikit-image ships under CC0 or in the public domain."""
     import skimage.data
 
     return Image.fromarray(getattr(skimage.data, name)()).convert("RGB")

@@ -41,7 +41,7 @@ class Models:
     """`earlier` has the same settings but for its readers. Those are let go, and the rest are shared."""
 
     def __init__(self, config: Config, earlier: "Models | None" = None) -> None:
-        self._config = config
+        self.config = config
         self._readers: dict[str, Reader] = {}
         self.encoder = Encoder(config.encoder, config.device)
         self.place_encoder = PlaceEncoder(config.palace.place_model, config.device)
@@ -55,17 +55,17 @@ class Models:
 
     @property
     def detector(self) -> Detector:
-        return self._once(open_detector, self._config.detector)
+        return self._once(open_detector, self.config.detector)
 
     def object_finder(self, vocabulary: Sequence[str]) -> ObjectFinder:
-        return self._once(open_object_finder, self._config.palace.detector, tuple(vocabulary))
+        return self._once(open_object_finder, self.config.palace.detector, tuple(vocabulary))
 
     @property
     def transcriber(self) -> Transcriber:
-        return self._once(Transcriber, self._config.tracks.speech_model, self._config.tracks.language)
+        return self._once(Transcriber, self.config.tracks.speech_model, self.config.tracks.language)
 
     def sentence_model(self, is_multilingual: bool) -> str:
-        tracks = self._config.tracks
+        tracks = self.config.tracks
         return tracks.multilingual_model if is_multilingual else str(tracks.meaning_model)
 
     def sentence_encoder(self, is_multilingual: bool) -> SentenceEncoder:
@@ -77,26 +77,26 @@ class Models:
 
     @property
     def reader(self) -> Reader:
-        return self.open(self._config.reader)
+        return self.open(self.config.reader)
 
     def conversation(self) -> Conversation:
-        """A new one, with a reader that is on a server."""
+        """Start a conversation with a reader that is on a server."""
         return Conversation(cast("OpenAiReader", self.reader))
 
     def open(self, config: ReaderConfig) -> Reader:
-        """The reader for any role. Roles with the same settings share one."""
-        check_wanted = partial(_check_current, self._config)
+        """Return the reader for any role. Roles with the same settings share one."""
+        check_wanted = partial(_check_current, self.config)
         check_wanted()
         return self._kept(
-            self._readers, repr(config), lambda: open_reader(config, self._config.device, check_wanted)
+            self._readers, repr(config), lambda: open_reader(config, self.config.device, check_wanted)
         )
 
     def _once(self, open_model: Callable[..., Model], *settings: Any) -> Model:
         key = (open_model, repr(settings))
-        return self._kept(self._opened, key, lambda: open_model(*settings, self._config.device))
+        return self._kept(self._opened, key, lambda: open_model(*settings, self.config.device))
 
     def _kept(self, models: dict[Any, Model], key: Hashable, open_model: Callable[[], Model]) -> Model:
-        """A model that is open already does not wait for one that is loading."""
+        # A model that is open already does not wait for one that is loading.
         if key not in models:
             with self._opening:
                 if key not in models:
@@ -142,7 +142,7 @@ def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], No
 
         return OpenAiReader(config, check_wanted)
     if config.precision == "int8" or (_gains_from_openvino(config) and pick_device(device) == "cpu"):
-        from vidloci.models._reader_openvino import open_converted_reader
+        from vidloci.models._reader_converted import open_converted_reader
 
         if reader := open_converted_reader(config):
             return reader
@@ -153,7 +153,10 @@ def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], No
 
 
 def _gains_from_openvino(config: ReaderConfig) -> bool:
-    """The default reader at its own size. Smaller pictures, as for captions, are read in batches by torch."""
+    """Tell whether this is the default reader at its own size.
+
+    Smaller pictures, as for captions, are read in batches by torch.
+    """
     is_default = config.model == ReaderConfig.model and config.precision == "auto"
     return is_default and config.max_side >= ReaderConfig.max_side
 

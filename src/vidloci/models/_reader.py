@@ -36,7 +36,7 @@ class Reply:
 
     @property
     def said(self) -> str:
-        """The text without a reasoning model's thoughts."""
+        """Return the text without a reasoning model's thoughts."""
         return without_thoughts(self.text)
 
 
@@ -108,7 +108,7 @@ class Draft:
 
 
 def _repeated(tokens: list[int]) -> int:
-    """How many of the last tokens only repeat those before them, if they are enough to be a loop."""
+    """Return how many of the last tokens only repeat those before them, if they are enough to be a loop."""
     for period in range(1, len(tokens) // 2 + 1):
         count = -(-_LEAST_LOOP // period) * period
         if tokens[-count:] == tokens[-count - period : -period] and len(tokens) >= count + period:
@@ -116,8 +116,8 @@ def _repeated(tokens: list[int]) -> int:
     return 0
 
 
-def defused(text: str, control_tokens: Iterable[str]) -> str:
-    """With control tokens broken up, so that a question about "<image>" stays text."""
+def escape_special_tokens(text: str, control_tokens: Iterable[str]) -> str:
+    """Break up control tokens, so that a question about "<image>" stays text."""
     for token in control_tokens:
         if len(token) > 1:
             text = text.replace(token, f"{token[0]} {token[1:]}")
@@ -125,7 +125,7 @@ def defused(text: str, control_tokens: Iterable[str]) -> str:
 
 
 def object_schema(**fields: dict[str, Any]) -> dict[str, Any]:
-    """In the strict form that OpenAI asks for: every field is required, and no other is allowed."""
+    """Make a schema in OpenAI's strict form: every field is required, and no other is allowed."""
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 

@@ -17,7 +17,14 @@ from vidloci.models._encoder_torch import quantize
 from vidloci.models._loading import photograph
 from vidloci.models._openvino import save_compiled, save_exported
 from vidloci.models._reader_local import SmolVlmReader, open_local_reader
-from vidloci.models._reader_openvino import LAYOUT, TABLE, TOKENIZER, Layout, OpenVinoReader, options_for
+from vidloci.models._reader_openvino import (
+    LAYOUT,
+    TABLE,
+    TOKENIZER,
+    OpenVinoReader,
+    PromptLayout,
+    options_for,
+)
 
 _CALIBRATION_PHOTOGRAPHS = ["astronaut", "coffee"]
 _CHECK_PHOTOGRAPH = "cat"
@@ -57,7 +64,7 @@ def convert_reader(config: ReaderConfig, in_eight_bits: bool, folder: Path) -> C
     }
 
 
-def _layout(reference: SmolVlmReader) -> Layout:
+def _layout(reference: SmolVlmReader) -> PromptLayout:
     model, processor = reference.parts
     pictures = processor.image_processor
     side = reference.picture_side
@@ -65,7 +72,7 @@ def _layout(reference: SmolVlmReader) -> Layout:
     places = processor.image_token * processor.image_seq_len
     before_text, ending = reference.chat_text(["\0"], "").split("\0")
     blank = np.zeros((side, side, 3), np.uint8)
-    return Layout(
+    return PromptLayout(
         pictures=EncoderInputs(side, False, list(pictures.image_mean), list(pictures.image_std), False, 0, 0),
         before_text=before_text,
         before_picture=reference.chat_text([blank], "").partition(processor.image_token)[0],
@@ -74,7 +81,7 @@ def _layout(reference: SmolVlmReader) -> Layout:
         picture_id=model.config.image_token_id,
         end_ids=np.atleast_1d(model.generation_config.eos_token_id).tolist(),
         most_tokens=model.config.text_config.max_position_embeddings,
-        turns=model.model.text_model.rotary_emb.inv_freq.tolist(),
+        inv_freq=model.model.text_model.rotary_emb.inv_freq.tolist(),
     )
 
 
@@ -110,19 +117,19 @@ def _language_graph(language: Any, head: torch.nn.Linear) -> openvino.Model:
     group = config.num_attention_heads // shared_heads
     width = language.layers[0].self_attn.head_dim
     embedded = ops.parameter([-1, config.hidden_size], np.float32)
-    turns = ops.parameter([2, -1, width], np.float32)
+    rotations = ops.parameter([2, -1, width], np.float32)
     mask = ops.parameter([-1, -1], np.float32)
     earlier = [
         ops.parameter([1, shared_heads, -1, width], np.float32) for _ in range(2 * len(language.layers))
     ]
-    cosines, sines = ops.split(turns, 0, 2).outputs()
+    cosines, sines = ops.split(rotations, 0, 2).outputs()
     # The heads that share their keys are stacked as further rows, so the keys need not be repeated.
     stacked_mask = ops.tile(mask, [1, 1, group, 1])
 
     def heads(tokens: Any, count: int) -> Any:
         return ops.transpose(ops.reshape(tokens, [1, -1, count, width], False), [0, 2, 1, 3])
 
-    def turned(vectors: Any) -> Any:
+    def apply_rope(vectors: Any) -> Any:
         first, second = ops.split(vectors, 3, 2).outputs()
         across = ops.concat([ops.negative(second), first], 3)
         return ops.multiply(vectors, cosines) + ops.multiply(across, sines)
@@ -132,8 +139,8 @@ def _language_graph(language: Any, head: torch.nn.Linear) -> openvino.Model:
     for layer, keys, values in zip(language.layers, earlier[::2], earlier[1::2], strict=True):
         attention = layer.self_attn
         normed = _normed(tokens, layer.input_layernorm)
-        queries = turned(heads(_linear(normed, attention.q_proj), shared_heads * group))
-        keys = ops.concat([keys, turned(heads(_linear(normed, attention.k_proj), shared_heads))], 2)
+        queries = apply_rope(heads(_linear(normed, attention.q_proj), shared_heads * group))
+        keys = ops.concat([keys, apply_rope(heads(_linear(normed, attention.k_proj), shared_heads))], 2)
         values = ops.concat([values, heads(_linear(normed, attention.v_proj), shared_heads)], 2)
         kept += [keys, values]
         queries = ops.reshape(queries, [1, shared_heads, -1, width], False)
@@ -146,7 +153,7 @@ def _language_graph(language: Any, head: torch.nn.Linear) -> openvino.Model:
         gated = ops.swish(_linear(normed, layer.mlp.gate_proj)) * _linear(normed, layer.mlp.up_proj)
         tokens = tokens + _linear(gated, layer.mlp.down_proj)
     logits = _linear(_normed(ops.gather(tokens, [-1], 0), language.norm), head)
-    return openvino.Model([logits, *kept], [embedded, turns, mask, *earlier])
+    return openvino.Model([logits, *kept], [embedded, rotations, mask, *earlier])
 
 
 def _normed(tokens: Any, norm: Any) -> Any:

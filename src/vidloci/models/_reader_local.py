@@ -27,7 +27,7 @@ from vidloci.core import (
     digest,
     pick_precision,
 )
-from vidloci.models._loading import load_network, load_pretrained, model_identity, own_device, turn_on
+from vidloci.models._loading import device_lock, load_network, load_pretrained, model_identity, own_device
 from vidloci.models._reader import (
     ANSWER_OPENING,
     SHRINK,
@@ -37,7 +37,7 @@ from vidloci.models._reader import (
     Prompt,
     Reader,
     Reply,
-    defused,
+    escape_special_tokens,
     shrink,
     with_opening,
 )
@@ -55,7 +55,7 @@ def open_local_reader(config: ReaderConfig, device: str) -> Reader:
     described = load_pretrained(transformers.AutoConfig.from_pretrained, config.model)
     sees_pictures = type(described) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
     special = {"smolvlm": SmolVlmReader, "idefics3": SmolVlmReader, "blip-2": Blip2Reader}
-    kind = special.get(described.model_type, LocalReader if sees_pictures else TextReader)
+    kind = special.get(described.model_type, LocalReader if sees_pictures else LanguageModelReader)
     device = own_device(device)
     if config.precision == "auto":
         config = replace(config, precision=_precision(device, described.model_type))
@@ -93,7 +93,10 @@ class LocalReader:
         self._chooses_in_words = self._chat_options["enable_thinking"]
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
-        """On a GPU, the calls that arrive while the model is busy are answered as one batch."""
+        """Choose an option.
+
+        On a GPU, the calls that arrive while the model is busy are answered as one batch.
+        """
         answer: Future[Reply | ModelCallError] = Future()
         if self.concurrency == 1:  # in this thread, where Ctrl-C stops it
             answer.set_result(*self.choose_many([(prompt, options)]))
@@ -132,7 +135,7 @@ class LocalReader:
         return self._write_together([[picture, question] for picture in pictures], max_tokens, opening)
 
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
-        """How much the text's tokens attend to each part of the picture, as a square of sums."""
+        """Return how much the text's tokens attend to each part of the picture, as a square of sums."""
         name = self._config.model
         language = self._model.config.get_text_config()
         if not -(depth := language.num_hidden_layers) <= layer < depth:
@@ -155,7 +158,7 @@ class LocalReader:
             return attention.reshape(side, side).cpu().numpy()
 
     def _answer_waiting(self) -> None:
-        """In a thread of its own, so that a caller who has its answer never waits for the next batch."""
+        """Answer in a thread of its own, so that a caller with its answer never waits for the next batch."""
         waiting = [self._waiting.get() for _ in range(self._waiting.qsize())]
         try:
             outcomes = self.choose_many([call for call, _ in waiting])
@@ -241,7 +244,7 @@ class LocalReader:
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if limit and length > limit:
             raise PromptTooLarge(f"{name} reads {limit} tokens and was given {length}; {SHRINK}")
-        with self._lock, turn_on(self._model.device), torch.inference_mode():
+        with self._lock, device_lock(self._model.device), torch.inference_mode():
             try:
                 yield transformers.BatchFeature(dict(inputs)).to(self._model.device, dtype=self._model.dtype)
             except RuntimeError as error:
@@ -262,7 +265,9 @@ class LocalReader:
 
     def chat_text(self, prompt: Prompt, opening: str) -> str:
         control = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
-        chat = self._chat([defused(part, control) if isinstance(part, str) else part for part in prompt])
+        chat = self._chat(
+            [escape_special_tokens(part, control) if isinstance(part, str) else part for part in prompt]
+        )
         # Some templates open a thought whatever they are told, and the answer must not begin inside it.
         chat = _OPEN_THOUGHT.sub("" if self._chooses_in_words else "<think>\n\n</think>\n\n", chat)
         return with_opening(chat, opening)
@@ -281,7 +286,7 @@ class LocalReader:
         return [part for part in prompt if not isinstance(part, str)]
 
 
-class TextReader(LocalReader):
+class LanguageModelReader(LocalReader):
     _architecture = transformers.AutoModelForCausalLM
 
     def _chat(self, prompt: Prompt) -> str:
@@ -330,7 +335,7 @@ class SmolVlmReader(LocalReader):
 
     @property
     def parts(self) -> tuple[Any, Any]:
-        """The network and its processor, for converting."""
+        """Return the network and its processor, for converting."""
         return self._model, self._processor
 
     def _generate(self, inputs: Any, **options: Any) -> None:

@@ -111,7 +111,7 @@ class OpenAiReader:
         return self._map(lambda prompt: self.write(prompt, max_tokens, opening), prompts)
 
     def converse(self, messages: list[Json], tools: list[Json]) -> tuple[Reply, Json]:
-        """The next turn of a `Conversation`, and its message as the server sent it."""
+        """Return the next turn of a `Conversation`, and its message as the server sent it."""
         response = self._request(messages, max(self._config.max_tokens, _LEAST_TOKENS_A_TURN), False, tools)
         return self._reply(response), response.choices[0].message.model_dump(
             exclude_none=True, exclude_unset=True
@@ -121,14 +121,14 @@ class OpenAiReader:
         return [self._part(part) for part in prompt]
 
     def _map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Each thread gets the caller's context, so that it notices when the caller leaves."""
+        # Each thread gets the caller's context, so that it notices when the caller leaves.
         context = copy_context()
         return list(map_ahead(lambda item: context.copy().run(function, item), items, self.concurrency))
 
     def _call(
         self, prompt: Prompt, max_tokens: int, logprobs: bool, schema: Json | None = None
     ) -> tuple[Reply, Token | None]:
-        """The reply, and the server's account of its first token, if it gave one."""
+        """Return the reply, and the server's account of its first token, if it gave one."""
         messages = [{"role": "user", "content": self.content(prompt)}]
         response = self._request(messages, max_tokens, logprobs, schema=schema)
         reply = self._reply(response)
@@ -221,7 +221,7 @@ class OpenAiReader:
 
     @cached_property
     def _ollama_context(self) -> int:
-        """Its OpenAI interface does not tell, but its list of running models does."""
+        """Read Ollama's context length from its list of running models."""
         with suppress(openai.OpenAIError, LookupError, TypeError, ValueError, AttributeError, TimeoutError):
             running = json.loads(self._transport.send("get", str(self._transport.base_url.join("../api/ps"))))
             lengths = {

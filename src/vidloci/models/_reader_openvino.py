@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,13 +20,10 @@ from vidloci.core import (
     PromptTooLarge,
     ReaderConfig,
     Store,
-    cpu_flags,
     digest,
     pick_precision,
     usable_cores,
 )
-from vidloci.models._conversion import Conversion, Cosines
-from vidloci.models._encoder import FAST_INT8_FLAGS
 from vidloci.models._encoder_inputs import EncoderInputs
 from vidloci.models._openvino import Compiled
 from vidloci.models._reader import (
@@ -37,7 +34,7 @@ from vidloci.models._reader import (
     OnWords,
     Prompt,
     Reply,
-    defused,
+    escape_special_tokens,
     with_opening,
 )
 from vidloci.models._replies import LETTERS
@@ -45,13 +42,11 @@ from vidloci.models._replies import LETTERS
 LAYOUT = "layout.json"
 TABLE = "token_embeddings.npy"
 TOKENIZER = "tokenizer.json"
-_RECIPE = 1  # raise it when a change to the conversion changes its files
-_LEAST_COSINE = {"vision": 0.95, "language": 0.98}
 _MOST_AT_ONCE = 512  # tokens. The memory that attention takes grows with this times the prompt's length
 
 
 @dataclass(frozen=True)
-class Layout:
+class PromptLayout:
     """How a prompt becomes tokens, as the model's own processor had it."""
 
     pictures: EncoderInputs
@@ -63,7 +58,7 @@ class Layout:
     picture_id: int
     end_ids: list[int]
     most_tokens: int
-    turns: list[float]
+    inv_freq: list[float]
     """The angle by which each pair of a head's dimensions turns from one token to the next."""
 
 
@@ -72,22 +67,6 @@ def options_for(tower: Literal["vision", "language"]) -> dict[str, Any]:
     # Attention over a thousand patches is half of the vision tower's work, and is not in 8 bits.
     in_bfloat16 = tower == "vision" and pick_precision("cpu") == "bfloat16"
     return options | {"INFERENCE_PRECISION_HINT": "bf16" if in_bfloat16 else "f32"}
-
-
-def open_converted_reader(config: ReaderConfig) -> "OpenVinoReader | None":
-    """None if it cannot be kept, or computes wrongly on this machine."""
-    in_eight_bits = config.precision == "int8" or bool(cpu_flags() & FAST_INT8_FLAGS)
-    versions = (_RECIPE, min(config.max_side, ReaderConfig.max_side))
-    convert = partial(_convert, config, in_eight_bits)
-    precision = "int8" if in_eight_bits else "float32"
-    folder = Conversion("reader", config.model, precision, versions, _LEAST_COSINE, convert).folder()
-    return OpenVinoReader(config, folder) if folder else None
-
-
-def _convert(config: ReaderConfig, in_eight_bits: bool, folder: Path) -> Cosines:
-    from vidloci.models._reader_conversion import convert_reader
-
-    return convert_reader(config, in_eight_bits, folder)
 
 
 class OpenVinoReader:
@@ -99,7 +78,7 @@ class OpenVinoReader:
     def __init__(self, config: ReaderConfig, folder: Path) -> None:
         self._config = config
         described = json.loads((folder / LAYOUT).read_text())
-        self._layout = Layout(**described | {"pictures": EncoderInputs(**described["pictures"])})
+        self._layout = PromptLayout(**described | {"pictures": EncoderInputs(**described["pictures"])})
         with ThreadPoolExecutor(2) as pool:
             towers: list[Literal["vision", "language"]] = ["vision", "language"]
             self._towers = list(
@@ -169,7 +148,10 @@ class OpenVinoReader:
     def embed(self, prompt: Prompt, opening: str) -> Floats:
         """Tokens x width."""
         layout = self._layout
-        parts = [defused(p, self._control_tokens) if isinstance(p, str) else layout.picture for p in prompt]
+        parts = [
+            escape_special_tokens(p, self._control_tokens) if isinstance(p, str) else layout.picture
+            for p in prompt
+        ]
         start = layout.before_text if isinstance(prompt[0], str) else layout.before_picture
         text = with_opening("".join([start, *parts, layout.ending]), opening)
         ids = np.array(self._tokenizer.encode(text, None, False, False).ids)
@@ -191,7 +173,7 @@ class OpenVinoReader:
         return np.frombuffer(saved, np.float16).reshape(-1, self._table.shape[1]).astype(np.float32)
 
     def next_logits(self, embedded: Floats) -> Floats:
-        """Only what follows the start that it shares with the last prompt is computed."""
+        """Compute the next token's logits, reusing the start that the last prompt shares."""
         with self._lock:
             most = min(len(self._read), len(embedded) - 1)
             shared = int((self._read[:most] == embedded[:most]).all(1).cumprod().sum())
@@ -199,10 +181,10 @@ class OpenVinoReader:
             for start in range(shared, len(embedded), _MOST_AT_ONCE):
                 new = embedded[start : start + _MOST_AT_ONCE]
                 places = np.arange(start, start + len(new))
-                angles = np.tile(np.outer(places, self._layout.turns), 2)
-                turns = np.array([np.cos(angles), np.sin(angles)], np.float32)
+                angles = np.tile(np.outer(places, self._layout.inv_freq), 2)
+                rotations = np.array([np.cos(angles), np.sin(angles)], np.float32)
                 mask = np.where(np.arange(places[-1] + 1) <= places[:, None], 0, -1e9).astype(np.float32)
-                logits, *earlier = self._language.infer([new, turns, mask, *earlier], True).to_tuple()
+                logits, *earlier = self._language.infer([new, rotations, mask, *earlier], True).to_tuple()
             self._read = embedded
             self._keys_and_values = earlier
             return logits[0]

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from string import ascii_uppercase as LETTERS
 
-from vidloci.core import parse_literal
+from vidloci.core import object_in
 
 _TAGS = "think|thinking|thought|reasoning|analysis|scratchpad|seed:think"
 _THOUGHTS = re.compile(
@@ -98,7 +98,7 @@ _JSON_KEYS = re.compile(
 
 
 def without_thoughts(reply: str) -> str:
-    """What a reasoning model said once it had finished thinking, which is nothing if it never did."""
+    """Return what a reasoning model said once it had finished thinking, which is nothing if it never did."""
     return _THOUGHTS.sub("", reply).strip()
 
 
@@ -119,14 +119,14 @@ def parse_choice(reply: str, options: Sequence[str]) -> int | None:
 
 
 def _as_letter(found: re.Match[str], options: Sequence[str]) -> str:
-    """In capitals, unless it is a word of an option, as in "vitamin c"."""
+    """Return the letter in capitals, unless it is a word of an option, as in "vitamin c"."""
     ending = " ".join(found.string[: found.end()].casefold().split()[-2:])
     is_word = " " in ending and any(f" {ending} " in _words(option) for option in options)
     return found[0] if is_word else found[0].upper()
 
 
 def _statement(text: str) -> re.Match[str] | None:
-    """Where a reply states its answer, with the letter as group 1."""
+    """Return a pattern for where a reply states its answer, with the letter as group 1."""
     text = _DENIED.sub(" ", text).rstrip()
     for statement in _STATEMENTS:
         if stated := list(statement.finditer(text)):
@@ -157,8 +157,8 @@ def _mentioned(text: str, options: Sequence[str]) -> int | None:
 
 
 def _json_answers(text: str) -> list[str] | None:
-    """The answer fields of a JSON object in the reply. Its other fields are the model's reasons."""
-    if not isinstance(content := parse_literal(text[text.find("{") : text.rfind("}") + 1]), dict):
+    """Return the answer fields of a JSON object in the reply. Its other fields are the model's reasons."""
+    if (content := object_in(text)) is None:
         return None
     fields = {key: value for key, value in content.items() if _JSON_KEYS.fullmatch(str(key))}
     final = [value for key, value in fields.items() if key.lower().startswith("final")]
@@ -186,7 +186,7 @@ def _words(text: str) -> str:
 
 
 def _quoted_option(text: str, options: Sequence[str]) -> int | None:
-    """The one option whose words are in the reply, unless the reply denies something."""
+    """Return the one option whose words are in the reply, unless the reply denies something."""
     said, wordings = _words(text), [_words(option) for option in options]
     quoted = [n for n, words in enumerate(wordings) if words.strip() and words in said]
     quoted = [n for n in quoted if not any(n != other and wordings[n] in wordings[other] for other in quoted)]

@@ -42,7 +42,7 @@ _BATCH = 16
 
 
 def _utterances(span: Span, voiced: list[Span]) -> list[Span]:
-    """What is voiced of a span, parted at its long pauses."""
+    """Return what is voiced of a span, parted at its long pauses."""
     utterances: list[Span] = []
     for voiced_from_s, voiced_until_s in voiced:
         start_s, end_s = max(span[0], voiced_from_s), min(span[1], voiced_until_s)

@@ -28,7 +28,7 @@ class TextBox:
 
     @property
     def size(self) -> tuple[float, float]:
-        """The line's own length and height."""
+        """Return the line's own length and height."""
         length, height = np.linalg.norm(self.corners[[1, 3]] - self.corners[0], axis=1)
         return length, height
 
@@ -39,7 +39,7 @@ class TextBox:
 
     @property
     def area(self) -> tuple[slice, slice]:
-        """The rows and the columns that it reaches."""
+        """Return the rows and the columns that it reaches."""
         left, top = self.corners.min(0).round().astype(int)
         right, bottom = self.corners.max(0).round().astype(int)
         return slice(top, bottom), slice(left, right)
@@ -108,7 +108,7 @@ class TextReader:
         return text.strip() if doubt <= _MOST_DOUBT else ""
 
     def _run(self, network: Any, pixels: Pixels, size: list[int]) -> Floats:
-        """Both networks take blue, green and red planes, from -1 to 1."""
+        # Both networks take blue, green and red planes, from -1 to 1.
         import cv2
 
         method = cv2.INTER_AREA if size[1] < pixels.shape[0] / 2 else cv2.INTER_LINEAR

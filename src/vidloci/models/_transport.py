@@ -82,6 +82,6 @@ async def _read_within_limit(response: httpx2.Response) -> None:
 
 
 async def _stop_hopeless_retries(response: httpx2.Response) -> None:
-    """The client tries every 429 again, but waiting neither shrinks a request nor adds credit."""
+    # The client tries every 429 again, but waiting neither shrinks a request nor adds credit.
     if response.status_code == 429 and re.search(b"too large|insufficient_quota", response.content, re.I):
         response.headers["x-should-retry"] = "false"

@@ -19,7 +19,7 @@ from transformers import AutoTokenizer, CLIPTextModelWithProjection
 
 from vidloci.core import DetectorConfig, Pixels, VidlociError, cache_folder, first_line, usable_cores
 from vidloci.models._detector import Box, Detections, best_boxes, to_corners
-from vidloci.models._loading import load_network, load_pretrained, own_device, turn_on
+from vidloci.models._loading import device_lock, load_network, load_pretrained, own_device
 
 _STRIDE = 32
 _LONGEST_SIDE = 1280
@@ -46,7 +46,7 @@ class YoloWorldDetector:
         scale = min(1, _LONGEST_SIDE / max(image.size))
         size = [max(1, round(side * scale / _STRIDE)) * _STRIDE for side in image.size]
         pixels = _to_tensor(image.resize(size))
-        with self._detecting, turn_on(self._device):
+        with self._detecting, device_lock(self._device):
             tokens = self._tokenizer(list(names), padding=True, truncation=True, return_tensors="pt")
             texts = functional.normalize(self._text(**tokens.to(self._device)).text_embeds, dim=-1)
             self.network.model[-1].nc = len(names)
@@ -68,7 +68,7 @@ class RtDetrFinder:
 
     def find(self, picture: Pixels) -> list[Box]:
         pixels = _to_tensor(Image.fromarray(picture).resize((_RT_DETR_SIDE, _RT_DETR_SIDE)))
-        with turn_on(self._device), torch.inference_mode():
+        with device_lock(self._device), torch.inference_mode():
             rows = self._network(pixels.to(self._device))[0][0].cpu().numpy()
         rows = rows[rows[:, 4] >= _RT_DETR_LEAST]
         names = [self._network.names[int(label)] for label in rows[:, 5]]
@@ -112,7 +112,7 @@ def import_tamed(module: str) -> Any:
 
 
 def _load(weights: Path, head: str, setting: str, device: str) -> Any:
-    """The head says what a network is, since an RT-DETR may be saved as a plain `DetectionModel`."""
+    # The head says what a network is, since an RT-DETR may be saved as a plain `DetectionModel`.
     if not weights.is_file():
         raise VidlociError(f"{setting}={weights}: no such file; download the weights from ultralytics first")
     tasks = import_tamed("ultralytics.nn.tasks")
@@ -123,5 +123,5 @@ def _load(weights: Path, head: str, setting: str, device: str) -> Any:
     found = type(network.model[-1]).__name__
     if found != head:
         raise VidlociError(f"{setting}={weights}: its head is {found}, not {head}")
-    with turn_on(device):
+    with device_lock(device):
         return network.float().to(device).eval().requires_grad_(False)

@@ -24,7 +24,7 @@ def packed(graph: Graph) -> str:
 
 
 def as_mapped(graph: Graph) -> Graph | None:
-    """None if the file has no copy, as those of version 0.1.0 have not, or if the copy is damaged."""
+    """Return the graph as it was mapped, or None if the file's copy of that is missing or damaged."""
     try:
         content = zlib.decompressobj().decompress(
             base64.b64decode(graph.as_mapped or ""), _MOST_UNPACKED_BYTES
@@ -34,7 +34,7 @@ def as_mapped(graph: Graph) -> Graph | None:
         return None
 
 
-def settled(graph: AnyGraph) -> AnyGraph:
+def apply_edits(graph: AnyGraph) -> AnyGraph:
     """Carries a thing's new name, its deletion, and each `same_as` through the rest of the graph."""
     if mapped := as_mapped(graph):
         names: dict[Id | None, str] = {thing.id: thing.name for thing in graph.objects}
@@ -56,8 +56,8 @@ def is_corrected(graph: Graph, mapped: Graph) -> bool:
     return graph.model_dump(exclude={"as_mapped"}) != mapped.model_dump(exclude={"as_mapped"})
 
 
-def carried(corrected: Graph, mapped: Graph, fresh: AnyGraph) -> tuple[AnyGraph, AnyGraph]:
-    """The fresh graph with the corrections, and with what they corrected, so that they stay corrections.
+def three_way_merge(corrected: Graph, mapped: Graph, fresh: AnyGraph) -> tuple[AnyGraph, AnyGraph]:
+    """Give the fresh graph the corrections, and what they corrected, so that they stay corrections.
 
     Whatever the user changed stays as the user has it, and takes the place of its fresh counterpart.
     """
@@ -107,7 +107,7 @@ def _changed(node: Any, **fields: Any) -> Any:
 
 
 def _targets(nodes: Sequence[Thing] | Sequence[Zone], kind: str) -> dict[Id, Id]:
-    """For each node that has a `same_as`, the id of the one that it joins."""
+    """Map each node that has a `same_as` to the id of the one that it joins."""
     staying = {node.id for node in nodes if node.same_as is None}
     for n, target in enumerate([node.same_as for node in nodes]):
         if target is not None and target not in staying:
@@ -165,7 +165,7 @@ def with_each_claim(graph: AnyGraph, change: Callable[[Any], Any]) -> AnyGraph:
 
 
 def _with_thing_ids(graph: AnyGraph, new_ids: Mapping[Any, Id | None]) -> AnyGraph:
-    """A relation to a thing whose new id is None is dropped."""
+    # A relation to a thing whose new id is None is dropped.
 
     def renumbered(thing: Thing) -> Thing:
         sightings = []
@@ -186,7 +186,7 @@ def _with_thing_ids(graph: AnyGraph, new_ids: Mapping[Any, Id | None]) -> AnyGra
 
 
 def _thing_ids(graph: Graph) -> list[Id | None]:
-    """None stands for the interactions that name no id."""
+    # None stands for the interactions that name no id.
     return list(
         dict.fromkeys(
             [*(each.id for each in graph.objects), *(each.object_id for each in graph.interactions)]
@@ -233,7 +233,7 @@ def _unused_ids(
 
 
 def _new_names(corrected: Graph, mapped: Graph, fresh: Graph) -> dict[str, dict[Id, str]] | None:
-    """The user's names for the fresh rooms and zones.
+    """Return the user's names for the fresh rooms and zones.
 
     None if the user's places must stay whole, since more than names changed, or a name fits no one place.
     """
@@ -277,7 +277,7 @@ def _is_same_place(visits: Sequence[Span], others: Sequence[Span]) -> bool:
 
 
 def _rezoned(graph: AnyGraph, places: Graph) -> AnyGraph:
-    """Each claim goes to the zone of `places` that holds most of its time, or goes with a deleted zone."""
+    """Move each claim to the zone of `places` that holds most of its time, or drop it with its zone."""
     if [(zone.id, zone.visits) for zone in graph.zones] == [(zone.id, zone.visits) for zone in places.zones]:
         return graph
 

@@ -3,7 +3,7 @@
 from typing import Any, Literal, TypeAlias
 
 from vidloci.core import VidlociError
-from vidloci.palace._corrections import settled, with_each_claim
+from vidloci.palace._corrections import apply_edits, with_each_claim
 from vidloci.palace._graph import Edge, Id
 from vidloci.palace._palace import Palace
 
@@ -32,7 +32,7 @@ def merged(palace: Palace, kind: Kind, key: str, into: str) -> Palace:
     going = _place_id(palace, kind, key)
     staying = _place_id(palace, kind, into)
     if kind == "zone":
-        return _without_empty_rooms(settled(_with_place_changed(palace, kind, going, same_as=staying)))
+        return _without_empty_rooms(apply_edits(_with_place_changed(palace, kind, going, same_as=staying)))
     zones = tuple(_changed(each, room=staying) if each.room == going else each for each in palace.zones)
     edges: dict[tuple[Id, Id], Edge] = {}
     for edge in palace.room_edges:
@@ -43,7 +43,7 @@ def merged(palace: Palace, kind: Kind, key: str, into: str) -> Palace:
 
 
 def without(palace: Palace, kind: Kind, key: str) -> Palace:
-    """A room takes its zones with it, and a zone whatever happened in it."""
+    """Delete a node. A room takes its zones with it, and a zone whatever happened in it."""
     if kind == "thing":
         return _without_thing(palace, key)
     going = _place_id(palace, kind, key)
@@ -59,7 +59,7 @@ def _with_things_merged(palace: Palace, name: str, into: str) -> Palace:
     going = {thing.id for thing in palace.objects if thing.name == name}
     palace = renamed(palace, "thing", name, into)
     things = tuple(_changed(each, same_as=staying) if each.id in going else each for each in palace.objects)
-    return _checked(settled(_changed(palace, objects=things)))
+    return _checked(apply_edits(_changed(palace, objects=things)))
 
 
 def _without_thing(palace: Palace, name: str) -> Palace:

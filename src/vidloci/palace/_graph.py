@@ -181,11 +181,11 @@ class Graph(_Frozen):
         return self
 
     def recording_at(self, time_s: float) -> Part | None:
-        """Which of the `recordings` holds that time. None in the palace of one video."""
+        """Return the one of the `recordings` that holds that time, or None in the palace of one video."""
         return next((part for part in reversed(self.recordings) if part.start_s <= time_s), None)
 
     def _references(self) -> Iterator[tuple[str, Id, str]]:
-        """Each field that holds another node's id, that id, and the list that must have it."""
+        """Return each field that holds another node's id, that id, and the list that must have it."""
         for n, zone in enumerate(self.zones):
             yield f"zones[{n}].room", zone.room, "rooms"
         # An interaction's object_id only groups interactions, so it need not be in `objects`.

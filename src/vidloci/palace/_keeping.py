@@ -13,6 +13,7 @@ from vidloci.core import VidlociError, digest
 from vidloci.palace._palace import Palace
 
 PALACE_ENDING = ".palace.json"
+_TOGETHER = "together"
 
 
 def palaces_root() -> Path:
@@ -25,8 +26,18 @@ def palaces_folder(videos: Path) -> Path:
     return palaces_root() / f"{root.name[:40]}-{digest(root)[:12]}"
 
 
+def palace_id(source: str, is_folder: bool) -> str:
+    """Give the id of the palace of a recording, or of a subfolder that is mapped as one place."""
+    return f"{PurePosixPath(source, _TOGETHER) if is_folder else source}{PALACE_ENDING}"
+
+
+def source_of(palace_id: str) -> str:
+    path = PurePosixPath(palace_id.removesuffix(PALACE_ENDING))
+    return str(path.parent if path.name == _TOGETHER else path)
+
+
 def palace_files(place: Path) -> dict[str, Path]:
-    """By id."""
+    """Return the palaces' files by id."""
     return {file.relative_to(place).as_posix(): file for file in sorted(place.rglob(f"*{PALACE_ENDING}"))}
 
 
@@ -38,7 +49,7 @@ def videos_of(palace_id: str, palace: Palace) -> list[str]:
 def palaces_by_video(
     place: Path, load: Callable[[Path], Palace] = Palace.load
 ) -> dict[str, tuple[str, Palace]]:
-    """For each video, the last changed of the palaces that hold it: its id, and that video's part of it."""
+    """Map each video to the id of the last changed palace that holds it, and to its part of that."""
     found: dict[str, tuple[str, Palace]] = {}
     for name, file in sorted(palace_files(place).items(), key=lambda each: each[1].stat().st_mtime_ns):
         with suppress(VidlociError):  # the app's page for it says what is wrong

@@ -41,7 +41,7 @@ def zone_called(graph: Graph, name: str) -> Zone | None:
 
 
 def find_zone(graph: Graph, name: str) -> Zone:
-    """By its id, its name or its room's, or else the zone in which an object of that name was last seen."""
+    """Find a zone by its id, its name or its room's, or else by where a thing of that name was last seen."""
     if zones := [zone for zone in graph.zones if str(zone.id) == name] or _zones_of(graph, name):
         return zones[0]
     if seen := last_seen(graph, name):
@@ -50,7 +50,7 @@ def find_zone(graph: Graph, name: str) -> Zone:
 
 
 def first_time_s(graph: Graph, name: str) -> float:
-    """When it was first handled or visited, or else first seen."""
+    """Return when a thing was first handled or visited, or else first seen."""
     handled = [each.start_s for each in _handlings(graph, name)]
     visited = [start_s for zone in _zones_of(graph, name) for start_s, _ in zone.visits]
     seen = [each.start_s for thing in _named(graph.objects, name) for each in thing.sightings]
@@ -64,7 +64,7 @@ def last_seen(graph: Graph, name: str) -> LastSeen | None:
 
 
 def mentioned(nodes: Sequence[Named], text: str) -> list[Named]:
-    """The nodes that a description names, in full or as "the pan" names a frying pan."""
+    """Return the nodes that a description names, in full or as "the pan" names a frying pan."""
     said = " ".join(["", *_stems(text), ""])
     in_full = [node for node in nodes if _is_said(_stems(_kind(node)), said)]
     other_nouns = set(map(_noun, nodes)) - set(map(_noun, in_full))
@@ -95,7 +95,7 @@ def _handlings(graph: Graph, name: str) -> list[Interaction]:
 
 
 def _zones_of(graph: Graph, name: str) -> list[Zone]:
-    """Those of that name, or else a room's, with the busiest first."""
+    """Return the zones of that name, or else a room's, with the busiest first."""
     rooms = {room.id for room in _named(graph.rooms, name)}
     if not rooms or zone_called(graph, name):
         return _named(graph.zones, name)
@@ -104,7 +104,10 @@ def _zones_of(graph: Graph, name: str) -> list[Zone]:
 
 
 def _named(nodes: Sequence[Named], name: str) -> list[Named]:
-    """The nodes called that. Failing those, in the other number; or else narrower kinds, as of "pan"."""
+    """Return the nodes called that.
+
+    Failing those, in the other number; or else narrower kinds, as of "pan".
+    """
     for form in (words_of, _stems):
         wanted = form(bare(name))
         if exact := [node for node in nodes if form(_name(node)) == wanted]:
@@ -114,7 +117,7 @@ def _named(nodes: Sequence[Named], name: str) -> list[Named]:
 
 
 def _is_said(words: list[str], said: str) -> bool:
-    """A name such as "can" is also a small word of English, and counts only as "the can"."""
+    # A name such as "can" is also a small word of English, and counts only as "the can".
     article = "" if content_words(" ".join(words)) else f" {DETERMINER}"
     return bool(words and re.search(rf"{article} {' '.join(words)} ", said))
 
@@ -124,7 +127,7 @@ def _name(node: Named) -> str:
 
 
 def _kind(node: Named) -> str:
-    """Its name, without what tells a zone from others like it."""
+    """Return its name, without what tells a zone from others like it."""
     return _name(node).split(" by the ")[0].rstrip(" 0123456789")
 
 

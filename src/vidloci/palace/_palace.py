@@ -19,7 +19,14 @@ from vidloci.core import (
     read_versioned_json,
     write_json,
 )
-from vidloci.palace._corrections import as_mapped, carried, is_corrected, packed, settled, with_each_claim
+from vidloci.palace._corrections import (
+    apply_edits,
+    as_mapped,
+    is_corrected,
+    packed,
+    three_way_merge,
+    with_each_claim,
+)
 from vidloci.palace._graph import UNSETTLED, Edge, Graph, Sighting, Thing, Zone
 from vidloci.palace._locking import locked
 from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
@@ -56,7 +63,7 @@ class Palace(Graph):
         """
         try:
             written = cls.model_validate(read_versioned_json(Path(path), 1), context=UNSETTLED)
-            return cls.model_validate(settled(written).model_dump())
+            return cls.model_validate(apply_edits(written).model_dump())
         except ValidationError as error:
             first = error.errors()[0]
             steps = [step for step in first["loc"] if step not in ("str", "int")]  # the arms of an id's type
@@ -92,7 +99,7 @@ class Palace(Graph):
         return sorted(names, key=lambda name: first_time_s(self, name))
 
     def last_seen(self, name: str) -> LastSeen | None:
-        """Where and when an object was last seen or handled, and beside what. None if it never was.
+        """Tell where and when an object was last seen or handled, and beside what, or return None.
 
         Example:
             >>> seen = vidloci.Palace.load("palace.json").last_seen("my keys")
@@ -102,7 +109,7 @@ class Palace(Graph):
         return last_seen(self, name)
 
     def between(self, first: str, second: str) -> list[Zone] | None:
-        """The zones between two others, by position or else on the route. None if neither is known.
+        """Return the zones between two others, by position or else on the route, or None if unknown.
 
         Raises:
             VidlociError: If the graph lacks either zone.
@@ -126,7 +133,7 @@ class Palace(Graph):
         return sorted(filter(is_on_the_way, self.zones), key=lambda zone: _apart(start, zone))
 
     def route(self, start: str, end: str) -> list[Edge] | None:
-        """The fewest edges from one zone to another. None if the camera never linked them.
+        """Return the fewest edges from one zone to another, or None if the camera never linked them.
 
         Raises:
             VidlociError: If the graph lacks either zone.
@@ -151,7 +158,7 @@ class Palace(Graph):
         return [edges[step] for step in pairwise(stops)]
 
     def with_sighting(self, name: str, time_s: float) -> "Palace":
-        """A copy in which the object of that name was seen at that time, in the zone then visited.
+        """Return a copy in which the object of that name was seen at that time, in the zone then visited.
 
         Raises:
             VidlociError: If the palace has no visits.
@@ -176,7 +183,7 @@ class Palace(Graph):
         return self.model_copy(update={"objects": tuple(things.values())})
 
     def of_recording(self, video: str) -> "Palace":
-        """The part of a palace of several `recordings` that lies in one, on that video's own clock.
+        """Return the part of a palace of several `recordings` that lies in one, on that video's own clock.
 
         Args:
             video: Its path in the folder that was mapped.
@@ -248,10 +255,10 @@ class Palace(Graph):
         return graph
 
     def _zone_at(self, time_s: float) -> Zone:
-        """The zone visited then, or else nearest to then."""
+        """Return the zone visited then, or else nearest to then."""
 
         def remoteness(visit: tuple[Zone, float, float]) -> tuple[float, bool, float]:
-            """Of visits as near as each other, the latest to have begun is best."""
+            # Of visits as near as each other, the latest to have begun is best.
             _, start_s, end_s = visit
             return max(0, start_s - time_s, time_s - end_s), start_s > time_s, -start_s
 
@@ -261,8 +268,8 @@ class Palace(Graph):
         return min(visits, key=remoteness)[0]
 
 
-def sealed(palace: Palace) -> Palace:
-    """With the checksum and the copy by which corrections are told from what was mapped."""
+def with_checksum(palace: Palace) -> Palace:
+    """Add the checksum and the copy by which corrections are told from what was mapped."""
     palace = palace.model_copy(update={"checksum": _checksum(palace)})
     return palace.model_copy(update={"as_mapped": packed(palace)})
 
@@ -292,8 +299,8 @@ def _with_corrections(fresh: Palace, path: Path) -> Palace:
         return fresh
     if (mapped.duration_s, mapped.recordings) != (fresh.duration_s, fresh.recordings):
         raise WouldBeLost(f"{path}: its corrections are to a video of another length; {_ADVICE}")
-    result, uncorrected = carried(corrected, mapped, fresh)
-    seal = sealed(uncorrected)
+    result, uncorrected = three_way_merge(corrected, mapped, fresh)
+    seal = with_checksum(uncorrected)
     log.info("Kept the corrections of %s", path)
     return result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
 

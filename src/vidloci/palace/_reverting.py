@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vidloci.palace._corrections import as_mapped, carried
+from vidloci.palace._corrections import as_mapped, three_way_merge
 from vidloci.palace._palace import Palace
 
 _SEAL = {"checksum", "as_mapped"}
@@ -32,7 +32,7 @@ def _remapped(earlier: Palace, now: Palace) -> Palace:
     earlier_mapping = as_mapped(earlier)
     if earlier_mapping is None:  # another palace once had this file's name
         return now
-    return Palace.model_validate(carried(earlier, earlier_mapping, mapping)[0].model_dump())
+    return Palace.model_validate(three_way_merge(earlier, earlier_mapping, mapping)[0].model_dump())
 
 
 def _merged(now: Any, after: Any, before: Any) -> Any:

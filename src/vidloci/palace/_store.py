@@ -29,7 +29,9 @@ class PalaceStore:
         self.place = place
         self._load = lru_cache(256)(lambda file, stamp: Palace.load(file))
         self._by_video = lru_cache(1)(lambda revision: palaces_by_video(place, self._read))
-        if place.is_relative_to(palaces_root()):  # files from earlier releases are readable by all
+        if (
+            place.is_relative_to(palaces_root()) and place.exists()
+        ):  # files from earlier releases are readable by all
             make_private(palaces_root())
 
     def revision(self) -> str:

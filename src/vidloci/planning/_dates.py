@@ -85,7 +85,7 @@ class TimeInWords:
 
 
 def period_between(since: str | date | None, until: str | date | None) -> Period | None:
-    """Both ends count, so a date alone stands for the whole of its day."""
+    """Make a period in which both ends count, so a date alone stands for the whole of its day."""
     if since is None and until is None:
         return None
     first = None if since is None else _bound("--since", since, time.min)
@@ -125,7 +125,7 @@ def _plain(words: str) -> str:
 
 
 def _periods(words: str, today: date) -> tuple[Period, ...]:
-    """A phrase is one time, an open range, or two times. Any other raises a `ValueError`."""
+    """Read a phrase as one time, an open range, or two times. Any other raises a `ValueError`."""
     with suppress(ValueError):
         spans = _spans(words, today)
         margin = _AROUND if spans[0][0] == spans[0][1] else timedelta()
@@ -174,7 +174,10 @@ def _between(first: "_When", last: "_When") -> list[_Span]:
 
 
 def _latest(spans: list[_Span], kinds: set[str], today: date) -> list[_Span]:
-    """A month may be that of any year, the latest first. A weekday is only ever the latest."""
+    """List a period's readings.
+
+    A month may be that of any year, the latest first. A weekday is only ever the latest.
+    """
     begun = [span for span in reversed(spans) if "fixed" in kinds or span[0].date() <= today]
     return begun if "month" in kinds and "fixed" not in kinds else begun[:1]
 
@@ -234,7 +237,10 @@ class _When:
                 raise ValueError(term[0])
 
     def _read_name(self, name: str, which: str | None) -> None:
-        """The last March is the latest that has ended, and this March is the latest that has begun."""
+        """Read a named time.
+
+        The last March is the latest that has ended, and this March is the latest that has begun.
+        """
         if name == "weekend":
             self._keep("weekday", lambda day: day.weekday() >= _WEEKDAYS.index("sat"))
         elif name[:3] in _WEEKDAYS:

@@ -13,7 +13,7 @@ _NAMES_OF_SMALL_WORDS = {"can", "can opener", "watering can", "picture frame"}
 
 
 def _is_a_name(text: str) -> bool:
-    """Such as "the cutting board", and not "the man going", "washing the cup" or "the cup at the start"."""
+    """Tell a name such as "the cutting board" from "the man going" or "the cup at the start"."""
     name = bare(text)
     if name in _NAMES_OF_SMALL_WORDS:
         return True
@@ -23,7 +23,7 @@ def _is_a_name(text: str) -> bool:
 
 
 def thing_shown(text: str, grounding: Grounding) -> str | None:
-    """All of "a sheet of paper", the mug of "whose is the mug?", and nothing of "why do they laugh?"."""
+    """Take all of "a sheet of paper", the mug of "whose is the mug?", and nothing of "why do they laugh?"."""
     if grounding.relation not in (None, "nth"):  # the best frame then shows a time, not a thing
         return None
     if _is_a_name(text):

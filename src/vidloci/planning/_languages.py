@@ -83,7 +83,7 @@ _LONGEST = 300  # characters. These are short questions' frames, and the pattern
 
 
 def in_english(question: str) -> str | None:
-    """None unless it is in one of the three languages."""
+    """Translate a question, or return None unless it is in one of the three languages."""
     for sign, rewrites in _LANGUAGES if len(question) <= _LONGEST else ():
         if re.search(sign, question, re.I):
             text = bare = question.strip("¿?\uff1f\u3002. ")

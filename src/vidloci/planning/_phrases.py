@@ -66,14 +66,24 @@ _WHO_DID = re.compile(
 _LEFT_HANGING = re.compile(
     r"(?:(?:^|\s+)(?:for|take|last|happen|appear|do|go on|cost|I))+$|\s+(?:on|in)$(?<!put on)", re.I
 )
+# These say where to look, and are not themselves said or written.
+_FRAMING = re.compile(
+    r"\b(?:(?:the )?(?:speaker|presenter|narrator|lecturer|teacher) )?"
+    r"\b(?:says?|said|tells?|told|talk(?:s|ed|ing)? about|mention(?:s|ed)?|explain(?:s|ed)?|discuss(?:es|ed)?"
+    r"|written|shown|visible|displayed|appears?|on (?:the )?screen|(?:in )?th(?:e|is) video"
+    r"|(?:the|an?) (?:slide|sign|label|words?|text)(?: that| which)?)\b",
+    re.I,
+)
 
 
-def query_for(text: str) -> Query:
-    """A question reads more like a caption without its opening words."""
+def query_for(text: str, quoted: str = "") -> Query:
+    """Make a query of a description or a question, which reads like a caption without its opening words."""
     text = text.strip(" ,")
     if text.endswith("?"):
         text = described(text) or text
-    return Query(shortened(text), object_phrases(text) or (text,))
+    words = quoted or shortened(text)
+    unframed = " ".join(_FRAMING.sub("", words).split())
+    return Query(shortened(text), object_phrases(text) or (text,), quoted=quoted, words=unframed or words)
 
 
 def described(question: str) -> str:
@@ -96,7 +106,7 @@ def shortened(text: str) -> str:
 
 
 def things_in(text: str) -> tuple[str, ...]:
-    """Such as "plate" and "blue bowl", in order. Nothing that the sentence only asks for is among them."""
+    """List the things that are named, such as "blue bowl", but none that the sentence only asks for."""
     words = re.findall(r"[^\W_]+(?:-[^\W_]+)*|[^\w\s]", re.sub(r"'s\b", " the", text.lower()))
     names = []
     for place in range(len(words)):
@@ -121,13 +131,13 @@ def is_verb(word: str) -> bool:
 
 
 def _without_its_verb(subject: list[str], rest: list[str]) -> list[str]:
-    """In "did the dog chase it?", the last word must be the verb, though no list has it."""
+    # In "did the dog chase it?", the last word must be the verb, though no list has it.
     verb_comes_later = rest and (is_verb(rest[0]) or rest[0] in ("in", "with", "on"))
     return subject if verb_comes_later or len(subject) < 2 else subject[:-1]
 
 
 def _is_a_thing(name: list[str]) -> bool:
-    """A "red top" is one and "the top" is not. Nor is "the red", though "the orange" is."""
+    """Tell a thing: a "red top" is one and "the top" is not. Nor is "the red", though "the orange" is."""
     noun = name[-1].removesuffix("s")
     if len(name) > 1 and noun in ("top", "screen", "frame"):
         return True
@@ -135,7 +145,7 @@ def _is_a_thing(name: list[str]) -> bool:
 
 
 def _may_start_a_name(words: list[str], place: int) -> bool:
-    """After "the", or as the bare object of "did I add", "after chopping" or "a cup of"."""
+    # After "the", or as the bare object of "did I add", "after chopping" or "a cup of".
     before = words[max(0, place - 3) : place]
     if not before or words[place] in _DETERMINERS:
         return False

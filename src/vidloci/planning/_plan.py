@@ -1,9 +1,11 @@
 """A question, understood once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from pathlib import Path
 
-from vidloci.core import Grounding, Pictures, Query, terms
+from vidloci.core import Grounding, Note, Period, Pictures, Query, Span, Track, TracksConfig, terms
 from vidloci.planning._timing import Window
 
 # A question can be about all of a palace's zones, or all the ways between them, and name none of them.
@@ -11,7 +13,7 @@ ABOUT_ZONES = terms("room place zone area go went visit visited spend spent")
 ABOUT_WAYS = terms("way route")
 
 
-class Wanted(Enum):
+class AnswerType(Enum):
     """The kind of answer. The values explain them to a language model that writes a plan."""
 
     DESCRIPTION = "anything else that must be read from the frames or the words"
@@ -35,6 +37,7 @@ class Wanted(Enum):
     ORDER = "the order of several events"
     IS_BEFORE = "whether one event is before or after another"
     VIDEO = "which recording shows something"
+    RECORDINGS = "how many recordings there are"
     SUMMARY = "an outline of the whole video"
 
 
@@ -89,12 +92,34 @@ class PlaceComparison:
 
 @dataclass(frozen=True)
 class Plan:
+    """Says what to look for, where, when, and what kind of answer is wanted."""
+
     question: str
+    """As a reader is asked it: written out in full, and without the words that named the period."""
     options: tuple[str, ...]
     grounding: Grounding
     """What a search looks for."""
     steering: Grounding
     """The same, for a graph, which can also place a statement in time: "the mug I used after the sink"."""
+    literal: Query
+    """The whole question as a description, for the papers' methods, which read no "before" or "last"."""
+    in_full: str = ""
+    """The question with its period, and with what a follow-up's "it" and "then" stand for."""
+    given_objects: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())
+    """The targets and the cues, for `grounding=given`."""
+
+    # Where and when
+    recording: Path | None = None
+    """The only video to look in: a collection's one, the caller's choice, or that of the earlier turn."""
+    period: Period | None = None
+    spans: Mapping[Path, Span] | None = None
+    """With a period, the part of each video that lies in it."""
+    window: Window | None = None
+    forced_tracks: tuple[Track, ...] | None = None
+    """The tracks to make first, if the caller has chosen them."""
+    notes: tuple[Note, ...] = ()
+
+    # What kind of answer
     needs_graph: bool = False
     """Whether frames alone cannot answer it."""
     graph_query: GraphQuery | None = None
@@ -107,14 +132,13 @@ class Plan:
     pictures: Pictures | None = None
     may_be_said: bool = True
     """False if it is plainly about what can be seen."""
-    wanted: Wanted = Wanted.DESCRIPTION
+    answer_type: AnswerType = AnswerType.DESCRIPTION
     things: tuple[str, ...] = ()
     """What the question takes for granted. If one of them is not there, it has no answer."""
     names: tuple[str, ...] = ()
     """Its words that have a capital inside a sentence, such as "Kotlin"."""
     events: tuple[Event, ...] = ()
     """Those to find one by one: the alternatives of "which came first", or the scenes in the options."""
-    window: Window | None = None
     about_a_frame: str = ""
     """The question as it is put about the frame that was found, without the words that served to find it."""
     reply_opening: str = ""
@@ -129,10 +153,19 @@ class Plan:
     """Whether it asks about being at a place, and not about doing something there."""
     needs_speech: bool = False
     is_english: bool = True
+    counts_those_with: bool = False
+    """For `RECORDINGS`: whether only those that show something count."""
+
+    def tracks_needed(self, unheard_s: float, config: TracksConfig) -> set[Track]:
+        """Give those that the question names, and speech if it may help and will not take long."""
+        if self.forced_tracks is not None:
+            return set(self.forced_tracks)
+        is_worth_hearing = self.may_be_said and unheard_s <= config.auto_speech_s
+        return {*self.grounding.tracks, "speech"} if is_worth_hearing else set(self.grounding.tracks)
 
     @property
     def keywords(self) -> set[str]:
-        """What to look up in a palace."""
+        """Return what to look up in a palace."""
         return terms(self.question)
 
     @property

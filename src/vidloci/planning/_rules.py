@@ -2,9 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
-from vidloci.core import DETERMINER, Grounding, Query, Request, Track, content_words
+from vidloci.core import DETERMINER, Grounding, Query, Track, content_words
+from vidloci.planning._answer_types import (
+    answer_type_of,
+    compared,
+    counts_all_recordings,
+    final_state,
+    scenes_in,
+    steps_in,
+)
 from vidloci.planning._graph_rules import (
     compares_things,
     graph_query_of,
@@ -15,10 +22,9 @@ from vidloci.planning._graph_rules import (
 )
 from vidloci.planning._languages import in_english
 from vidloci.planning._phrases import AUXILIARY, PERSON, as_event, described, is_verb, query_for, things_in
-from vidloci.planning._plan import Plan, Wanted
+from vidloci.planning._plan import AnswerType, Plan
 from vidloci.planning._timing import take_anchor, take_ordinal, take_window
-from vidloci.planning._wanted import compared, final_state, scenes_in, steps_in, wanted_by
-from vidloci.planning._wording import plain, with_names
+from vidloci.planning._wording import is_question, plain, with_names
 
 _LONGEST = 1500  # characters. Of a longer question, the rules read the end
 _MOST_THINGS = 3
@@ -72,7 +78,6 @@ _A_VISIT = re.compile(
     r"(?:(?:spend |stay |stand |be )?(?:at|in|by)|(?:go|went|come|return)(?: back)? to|visit) ", re.I
 )
 _IN_THE_VIDEO = re.compile(r"^in (?:the|this) video, ", re.I)
-_AN_ORDER = re.compile(r"(?:describe|explain|tell|name|list|read|count|say)\b", re.I)
 _A_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w{2,}")
 _MARK = "\u2063subtitled\u2063"  # stands for a quotation while the sentence is taken apart
 _MAIN_CLAUSE = re.compile(
@@ -101,13 +106,8 @@ class _Sentence:
     grounding: Grounding
 
 
-def plan_question(request: Request) -> Plan:
-    plan = _plan(request.question, request.options, request.poses is not None)
-    return replace(plan, pictures=request.pictures, may_be_said=plan.may_be_said and not request.photo)
-
-
-@lru_cache(8)
-def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
+def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool = False) -> Plan:
+    """Plan a question from its words alone. The rules may not grow, and plans.jsonl pins them."""
     english = in_english(question.strip())
     whole = plain((english or question)[-_LONGEST:])
     text, window = take_window(_DID_FIRST.sub(lambda found: _ENDS[found[1].lower()], whole))
@@ -117,20 +117,21 @@ def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
     graph_query = graph_query_of(whole, options)
     compares = compares_things(whole, options)
     place_comparison = place_comparison_of(whole) if compares else None
-    wanted = wanted_by(sentence.main) if sentence.main.endswith("?") else Wanted.DESCRIPTION
+    answer_type = answer_type_of(sentence.main) if sentence.main.endswith("?") else AnswerType.DESCRIPTION
     anchor = grounding.anchor.text if grounding.anchor else ""
     plan = Plan(
         question=question,
         options=options,
         grounding=grounding,
         steering=_taken_apart((text or whole).rstrip("?") + "?").grounding,
+        literal=query_for(" ".join(question.split())),
         graph_query=graph_query,
         time_comparison=time_comparison_of(whole, grounding) if compares and not place_comparison else None,
         place_comparison=place_comparison,
         thing=thing_shown(whole, grounding),
         options_can_move=not any(map(_TIED_TO_ITS_PLACE.search, options)),
         may_be_said=not _ABOUT_LOOKS.search(whole),
-        wanted=Wanted.SUMMARY if wanted_by(text) is Wanted.SUMMARY else wanted,
+        answer_type=AnswerType.SUMMARY if answer_type_of(text) is AnswerType.SUMMARY else answer_type,
         things=things_in(f"{sentence.main} {_with_a_subject(anchor)}. {_with_a_subject(sentence.setting)}")[
             :_MOST_THINGS
         ],
@@ -139,15 +140,16 @@ def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
         window=window,
         about_a_frame=_OF_THE_VIDEO.sub("", sentence.main),
         steps=steps_in(text),
-        needs_speech=wanted is Wanted.QUOTE or bool(_ABOUT_TALK.search(sentence.main)),
+        needs_speech=answer_type is AnswerType.QUOTE or bool(_ABOUT_TALK.search(sentence.main)),
         is_about_a_visit=bool(_A_VISIT.match(grounding.query.text)),
-        is_a_question=whole.endswith("?") or bool(_AN_ORDER.match(whole)),
+        is_a_question=is_question(whole),
+        counts_those_with=not counts_all_recordings(whole),
         is_english=english is None,
     )
     plan = _with_an_opening(_for_its_kind(plan, text, sentence.setting))
     # A search can answer the open forms of these in seconds, where a new palace would take minutes.
     searches = not options and (
-        plan.events or grounding.anchor or plan.wanted in (Wanted.LAST_PLACE, Wanted.TIMES)
+        plan.events or grounding.anchor or plan.answer_type in (AnswerType.LAST_PLACE, AnswerType.TIMES)
     )
     return replace(plan, needs_graph=not searches and needs_graph(whole, graph_query, has_poses))
 
@@ -155,30 +157,36 @@ def _plan(question: str, options: tuple[str, ...], has_poses: bool) -> Plan:
 def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
     """Some kinds look for something other than what their words describe."""
     grounding = plan.grounding
-    if plan.wanted is Wanted.SUMMARY or _OF_THE_WHOLE.search(text):
+    if plan.answer_type is AnswerType.SUMMARY or _OF_THE_WHOLE.search(text):
         return replace(
             plan, grounding=Grounding(grounding.query, "whole", tracks=grounding.tracks), things=()
         )
     if plan.window and not (content_words(grounding.query.text) or grounding.anchor or plan.events):
         return replace(plan, grounding=replace(grounding, relation="whole"))
     if not plan.options and (several := compared(text)):
-        wanted, events, expects = several
+        answer_type, events, expects = several
         first = Grounding(events[0].query, tracks=grounding.tracks)
-        return replace(plan, grounding=first, wanted=wanted, events=events, expects=expects)
-    if plan.wanted is Wanted.LENGTH and grounding.anchor and len(content_words(grounding.query.text)) > 1:
+        return replace(plan, grounding=first, answer_type=answer_type, events=events, expects=expects)
+    if (
+        plan.answer_type is AnswerType.LENGTH
+        and grounding.anchor
+        and len(content_words(grounding.query.text)) > 1
+    ):
         # Looking only just beside the other event would cut a long activity short.
         return replace(plan, grounding=Grounding(grounding.query, tracks=grounding.tracks))
     if grounding.anchor or setting:
-        return replace(plan, wanted=Wanted.PLACE) if plan.wanted is Wanted.LAST_PLACE else plan
+        return (
+            replace(plan, answer_type=AnswerType.PLACE) if plan.answer_type is AnswerType.LAST_PLACE else plan
+        )
     if state := final_state(text):
         thing, about_a_frame = state
         return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=about_a_frame)
-    is_last_seen = plan.wanted is Wanted.PLACE and grounding.ordinal == -1
-    if is_last_seen or (plan.wanted is Wanted.LAST_PLACE and grounding.ordinal <= 0):
+    is_last_seen = plan.answer_type is AnswerType.PLACE and grounding.ordinal == -1
+    if is_last_seen or (plan.answer_type is AnswerType.LAST_PLACE and grounding.ordinal <= 0):
         thing = _WITHOUT_THE_VERB.sub("", grounding.query.text)
         grounding = _last(query_for(thing), grounding)
         return replace(
-            plan, wanted=Wanted.LAST_PLACE, grounding=grounding, about_a_frame=f"Where is {thing}?"
+            plan, answer_type=AnswerType.LAST_PLACE, grounding=grounding, about_a_frame=f"Where is {thing}?"
         )
     return plan
 
@@ -190,7 +198,7 @@ def _with_an_opening(plan: Plan) -> Plan:
             verb = "are" if _PLURAL.match(thing) else "is"
             question = f"Where exactly {verb} the {thing}?"
             return replace(plan, about_a_frame=question, reply_opening=f"The {thing} {verb}")
-    if plan.wanted is Wanted.ACTION:
+    if plan.answer_type is AnswerType.ACTION:
         subject = re.split(r"\bdo(?:ing)?\b(?! the )", plan.about_a_frame)[0]
         who = next(iter(things_in(subject)), "person")
         return replace(plan, about_a_frame=f"What is the {who} doing?", reply_opening=f"The {who} is")
@@ -198,7 +206,7 @@ def _with_an_opening(plan: Plan) -> Plan:
 
 
 def _with_a_subject(clause: str) -> str:
-    """So that the "salt" of "add salt" is seen to be a thing."""
+    """Add a subject, so that the "salt" of "add salt" is seen to be a thing."""
     return f". I {clause}" if is_verb(clause.partition(" ")[0].lower()) else f". {clause}"
 
 
@@ -244,6 +252,6 @@ def _main_and_setting(text: str) -> tuple[str, str]:
 
 
 def _query(description: str, quoted: str) -> Query:
-    """A subtitle's words are not something to see, so they are kept from the encoder."""
+    # A subtitle's words are not something to see, so they are kept from the encoder.
     text = " ".join(re.sub(rf"(?i)(?:\b(?:when|while|as) )?{_MARK}", "", description).split())
-    return replace(query_for(text.strip(" ,.") or "a scene"), quoted=quoted)
+    return query_for(text.strip(" ,.") or "a scene", quoted)

@@ -57,9 +57,11 @@ class Window:
     start: float
     end: float
     unit: Literal["seconds", "seconds from the end", "shares"] = "seconds"
+    is_given: bool = False
+    """Whether the caller chose it, and not the question's words."""
 
     def span_in(self, duration_s: float) -> Span | None:
-        """None if the video ends before it."""
+        """Return its span, or None if the video ends before it."""
         start_s, end_s = {
             "seconds": (self.start, self.end),
             "seconds from the end": (duration_s - self.end, duration_s - self.start),
@@ -69,7 +71,7 @@ class Window:
 
 
 def take_window(text: str) -> tuple[str, Window | None]:
-    """The text without its words of time, and the part that they name."""
+    """Return the text without its words of time, and the part that they name."""
     found = _WINDOW.search(text)
     after = re.sub(rf"(?i)^{_OF_THE_VIDEO}", "", text[found.end() :]) if found else ""
     if not found or (found["part"] and after.startswith(" of ")):  # "at the end of the table"
@@ -105,7 +107,7 @@ def _seconds(time: str) -> float:
 
 
 def take_ordinal(text: str, asks: bool) -> tuple[str, int, bool]:
-    """The text without its "second time" or "last"; that as a number; and whether it counted times."""
+    """Return the text without its "second time" or "last"; that as a number; and whether it counted times."""
     if found := _NTH_TIME.search(text):
         word = found[1]
         start, end = found.span()
@@ -119,7 +121,7 @@ def take_ordinal(text: str, asks: bool) -> tuple[str, int, bool]:
 
 
 def take_anchor(text: str) -> tuple[str, Literal["before", "after"], str] | None:
-    """The text without its clause of time, the side that is wanted, and the event in the clause."""
+    """Return the text without its clause of time, the side that is wanted, and the event in the clause."""
     found = None if _IDIOMS.search(text) else _BEFORE_OR_AFTER.search(text)
     if not found:
         return None

@@ -80,7 +80,9 @@ _TWO_THINGS = re.compile(
     re.I,
 )
 _MOST_PARTS = 4
-_WANTS_WORDS = re.compile(r"(?:summari[sz]e|describe|explain|outline|tell me)\b|\u00bf", re.I)
+_WANTS_WORDS = re.compile(
+    r"(?:summari[sz]e|describe|explain|outline|tell|list|say|(?:name|read|count) (?:the|all))\b|\u00bf", re.I
+)
 _ANOTHER_THING = re.compile(
     rf"(?:(?:and |but )?(?:what|how) about|and) (?P<it>{DETERMINER} [\w -]+)\W*", re.I
 )
@@ -121,12 +123,12 @@ def plain(question: str) -> str:
 
 
 def is_question(text: str) -> bool:
-    """Whether it wants an answer, and not only the moments that it describes."""
+    """Tell whether it wants an answer, and not only the moments that it describes."""
     return plain(text).endswith(("?", "\uff1f")) or bool(_WANTS_WORDS.match(text.strip()))
 
 
 def parts_of(question: str) -> list[str]:
-    """Each of the questions that are asked at once. A later one may lean on the one before."""
+    """Return each of the questions that are asked at once. A later one may lean on the one before."""
     text = plain(question)
     if both := _TWO_THINGS.fullmatch(text):
         return [f"{both[1]} {both[2]}?", f"{both[1]} {both[3]}?"]
@@ -135,8 +137,13 @@ def parts_of(question: str) -> list[str]:
     return parts if 1 < len(parts) <= _MOST_PARTS and stand_alone and '"' not in text else [question]
 
 
+def is_about_another_thing(question: str) -> bool:
+    """Tell whether a follow-up asks the earlier question of something else, as "What about the cat?" does."""
+    return bool(_ANOTHER_THING.fullmatch(question.strip()))
+
+
 def follow_up(question: str, earlier: str, answered: str | None, time_s: float | None) -> str:
-    """The question in full, with what "it", "that" and "then" stand for. One that needs none is unchanged.
+    """Write the question out, with what "it", "that" and "then" stand for. One that needs none is unchanged.
 
     `answered` is what the earlier question got, if it got anything, and `time_s` is when that was seen.
     """
@@ -173,7 +180,7 @@ def follow_up(question: str, earlier: str, answered: str | None, time_s: float |
 
 
 def with_names(text: str, things: tuple[str, ...]) -> str:
-    """With the first of the things in place of "it", and the first person in place of "she"."""
+    """Put the first of the things in place of "it", and the first person in place of "she"."""
     if not things:
         return text
     person = next(filter(A_PERSON.search, things), None)
@@ -193,6 +200,6 @@ def _event_of(question: str) -> str | None:
 
 
 def _as_asked(question: str) -> str:
-    """The question without its question word: "did I open the door"."""
+    """Return the question without its question word: "did I open the door"."""
     found = re.search(rf"(?i)\b{AUXILIARY} .+?(?=\W*$)", question)
     return found[0][0].lower() + found[0][1:] if found else f"was {described(question)}"

@@ -1,13 +1,14 @@
-"""What asking gives back, and how it is written back to a palace."""
+"""What asking gives back."""
 
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
 
-from vidloci.core import AnyPath, Cost, Moment, Request, Span, log
-from vidloci.palace import Palace
-from vidloci.planning import plan_question
-from vidloci.search import Keyframe, SearchResult
+from vidloci.core import Cost, Keyframe, Moment, Span
+from vidloci.search import SearchResult
+
+Status = Literal["ok", "unparsed", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Step:
     """Those that it was shown."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer:
     """What `Engine.ask` returns: the words, the evidence behind them, and how they were arrived at.
 
@@ -48,19 +49,19 @@ class Answer:
 
     answer: str
     """The chosen option's text, or else a short answer in words, or "I can't tell" and the reason."""
-    choice: int | None
+    choice: int | None = None
     """An index from 0. None for an open question, and for a reply that names no single option."""
-    status: str
+    status: Status = "ok"
     """ok; unparsed; or unknown, if the evidence does not settle an open question."""
-    shown: tuple[float, ...]
+    shown: tuple[float, ...] = ()
     """The times of the frames that the reader saw, in order."""
     search: SearchResult
     """What the search found. It has no frames if nothing was searched for."""
     reply: str
     """The model's own words, before an answer was read from them."""
-    model: str | None
+    model: str | None = None
     """None when no reader took part."""
-    probabilities: tuple[float, ...] | None
+    probabilities: tuple[float, ...] | None = None
     """Each option's, if the model gives them."""
     support: tuple[Support, ...] = ()
     method: str = ""
@@ -73,16 +74,16 @@ class Answer:
 
     @property
     def cost(self) -> Cost:
-        """The seconds, frames and calls to models that this question took."""
+        """Return the seconds, frames and calls to models that this question took."""
         return self.search.cost
 
     @property
     def moments(self) -> tuple[Moment, ...]:
-        """The evidence: what the search found, best first, and then what the palace holds."""
+        """Return the evidence: what the search found, best first, and then what the palace holds."""
         return self.search.moments
 
     def to_json(self) -> dict[str, Any]:
-        """What `vidloci ask --json` prints. docs/formats.md describes the fields.
+        """Return what `vidloci ask --json` prints. docs/formats.md describes the fields.
 
         Example:
             >>> answer = vidloci.Engine(config).ask("video.mp4", "Where is my key?", palace="palace.json")
@@ -93,8 +94,17 @@ class Answer:
         return own | self.search.to_json()
 
 
-def declined(reason: str, nearest: SearchResult, shown: tuple[float, ...], model: str | None) -> Answer:
-    return Answer(f"I can't tell. {reason}", None, "unknown", shown, nearest, reason, model, None)
+def declined(
+    reason: str, nearest: SearchResult, shown: tuple[float, ...] = (), model: str | None = None
+) -> Answer:
+    return Answer(
+        answer=f"I can't tell. {reason}",
+        status="unknown",
+        shown=shown,
+        search=nearest,
+        reply=reason,
+        model=model,
+    )
 
 
 def sighting(name: str, found: SearchResult) -> Support:
@@ -102,36 +112,27 @@ def sighting(name: str, found: SearchResult) -> Support:
     return Support("guessed" if found.is_doubtful else "found", name, name, ((time_s, time_s),))
 
 
-def remember(result: Answer | SearchResult, palace: AnyPath, *, question: str) -> None:
-    """Add the best frame to a palace's file, as a sighting of the thing that was asked about.
-
-    A doubtful search, or a question that names no thing, changes nothing and logs a warning.
-
-    Args:
-        result: What `Engine.search` or `Engine.ask` returned.
-        palace: The palace's JSON file.
-        question: The words that were searched for.
-
-    Raises:
-        VidlociError: If the file is not a palace, or cannot be written.
-
-    Example:
-        >>> found = vidloci.Engine(config).search("video.mp4", "a red kettle")
-        >>> vidloci.remember(found, "palace.json", question="a red kettle")
-        >>> vidloci.Palace.load("palace.json").last_seen("red kettle").name
-        'red kettle'
-    """
-    found = result.search if isinstance(result, Answer) else result
-    support = result.support if isinstance(result, Answer) else ()
-    sightings = [(each.name, each.spans[0][0]) for each in support if each.kind == "found"]
-    thing = plan_question(Request(Path(), question)).thing
-    if thing and found.frames and not found.is_doubtful:
-        sightings.append((thing, found.frames[0].time_s))
-    graph = Palace.load(palace)
-    for name, time_s in sightings:
-        graph = graph.with_sighting(name, time_s)
-        log.info("Remembered: %s at %.1f s", name, time_s)
-    if sightings:
-        graph.save(palace)
-    else:
-        log.warning("The search found no thing that is sure enough to remember")
+def joined(answers: Sequence[Answer]) -> Answer:
+    """Join the answers to questions that were asked at once. The whole is unknown only if every part is."""
+    answered = [each for each in answers if each.status == "ok"]
+    first = (answered or answers)[0]
+    for each in answers:
+        if each is not first:
+            first.cost.add(each.cost)
+    searches = [each.search for each in (*answered, *answers)]
+    found = replace(
+        first.search,
+        frames=tuple(dict.fromkeys(frame for each in searches for frame in each.frames)),
+        moments=tuple(dict.fromkeys(moment for each in searches for moment in each.moments)),
+        notes=tuple(dict.fromkeys(note for each in searches for note in each.notes)),
+    )
+    chances = [each.answer_confidence for each in answered if each.answer_confidence is not None]
+    return replace(
+        first,
+        answer="\n".join(f"{each.question} {each.answer}" for each in answers),
+        question="\n".join(each.question for each in answers),
+        shown=tuple(sorted({time_s for each in answers for time_s in each.shown})),
+        search=found,
+        support=tuple(dict.fromkeys(node for each in answers for node in each.support)),
+        answer_confidence=math.prod(chances) if chances and len(chances) == len(answered) else None,
+    )

@@ -9,7 +9,7 @@ import numpy as np
 
 from vidloci.core import Config, ReaderConfig, logit, read_versioned_json, shipped, sigmoid
 
-Signs: TypeAlias = Mapping[str, float]
+Features: TypeAlias = Mapping[str, float]
 _SUREST = 1e-3
 
 
@@ -29,7 +29,7 @@ class Calibration:
         is_our_search = config.encoder.model == self.encoder and not config.search.checkpoint
         return self.is_of(config.reader) and config.reader.prompt is None and is_our_search
 
-    def chance(self, kind: str, signs: Signs) -> float:
+    def chance(self, kind: str, signs: Features) -> float:
         weights = self.weights[kind]
         terms = (weight * signs[name] for name, weight in weights.items() if name != "offset")
         return float(sigmoid(np.array(sum(terms, weights["offset"]))))

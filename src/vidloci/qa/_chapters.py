@@ -4,14 +4,25 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from vidloci.core import Config, Cost, Crop, Floats, Pixels, Subtitle, content_words, rarity, terms, tokens_of
-from vidloci.library import CaptionPrompt, Index, Recording
+from vidloci.core import (
+    Cost,
+    Crop,
+    Floats,
+    Pixels,
+    Store,
+    Subtitle,
+    content_words,
+    rarity,
+    terms,
+    tokens_of,
+)
 from vidloci.models import Models, model_identity
+from vidloci.recording import CaptionPrompt, Index, Recording
 
 _MOST_CHAPTERS = 12
 # The share of all the variance that a cut must explain. Sentences differ more among themselves than frames.
@@ -45,14 +56,13 @@ class Chapter:
 
 def chapters_of(
     recording: Recording,
-    index: Index,
-    config: Config,
     models: Models,
     cost: Cost,
     count: int | None = None,
     uses_reader: bool = True,
 ) -> Iterator[Chapter]:
-    """They cover the whole recording. There are `count` of them, if it can be cut so often."""
+    """Yield chapters that cover the whole recording. There are `count` of them, if it can be cut so often."""
+    index = recording.index(cost)
     cues = recording.cues("speech")
     meanings = recording.words("speech").meanings[-1] if cues else np.empty(0)
     is_talk = is_mostly_talk(recording)
@@ -71,9 +81,20 @@ def chapters_of(
     said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
     for span, subject in zip(spans, _subjects(said), strict=True):
         needs_reader = uses_reader and not subject
-        yield Chapter(
-            *span, _seen(recording, index, span, config, models, cost) if needs_reader else subject or ""
-        )
+        yield Chapter(*span, _seen(recording, index, span, models, cost) if needs_reader else subject or "")
+
+
+def kept_chapters(recording: Recording, models: Models, uses_reader: bool) -> list[Chapter]:
+    """Give the chapters. The reader's titles are kept, and later calls that use no reader still get them."""
+    chapters = chapters_of(recording, models, Cost(), uses_reader=uses_reader)
+    by_span = {f"{chapter.start_s} {chapter.end_s}": chapter for chapter in chapters}
+    store = Store("videos", f"{recording.video.fingerprint}-titles", f"{recording.path}, titles")
+    if uses_reader:
+        store.put({span: chapter.title.encode() for span, chapter in by_span.items()})
+    titles = {span: title.decode() for span, title in store.get_many(list(by_span)).items()}
+    return [
+        replace(chapter, title=chapter.title or titles.get(span, "")) for span, chapter in by_span.items()
+    ]
 
 
 def is_mostly_talk(recording: Recording) -> bool:
@@ -84,7 +105,7 @@ def is_mostly_talk(recording: Recording) -> bool:
 def cut(
     times_s: Floats, vectors: Floats, duration_s: float, count: int | None, least_share: float
 ) -> list[float]:
-    """The chapters' starts. Each cut goes where it most lowers the vectors' spread within chapters."""
+    """Return the chapters' starts. Each cut goes where it most lowers the vectors' spread within chapters."""
     most = count or min(_MOST_CHAPTERS, 1 + round(math.sqrt(duration_s / 8)))
     shortest_s = _SHORTEST_SHARE * duration_s / most
     centred = vectors - vectors.mean(0)
@@ -112,7 +133,10 @@ def cut(
 
 
 def _subjects(chapters: Sequence[Sequence[Subtitle]]) -> list[str | None]:
-    """The phrases that each chapter says more than once and the others seldom do. So no title is invented."""
+    """Return the phrases that each chapter says more than once and the others seldom do.
+
+    So no title is invented.
+    """
     counts = [Counter(phrase for cue in cues for phrase in _phrases(cue.text)) for cues in chapters]
     spread = Counter(phrase for own in counts for phrase in own)
     titles: list[str | None] = []
@@ -137,10 +161,8 @@ def _phrases(sentence: str) -> Iterator[str]:
         yield from (" ".join(run) for run in runs if all(run) and len("".join(run)) > 2)
 
 
-def _seen(
-    recording: Recording, index: Index, span: tuple[float, float], config: Config, models: Models, cost: Cost
-) -> str:
-    """The reader describes typical frames, and the encoder picks the words that fit the whole chapter."""
+def _seen(recording: Recording, index: Index, span: tuple[float, float], models: Models, cost: Cost) -> str:
+    """Have the reader describe typical frames, and the encoder pick the words that fit the chapter."""
     first, after = np.searchsorted(index.times_s, span)
     inside = np.arange(min(first, len(index.times_s) - 1), max(after, first + 1))[
         : len(index.times_s) - first or 1
@@ -148,7 +170,7 @@ def _seen(
     mean = index.embeddings[inside].mean(0)
     halves = filter(len, np.array_split(inside, _FRAMES_DESCRIBED))
     typical = [Crop(float(index.times_s[half[(index.embeddings[half] @ mean).argmax()]])) for half in halves]
-    role = config.reader
+    role = models.config.reader
 
     def describe(pictures: Iterator[Pixels]) -> Iterator[bytes]:
         for picture in pictures:

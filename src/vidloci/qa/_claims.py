@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from vidloci.core import Moment, clock
-from vidloci.library import Recording
-from vidloci.planning import Plan, Wanted
-from vidloci.qa._chances import Signs, log_odds
+from vidloci.core import Keyframe, Moment, clock
+from vidloci.planning import AnswerType, Plan
+from vidloci.qa._chances import Features, log_odds
 from vidloci.qa._sentences import from_to, how_long, how_often, in_order
 from vidloci.qa._stretches import Stretch, lead, occurrences, rise, stretches_of
-from vidloci.search import Keyframe, SearchResult
+from vidloci.recording import Recording
+from vidloci.search import SearchResult
 
 _MOST_QUOTED_WORDS = 60
 _SHORTEST_QUOTE_S = 6.0
@@ -29,43 +29,47 @@ class Claim:
     """With the evidence for it first."""
     kind: str | None
     """Which of the calibration's models weighs the signs. None for words that are only copied out."""
-    signs: Signs
+    signs: Features
     doubt: str = "Several moments match about equally well."
     """The reason to give in its place, if the signs are too weak."""
 
 
 def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
-    """When, whether, and in which video: each rests on the first moment."""
+    """Answer when, whether or in which video, from the first moment."""
     moment = found.moments[0]
     at = clock(found.frames[0].time_s)
     recorded = f", recorded {moment.recorded_at.replace('T', ' ')}" if moment.recorded_at else ""
     texts = {
-        Wanted.TIME: f"At {at}, in the moment {from_to((moment.start_s, moment.end_s))}{recorded}.",
-        Wanted.PRESENCE: f"Yes, at {at}{recorded}.",
-        Wanted.VIDEO: f"In {Path(moment.video).name}, at {at}{recorded}.",
+        AnswerType.TIME: f"At {at}, in the moment {from_to((moment.start_s, moment.end_s))}{recorded}.",
+        AnswerType.PRESENCE: f"Yes, at {at}{recorded}.",
+        AnswerType.VIDEO: f"In {Path(moment.video).name}, at {at}{recorded}.",
     }
-    text = texts.get(plan.wanted, texts[Wanted.TIME])
+    text = texts.get(plan.answer_type, texts[AnswerType.TIME])
     return Claim(
         text, found, "time", _clarity(found, recording), f"The best match, at {at}, is not a clear one."
     )
 
 
 def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
-    """How long, how often, and until when: each rests on whole stretches."""
+    """Answer how long, how often or until when, from whole stretches."""
     stretches = stretches_of(found, recording.video.duration_s)
     signs = _clarity(found, recording)
-    if plan.wanted is Wanted.TIMES:
+    if plan.answer_type is AnswerType.TIMES:
         each_time = occurrences(stretches)
         text = how_often([each.span for each in each_time])
         return Claim(text, _led_by(each_time, found, recording), "count", signs, _UNCOUNTED)
     largest = stretches[0]
-    text = f"At about {clock(largest.end_s)}." if plan.wanted is Wanted.END else how_long([largest.span])
+    text = (
+        f"At about {clock(largest.end_s)}."
+        if plan.answer_type is AnswerType.END
+        else how_long([largest.span])
+    )
     doubt = f"The stretch that matches best runs {from_to(largest.span)}, but its ends are unclear."
     return Claim(text, _led_by([largest], found, recording), "length", signs, doubt)
 
 
 def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording) -> Claim | None:
-    """None if two of the events were found at the same time."""
+    """Compare events in time. Return None if two of the events were found at the same time."""
     largest = [stretches_of(each, recording.video.duration_s)[0] for each in searches]
     times_s = [each.peak_s for each in largest]
     if len(set(times_s)) < len(times_s):
@@ -78,15 +82,17 @@ def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording)
     )
     ordered = sorted(largest, key=lambda each: each.peak_s)
     are_apart = all(one.end_s <= other.start_s for one, other in pairwise(ordered))
-    is_simple = len(searches) == 2 and plan.wanted is not Wanted.GAP
+    is_simple = len(searches) == 2 and plan.answer_type is not AnswerType.GAP
     each_ones = [_clarity(each, recording) for each in searches]
     signs = {name: min(each[name] for each in each_ones) for name in each_ones[0]}
     signs["apart"] = float(are_apart)
-    return Claim(in_order(plan, times_s), found, "order" if is_simple else "length", signs)
+    return Claim(
+        in_order(plan, times_s, list(map(clock, times_s))), found, "order" if is_simple else "length", signs
+    )
 
 
 def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim | None:
-    """The words of the first moment, as they were heard. None if nothing is said then."""
+    """Return the words of the first moment, as they were heard. None if nothing is said then."""
     moment = found.moments[0]
     start_s, end_s = moment.start_s, moment.end_s
     if plan.grounding.relation == "whole":
@@ -115,8 +121,8 @@ def weighed_against(claim: Claim, unnarrowed: SearchResult, recording: Recording
     return replace(claim, signs=_clarity(at_the_same_time, recording))
 
 
-def _clarity(found: SearchResult, recording: Recording) -> Signs:
-    """How sure the search is, and how plainly its belief singles out the best frame and stretch."""
+def _clarity(found: SearchResult, recording: Recording) -> Features:
+    """Return how sure the search is, and how plainly its belief singles out the best frame and stretch."""
     stretches = stretches_of(found, recording.video.duration_s)
     best_s = found.frames[0].time_s
     around = sum(each.area for each in stretches if each.start_s <= best_s <= each.end_s)
@@ -129,7 +135,7 @@ def _clarity(found: SearchResult, recording: Recording) -> Signs:
 
 
 def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Recording) -> SearchResult:
-    """The stretches take the place of the moments that lie in them."""
+    """Let the stretches take the place of the moments that lie in them."""
     first = found.moments[0]
     clock_time = recording.clock
 
@@ -147,5 +153,5 @@ def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Record
     frames = [Keyframe(first.video, each.peak_s, each.score) for each in stretches]
     moments = [*map(as_moment, stretches)]
     others = [each for each in found.moments if is_elsewhere(each.video, each.start_s, each.end_s)]
-    kept = [f for f in found.frames if any(each.video == f.video and each.holds(f.time_s) for each in others)]
+    kept = [frame for frame in found.frames if any(frame in moment.frames for moment in others)]
     return replace(found, frames=(*frames, *kept), moments=(*moments, *others))

@@ -7,12 +7,12 @@ import numpy as np
 
 from vidloci.core import Floats, Span, clock
 from vidloci.palace import NotInGraph, Palace, Zone, find_zone, first_time_s, knows, mentioned, zone_called
-from vidloci.planning import GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison, Wanted
+from vidloci.planning import AnswerType, GraphQuery, GraphQueryKind, PlaceComparison, Plan, TimeComparison
 from vidloci.qa._answer import Support, sighting
 from vidloci.qa._sentences import how_long, how_often, length, when
 from vidloci.search import SearchResult
 
-ABOUT_SPANS = (Wanted.TIME, Wanted.LENGTH, Wanted.TIMES)
+ABOUT_SPANS = (AnswerType.TIME, AnswerType.LENGTH, AnswerType.TIMES)
 _TURNS = {"left": "left", "right": "right", "in front": "ahead", "behind": "back", None: "on"}
 _VIEWS = 3
 _SAME_PLACE = 0.02  # in radii of the trajectory: anything nearer lies in no direction
@@ -25,12 +25,12 @@ class Computed:
     choice: int | None = None
 
     def settles(self, plan: Plan) -> bool:
-        """False if a model must still match the text with the options."""
+        """Tell whether it is final, or a model must still match the text with the options."""
         return self.choice is not None or not plan.options
 
 
 def compute(palace: Palace, query: GraphQuery | None) -> Computed | None:
-    """None if the graph cannot tell. Raises NotInGraph for a name that it lacks."""
+    """Answer from the graph, or return None if it cannot tell. Raise NotInGraph for a name that it lacks."""
     if query is None or not all(knows(palace, name) for name in query.unusual_names):
         return None
     return _ANSWERS[query.kind](palace, query)
@@ -94,7 +94,7 @@ _ANSWERS: dict[GraphQueryKind, Callable[[Palace, GraphQuery], Computed | None]] 
 
 
 def about_visits(palace: Palace, plan: Plan) -> Computed | None:
-    """When, how long or how often, if the question names a zone and no other thing."""
+    """Answer when, how long or how often, if the question names a zone and no other thing."""
     zones = [zone for name in plan.things if (zone := zone_called(palace, name))]
     if len(zones) != 1 or len(plan.things) != 1 or not plan.is_about_a_visit:
         return None
@@ -102,7 +102,7 @@ def about_visits(palace: Palace, plan: Plan) -> Computed | None:
 
 
 def about_handling(palace: Palace, plan: Plan) -> Computed | None:
-    """The same for the first thing that it names. The graph seldom knows the verb, so any handling counts."""
+    """Answer about the first thing named. The graph seldom knows the verb, so any handling counts."""
     likely = [each for each in palace.interactions if each.is_likely]
     handled = (
         sorted(mentioned(likely, f"the {plan.things[0]}"), key=lambda each: each.start_s)
@@ -124,7 +124,7 @@ def _about_spans(
     plan: Plan, spans: Sequence[Span], support: tuple[Support, ...], palace: Palace
 ) -> Computed | None:
     grounding = plan.grounding
-    if plan.options or plan.wanted not in ABOUT_SPANS or grounding.anchor or plan.window:
+    if plan.options or plan.answer_type not in ABOUT_SPANS or grounding.anchor or plan.window:
         return None
     if grounding.ordinal:
         spans = sorted(spans)[grounding.ordinal - (grounding.ordinal > 0) :][:1]
@@ -135,7 +135,9 @@ def _about_spans(
         total = length(sum(end_s - start_s for start_s, end_s in spans))
         return Computed(f"{len(spans)} times, for about {total} in all, in several recordings.", support)
     own = [(start_s - part.start_s, end_s - part.start_s) for start_s, end_s in spans] if part else spans
-    text = {Wanted.TIME: when, Wanted.LENGTH: how_long, Wanted.TIMES: how_often}[plan.wanted](own)
+    text = {AnswerType.TIME: when, AnswerType.LENGTH: how_long, AnswerType.TIMES: how_often}[
+        plan.answer_type
+    ](own)
     return Computed(f"{text[:-1]} in {part.video}." if part else text, support)
 
 
@@ -153,7 +155,7 @@ def compare_places(
     find: Callable[[str], SearchResult],
     gaze: tuple[Floats, Floats, Floats],
 ) -> Computed | None:
-    """A thing's place is taken to be where the camera looked when it was seen best: only an estimate."""
+    # A thing's place is taken to be where the camera looked when it was seen best: only an estimate.
     if comparison.relation == "between" and not comparison.facing:
         return None
     times_s, points, headings = gaze
@@ -175,7 +177,7 @@ def compare_places(
 
 
 def fit(relation: str, offsets: Floats, ahead: Floats) -> Floats:
-    """For things at these offsets from someone who faces along `ahead`, which ends at what they face."""
+    """Score the relation for things at these offsets from someone who faces the end of `ahead`."""
     distances = np.linalg.norm(offsets, axis=1)
     x, y = ahead
     forwards = offsets @ (x, y) / np.maximum(distances, _SAME_PLACE)

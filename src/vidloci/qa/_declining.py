@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
-from vidloci.core import Cost, ReaderConfig, parse_literal
+from vidloci.core import Cost, Note, ReaderConfig, object_in
 from vidloci.models import Prompt, Reader, object_schema
 from vidloci.planning import Plan
-from vidloci.qa._answer import Answer, declined
+from vidloci.qa._answer import Answer, Status, declined
 from vidloci.qa._chances import calibration
 from vidloci.qa._listening import listener
 from vidloci.search import SearchResult
@@ -26,7 +25,7 @@ _CANNOT_TELL = re.compile(r"\W*I (?:can\Wt|cannot|can not) (?:tell|say|determine
 
 
 def can_decline(config: ReaderConfig) -> bool:
-    """The default reader would only repeat the words, and a prompt of the user's own is sent as it is."""
+    # The default reader would only repeat the words, and a prompt of the user's own is sent as it is.
     return config.prompt is None and not calibration().is_of(config)
 
 
@@ -47,18 +46,20 @@ def ask_or_decline(
     can_tell, words = _read(reply.said)
     if not can_tell:
         return declined(words[:1].upper() + words[1:], found, tuple(shown), reply.model)
-    status = "ok" if words else "unparsed"
+    status: Status = "ok" if words else "unparsed"
     if reply.cut_off:
         note = f"the reply was cut off after {config.max_tokens} tokens; raise max_tokens to see the rest"
-        found = replace(found, notes=(*found.notes, note))
-    return Answer(words, None, status, tuple(shown), found, reply.text, reply.model, None)
+        found = found.with_notes(Note(note, "reply"))
+    return Answer(
+        answer=words, status=status, shown=tuple(shown), search=found, reply=reply.text, model=reply.model
+    )
 
 
 def _read(said: str) -> tuple[bool, str]:
     """Some servers ignore a schema, so plain words count too. JSON that is broken gives no words."""
-    fields = parse_literal(said[said.find("{") : said.rfind("}") + 1])
+    fields = object_in(said)
     can_tell = True
-    if isinstance(fields, dict) and "answer" in fields:
+    if fields and "answer" in fields:
         can_tell = str(fields.get("can_tell")).lower() != "false"
         said = str(fields["answer"] or "").strip()
     elif re.match(r"(?:```\w*\s*)?\{", said):

@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from vidloci.core import Cost, Grounding, logit
-from vidloci.library import Recording
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
 from vidloci.qa._chances import calibration, log_odds
 from vidloci.qa._computed import compare_times
 from vidloci.qa._declining import ask_or_decline, can_decline
-from vidloci.qa._method import Given, Method, timeline
+from vidloci.qa._method import Method, Precomputed, timeline
 from vidloci.qa._open import OpenQuestion
+from vidloci.recording import Recording
 from vidloci.search import Prior, SearchResult
 
 _SAME_MOMENT_S = 4.0
@@ -24,19 +24,19 @@ _SAME_MOMENT_S = 4.0
 class FromFrames(Method):
     searches = True
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         return self.look(plan, recording, given, cost)
 
     def look(
         self,
         plan: Plan,
         recording: Recording,
-        given: Given,
+        given: Precomputed,
         cost: Cost,
         prior: Prior | None = None,
         notes: Sequence[str] = (),
     ) -> Answer:
-        """The papers' searches only ever show their frames to the reader."""
+        # The papers' searches only ever show their frames to the reader.
         if not plan.options and self.config.search.method == "auto":
             read = partial(self.show, plan, recording, cost=cost, notes=notes, may_decline=True)
             return OpenQuestion(self, plan, recording, cost, read).answer(given.frames, prior)
@@ -52,7 +52,7 @@ class FromFrames(Method):
     def _with_each_scene(
         self, plan: Plan, recording: Recording, found: SearchResult, cost: Cost
     ) -> tuple[SearchResult, list[str]]:
-        """The best frame of each scene that the options describe, and which came first if that is asked."""
+        """Add the best frame of each scene in the options, and which came first if that is asked."""
         within = plan.grounding.within
         scenes = {
             each.name: self.search(Grounding(each.query, within=within), recording, cost)

@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Literal
 
 from vidloci.core import Cost, Grounding, Moment, ReaderConfig, Span
-from vidloci.library import Recording
-from vidloci.palace import NotInGraph, Palace, mentioned
-from vidloci.planning import Plan, Wanted, query_for
+from vidloci.palace import NotInGraph, Palace
+from vidloci.planning import AnswerType, Plan, query_for
 from vidloci.qa._answer import Answer, Support, declined, sighting
 from vidloci.qa._computed import (
     ABOUT_SPANS,
@@ -21,15 +19,13 @@ from vidloci.qa._computed import (
     compute,
 )
 from vidloci.qa._frames import FromFrames
-from vidloci.qa._graph_text import Entry, graph_json, select_entries, supporting
-from vidloci.qa._method import Given, Method, decided
-from vidloci.search import Prior, SearchResult
+from vidloci.qa._graph_text import GraphEntry, graph_json, select_entries, supporting
+from vidloci.qa._method import Method, Precomputed, decided
+from vidloci.recording import Recording
+from vidloci.search import SearchResult, steer
 
 _PREFACE = "This graph records the places in a video, and what was done there. Times are in seconds.\n"
 _GRAPH_SHARE = 0.2  # of qa.context_tokens, when frames take the rest of the reader's attention
-# In log-odds. The graph misses much, so a mention only nudges; a time that it has worked out decides.
-_MENTIONED = 1.0
-_WORKED_OUT = 40.0
 
 
 class FromPalace(Method):
@@ -39,14 +35,14 @@ class FromPalace(Method):
     def roles(self) -> list[ReaderConfig]:
         return [self.config.llm]
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         palace = given.palace or self.mapped(recording, cost).palace
         computed = None
         with suppress(NotInGraph):
             computed = compute(palace, plan.graph_query)
         computed = computed or about_visits(palace, plan) or about_handling(palace, plan)
-        if not (computed or plan.options) and plan.wanted in ABOUT_SPANS:
-            return declined("The palace has no times for that.", SearchResult((), cost), (), None)
+        if not (computed or plan.options) and plan.answer_type in ABOUT_SPANS:
+            return declined("The palace has no times for that.", SearchResult((), cost))
         if computed and computed.settles(plan):
             answer = decided(plan, computed.choice, computed.text, cost)
             return _with_support(answer, computed.support, palace, recording)
@@ -58,7 +54,7 @@ class FromPalace(Method):
 class FromBoth(FromFrames):
     reads_graph = True
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         mapped = given.palace or self.mapped(recording, cost).palace
         palace, computed, sightings = self._compute_by_searching(plan, mapped, recording, cost)
         computed = computed or about_visits(mapped, plan)
@@ -87,7 +83,9 @@ class FromBoth(FromFrames):
                 name = missing.name
                 wants_first = missing.which == "first"
             # An open question about what the graph lacks goes to the frames, where its presence is checked.
-            if name in sightings or (not plan.options and (plan.events or plan.wanted is Wanted.LAST_PLACE)):
+            if name in sightings or (
+                not plan.options and (plan.events or plan.answer_type is AnswerType.LAST_PLACE)
+            ):
                 return palace, None, ()
             found = self.search(_appearance(name, 1 if wants_first else -1), recording, cost)
             # Options that put things in order show that each of them is there.
@@ -99,7 +97,7 @@ class FromBoth(FromFrames):
     def _compare_options(
         self, plan: Plan, palace: Palace, recording: Recording, cost: Cost
     ) -> Computed | None:
-        """When the options are things, find each one, and compare them in time or on the floor plan."""
+        """Find each option's thing, and compare them in time or on the floor plan."""
         from vidloci.palace.build import gaze_track
 
         def find(name: str, ordinal: int = 0) -> SearchResult:
@@ -112,49 +110,17 @@ class FromBoth(FromFrames):
         return None
 
 
-def steer(palace: Palace, grounding: Grounding) -> Prior:
-    """What the graph knows about the things and places named, as a prior over time for the search."""
-    handled, others = _spans_named(palace, grounding.query.text)
-    anchors = list(chain(*_spans_named(palace, grounding.anchor.text))) if grounding.anchor else []
-    if grounding.ordinal and anchors:
-        anchors = sorted(anchors)[grounding.ordinal - (grounding.ordinal > 0) :][:1]
-    nearest = {_nearest(handled or others, span, grounding.relation == "after") for span in anchors}
-    if worked_out := sorted(filter(None, nearest)):
-        return Prior(tuple((span, _WORKED_OUT) for span in worked_out), settles_time=True)
-    return Prior(
-        tuple((span, _MENTIONED) for span in handled + others), tuple((span, _MENTIONED) for span in anchors)
-    )
-
-
-def _spans_named(palace: Palace, text: str) -> tuple[list[Span], list[Span]]:
-    """When the things that the text names were handled; and when they were seen, or its places visited."""
-    rooms = {room.id for room in mentioned(palace.rooms, text) if len(palace.rooms) > 1}
-    zones = {zone.id for zone in mentioned(palace.zones, text)}
-    visits = [span for zone in palace.zones if zone.id in zones or zone.room in rooms for span in zone.visits]
-    seen = [(s.start_s, s.end_s + 1) for each in mentioned(palace.objects, text) for s in each.sightings]
-    handled = mentioned([each for each in palace.interactions if each.is_likely], text)
-    return [(each.start_s, each.end_s) for each in handled], visits or seen
-
-
-def _nearest(spans: list[Span], anchor: Span, after: bool) -> Span | None:
-    """The nearest stretch on that side of the anchor."""
-    if after:
-        return min(((max(start, anchor[1]), end) for start, end in spans if end > anchor[1]), default=None)
-    earlier = ((start, min(end, anchor[0])) for start, end in spans if start < anchor[0])
-    return max(earlier, key=lambda span: span[1], default=None)
-
-
 def _appearance(name: str, ordinal: int = 0) -> Grounding:
     return Grounding(query_for(name), "nth" if ordinal else None, ordinal=ordinal)
 
 
-def _preface(shown: Sequence[Entry], computed: Computed | None) -> str:
+def _preface(shown: Sequence[GraphEntry], computed: Computed | None) -> str:
     graph = f"{_PREFACE}{graph_json(shown)}\n" if shown else ""
     return f"{graph}The graph shows: {computed.text}\n" if computed else graph
 
 
 def _support(
-    plan: Plan, answer: Answer, shown: Sequence[Entry], computed: Computed | None
+    plan: Plan, answer: Answer, shown: Sequence[GraphEntry], computed: Computed | None
 ) -> tuple[Support, ...]:
     behind = computed.support if computed else ()
     return tuple(dict.fromkeys([*behind, *supporting(shown, plan, answer.answer)]))
@@ -163,7 +129,7 @@ def _support(
 def _with_support(
     answer: Answer, support: tuple[Support, ...], palace: Palace, recording: Recording
 ) -> Answer:
-    """Each span of the support is also a moment. Only interactions carry a confidence to score it by."""
+    # Each span of the support is also a moment. Only interactions carry a confidence to score it by.
     moments = list(answer.moments)
     for each in support:
         score = palace.interactions[int(each.id)].confidence if each.kind == "interaction" else None
@@ -175,7 +141,10 @@ def _with_support(
 
 
 def _located(span: Span, palace: Palace, recording: Recording) -> tuple[str, float, float]:
-    """The video, and the times on its own clock. A palace of a whole folder has one clock for them all."""
+    """Return the video, and the times on its own clock.
+
+    A palace of a whole folder has one clock for them all.
+    """
     if part := palace.recording_at(span[0]):
         start_s, end_s = (round(time_s - part.start_s, 2) for time_s in span)
         return str(recording.path / part.video), start_s, end_s

@@ -29,7 +29,7 @@ _NEIGHBOUR_S = 15.0
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class GraphEntry:
     support: Support
     fields: dict[str, Any]
     is_guess: bool = False
@@ -47,8 +47,8 @@ class Entry:
         return terms(" ".join(map(str, self.content.values()))) | _TOPICS.get(self.kind, set())
 
 
-def select_entries(palace: Palace, plan: Plan, most_characters: int, padded: bool = True) -> list[Entry]:
-    """The most relevant that fit, in order. What happened around a relevant interaction counts too.
+def select_entries(palace: Palace, plan: Plan, most_characters: int, padded: bool = True) -> list[GraphEntry]:
+    """Pick the most relevant entries that fit, in order. What happened around them counts too.
 
     If `padded`, room that is left goes to entries that share nothing with the question.
     """
@@ -73,52 +73,54 @@ def select_entries(palace: Palace, plan: Plan, most_characters: int, padded: boo
     return [entry for entry in entries if entry in chosen]
 
 
-def graph_json(entries: Sequence[Entry]) -> str:
+def graph_json(entries: Sequence[GraphEntry]) -> str:
     lists = {f"{kind}s": [each.content for each in entries if each.kind == kind] for kind in _BASE_RELEVANCE}
     return _compact({name: contents for name, contents in lists.items() if contents})
 
 
-def supporting(shown: Sequence[Entry], plan: Plan, answer: str) -> tuple[Support, ...]:
-    """Of what the model was shown, the entries that share most with the question and its answer."""
+def supporting(shown: Sequence[GraphEntry], plan: Plan, answer: str) -> tuple[Support, ...]:
+    """Return the shown entries that share most with the question and its answer."""
     asked = _matches(shown, plan.keywords)
     answered = _matches(shown, terms(answer))
     ranked = sorted(shown, key=lambda entry: -asked[entry] - answered[entry])
     return tuple(entry.support for entry in ranked[:_MOST_SUPPORT] if asked[entry] + answered[entry] > 0)
 
 
-def entries_of(palace: Palace) -> Iterator[Entry]:
+def entries_of(palace: Palace) -> Iterator[GraphEntry]:
     """Names take the place of ids, which a language model would have to look up."""
     zones = {zone.id: zone.name for zone in palace.zones}
     rooms = {room.id: room.name for room in palace.rooms}
     things = {thing.id: thing.name for thing in palace.objects}
     for zone in palace.zones:
         fields = {"zone": zone.name, "room": rooms[zone.room], **_visits(zone.visits)}
-        yield Entry(Support("zone", zone.id, zone.name, zone.visits), fields)
+        yield GraphEntry(Support("zone", zone.id, zone.name, zone.visits), fields)
     for number, each in sorted(enumerate(palace.interactions), key=lambda pair: pair[1].start_s):
         span = each.start_s, each.end_s
         did = f"{'' if each.is_likely else 'perhaps '}{each.verb} {each.object}"
         who = f"{each.side} hand" if each.side in ("left", "right") else each.subject
         fields = {"s": _rounded(span), "who": who, "did": did, "at": zones[each.zone], "seen": each.caption}
-        yield Entry(Support("interaction", number, did, (span,)), fields, is_guess=not each.is_likely)
+        yield GraphEntry(Support("interaction", number, did, (span,)), fields, is_guess=not each.is_likely)
     for number, action in enumerate(palace.actions):
         span = action.start_s, action.end_s
         fields = {"s": _rounded(span), "who": action.subject, "did": action.verb, "at": zones[action.zone]}
-        yield Entry(Support("action", number, action.verb, (span,)), fields)
+        yield GraphEntry(Support("action", number, action.verb, (span,)), fields)
     for thing in palace.objects:
         for move in thing.moves:
             span = move.start_s, move.end_s
             fields = {"object": thing.name, "s": _rounded(span), "was": move.kind, "at": zones[move.zone]}
-            yield Entry(Support("object", thing.id, thing.name, (span,)), fields)
+            yield GraphEntry(Support("object", thing.id, thing.name, (span,)), fields)
         for seen in thing.sightings:
             span = seen.start_s, seen.end_s
             where = [f"{beside.relation} {things[beside.object_id]}" for beside in seen.relations]
             fields = {"object": thing.name, "s": _rounded(span), "at": zones[seen.zone], "where": where}
-            yield Entry(Support("object", thing.id, thing.name, (span,)), fields)
+            yield GraphEntry(Support("object", thing.id, thing.name, (span,)), fields)
     for names, edges in ((zones, palace.zone_edges), (rooms, palace.room_edges)):
         for edge in edges:
             ends = {"from": names[edge.origin], "to": names[edge.to]}
             fields = {**ends, "direction": edge.direction, "distance": edge.distance}
-            yield Entry(Support("way", f"{edge.origin}>{edge.to}", " to ".join(ends.values()), ()), fields)
+            yield GraphEntry(
+                Support("way", f"{edge.origin}>{edge.to}", " to ".join(ends.values()), ()), fields
+            )
 
 
 def _visits(visits: Sequence[Span]) -> dict[str, Any]:
@@ -130,14 +132,14 @@ def _visits(visits: Sequence[Span]) -> dict[str, Any]:
     return {"times_visited": len(visits), "total_s": total_s, "longest": listed}
 
 
-def _matches(entries: Sequence[Entry], keywords: set[str]) -> dict[Entry, float]:
+def _matches(entries: Sequence[GraphEntry], keywords: set[str]) -> dict[GraphEntry, float]:
     """Score the words that each entry shares with the keywords. Rare ones count more."""
     counts = Counter(word for entry in entries for word in entry.keywords & keywords)
     weights = {word: _RAREST * rarity(count, len(entries)) for word, count in counts.items()}
     return {entry: sum(weights[word] for word in sorted(entry.keywords & keywords)) for entry in entries}
 
 
-def _apart_s(entry: Entry, other: Entry) -> float:
+def _apart_s(entry: GraphEntry, other: GraphEntry) -> float:
     start_s, end_s = entry.support.spans[0]
     other_start_s, other_end_s = other.support.spans[0]
     return max(0.0, start_s - other_end_s, other_start_s - end_s)

@@ -14,11 +14,12 @@ from vidloci.search import SearchResult
 class Listener:
     on_moments: Callable[[SearchResult], None] | None = None
     on_words: OnWords | None = None
+    on_rough: Callable[[SearchResult], None] | None = None
     has_moments: bool = False
     has_words: bool = False
 
     def found(self, result: SearchResult) -> None:
-        """Only the first counts: later searches check or compare what it found."""
+        # Only the first counts: later searches check or compare what it found.
         if self.on_moments and not self.has_moments:
             self.on_moments(result)
         self.has_moments = True

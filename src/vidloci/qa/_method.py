@@ -12,6 +12,7 @@ from vidloci.core import (
     Cost,
     Frame,
     Grounding,
+    Note,
     Pixels,
     ReaderConfig,
     Span,
@@ -19,13 +20,12 @@ from vidloci.core import (
     VidlociError,
     clock,
 )
-from vidloci.library import Index, Recording, stems
 from vidloci.models import LETTERS, Models, Prompt, Reply
 from vidloci.palace import Palace
-from vidloci.planning import Plan, Wanted
-from vidloci.qa._answer import Answer
+from vidloci.planning import AnswerType, Plan
+from vidloci.qa._answer import Answer, Status
 from vidloci.qa._listening import listener
-from vidloci.qa._toolkit import Scope
+from vidloci.recording import Recording, stems
 from vidloci.search import Prior, Searcher, SearchResult
 
 if TYPE_CHECKING:
@@ -39,13 +39,11 @@ _SUBTITLES_WITHIN_S = 4.0
 
 
 @dataclass(frozen=True)
-class Given:
+class Precomputed:
     """Work that the caller has already done."""
 
     palace: Palace | None = None
     frames: SearchResult | None = None
-    scope: Scope | None = None
-    """For a method that uses tools."""
 
 
 class Method:
@@ -53,7 +51,6 @@ class Method:
 
     searches = False
     reads_graph = False
-    uses_tools = False
     takes_pictures = False
     """Whether it reads the pictures of an AMB question as they are, and not put into words."""
 
@@ -65,10 +62,10 @@ class Method:
 
     @property
     def roles(self) -> list[ReaderConfig]:
-        """The models that answer, as against those that prepare. The first is asked the question."""
+        """Return the models that answer, as against those that prepare. The first is asked the question."""
         return [self.config.reader]
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         raise NotImplementedError
 
     def search(
@@ -79,15 +76,12 @@ class Method:
         listener().found(found)
         return found
 
-    def index(self, recording: Recording, cost: Cost) -> Index:
-        return recording.index(self._searcher.recipe.index, cost)
-
     def screens(self, plan: Plan, recording: Recording, times_s: list[float], cost: Cost) -> list[str]:
-        """The text of the best frames that have some. A reader's small pictures do not show it."""
+        """Read the text of the best frames that have some. A reader's small pictures do not show it."""
         shown = recording.cues("text")
         step_s = self.config.tracks.text_step_s
         with_text = [time_s for time_s in times_s if any(_is_near(line, time_s, step_s) for line in shown)]
-        if plan.wanted is Wanted.WRITING and self.config.tracks.text != "never":
+        if plan.answer_type is AnswerType.WRITING and self.config.tracks.text != "never":
             with_text = with_text or times_s[:1]  # a label may be in view too briefly for the track
         asked = stems(" ".join([plan.question, *plan.options]))
         screens = []
@@ -100,7 +94,7 @@ class Method:
         return screens
 
     def mapped(self, recording: Recording, cost: Cost) -> "Mapped":
-        """Its captions are charged to each question, as a baseline's are."""
+        # Its captions are charged to each question, as a baseline's are.
         from vidloci.palace.build import map_recording
 
         mapped = map_recording(recording, self.config, self.models)
@@ -135,7 +129,7 @@ class Method:
         found = found or SearchResult((), cost)
         if reply.cut_off and reply.choice is None:
             note = f"the reply was cut off after {role.max_tokens} tokens; raise max_tokens to see the rest"
-            found = replace(found, notes=(*found.notes, note))
+            found = found.with_notes(Note(note, "reply"))
         understood = reply.choice is not None if plan.options else bool(reply.said)
         return Answer(
             answer=reply.said if reply.choice is None else plan.options[reply.choice],
@@ -150,16 +144,16 @@ class Method:
 
 
 def decided(plan: Plan, choice: int | None, reason: str, cost: Cost) -> Answer:
-    """An answer that no model gave. Among options, no choice means that none could be told."""
-    status = "unparsed" if plan.options and choice is None else "ok"
+    """Make an answer that no model gave. Among options, no choice means that none could be told."""
+    status: Status = "unparsed" if plan.options and choice is None else "ok"
     text = reason if choice is None else plan.options[choice]
-    return Answer(text, choice, status, (), SearchResult((), cost), reason, None, None)
+    return Answer(answer=text, choice=choice, status=status, search=SearchResult((), cost), reply=reason)
 
 
 def timeline(
     frames: Sequence[Frame], subtitles: Sequence[Subtitle] = (), heard: Sequence[Span] = ()
 ) -> Prompt:
-    """The frames, and the subtitles near them or inside the `heard` spans, in time order."""
+    """Return the frames, and the subtitles near them or inside the `heard` spans, in time order."""
     entries: list[tuple[float, list[str | Pixels]]] = [
         (frame.time_s, [f"At {clock(frame.time_s)}:", frame.pixels] if len(frames) > 1 else [frame.pixels])
         for frame in frames
@@ -178,7 +172,7 @@ def _is_near(cue: Subtitle, time_s: float, reach_s: float) -> bool:
 
 
 def _most_relevant(lines: list[str], asked: set[str], most_characters: int) -> list[str]:
-    """In their own order. If they do not all fit, those that share words with the question stay."""
+    """Keep cues in their own order. If they do not all fit, those that share words with the question stay."""
     ranked = sorted(range(len(lines)), key=lambda place: -len(asked & stems(lines[place])))
     fits = np.cumsum([len(lines[place]) + 1 for place in ranked]) <= most_characters
     return [lines[place] for place in sorted(ranked[: fits.sum()])]

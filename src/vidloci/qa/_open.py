@@ -3,24 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from vidloci.core import Cost, Grounding, Moment, Query, clock, content_words
-from vidloci.library import Recording
-from vidloci.planning import Plan, Wanted
+from vidloci.core import Cost, Grounding, Keyframe, Moment, Query, clock, content_words
+from vidloci.planning import AnswerType, Plan
 from vidloci.qa._answer import Answer, declined
 from vidloci.qa._chances import calibration
 from vidloci.qa._chapters import chapters_of, is_mostly_talk
 from vidloci.qa._claims import Claim, Declined, at_a_time, compared, over_time, quoted, weighed_against
+from vidloci.qa._frame_vqa import FrameVQA
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method
+from vidloci.qa._one_frame import read_one_frame
 from vidloci.qa._presence import Presence, is_from_words, not_found, seen, worded
-from vidloci.qa._reading import read_one_frame
 from vidloci.qa._sentences import length
-from vidloci.qa._witness import Witness
-from vidloci.search import Keyframe, Prior, SearchResult
+from vidloci.recording import Recording
+from vidloci.search import Prior, SearchResult
 
 _WORKED_OUT = {
-    **dict.fromkeys([Wanted.TIME, Wanted.PRESENCE, Wanted.VIDEO], at_a_time),
-    **dict.fromkeys([Wanted.LENGTH, Wanted.END, Wanted.TIMES], over_time),
+    **dict.fromkeys([AnswerType.TIME, AnswerType.PRESENCE, AnswerType.VIDEO], at_a_time),
+    **dict.fromkeys([AnswerType.LENGTH, AnswerType.END, AnswerType.TIMES], over_time),
 }
 _MOMENTS_CHECKED = 3
 
@@ -42,7 +42,7 @@ class OpenQuestion:
         self._recording = recording
         self._cost = cost
         self._read_together = read
-        self._witness = Witness(method.config, method.models, recording, cost)
+        self._vqa = FrameVQA(method.config, method.models, recording, cost)
         self._found = SearchResult((), cost)
         self._is_measured = calibration().holds_for(method.config) and plan.is_english
         self._is_small = calibration().is_of(method.config.reader)
@@ -52,9 +52,11 @@ class OpenQuestion:
         """`given` is a search that was already made, of this video or of its folder."""
         try:
             self._refuse_what_cannot_be_known()
-            if self._plan.wanted is Wanted.SUMMARY:
+            if self._plan.answer_type is AnswerType.SUMMARY:
                 return self._summary()
-            if self._plan.wanted is Wanted.LENGTH and not content_words(self._plan.grounding.query.text):
+            if self._plan.answer_type is AnswerType.LENGTH and not content_words(
+                self._plan.grounding.query.text
+            ):
                 return self._stated(f"{length(self._recording.video.duration_s)}.", self._found, None)
             if self._plan.events:
                 return self._weighed(self._compare())
@@ -64,23 +66,25 @@ class OpenQuestion:
             listener().found(self._found)
             return self._from_the_search()
         except Declined as reason:
-            return declined(str(reason), self._found, self._witness.shown, self._witness.model)
+            return declined(str(reason), self._found, self._vqa.shown, self._vqa.model)
 
     def _refuse_what_cannot_be_known(self) -> None:
         plan = self._plan
         video = self._recording.video
         if plan.window and not plan.window.span_in(video.duration_s):
             raise Declined(f"The video ends at {clock(video.duration_s)}.")
-        if plan.wanted is Wanted.SOUND or (plan.needs_speech and not self._recording.cues("speech")):
+        if plan.answer_type is AnswerType.SOUND or (plan.needs_speech and not self._recording.cues("speech")):
             if not video.has_sound:
                 raise Declined("The file has no sound.")
             is_off = self._config.tracks.speech == "never"
             unheard = "tracks.speech keeps speech off." if is_off else "No speech was heard."
-            raise Declined("Of the sound, only speech is used." if plan.wanted is Wanted.SOUND else unheard)
+            raise Declined(
+                "Of the sound, only speech is used." if plan.answer_type is AnswerType.SOUND else unheard
+            )
 
     def _from_the_search(self) -> Answer:
         plan = self._plan
-        if plan.wanted in _WORKED_OUT and self._found.belief:
+        if plan.answer_type in _WORKED_OUT and self._found.belief:
             self._found = self._checked(self._sought, plan.things, self._found)
             return self._weighed(self._worked_out())
         if plan.needs_graph or plan.grounding.photo:
@@ -92,8 +96,8 @@ class OpenQuestion:
             return self._read_together(self._found)
         self._found = self._checked(self._sought, plan.things, self._found)
         is_heard = "speech" in self._found.moments[0].found_by and "text" not in plan.grounding.tracks
-        if plan.wanted is Wanted.QUOTE or (
-            is_heard and plan.may_be_said and plan.wanted is not Wanted.NUMBER
+        if plan.answer_type is AnswerType.QUOTE or (
+            is_heard and plan.may_be_said and plan.answer_type is not AnswerType.NUMBER
         ):
             claim = quoted(plan, self._found, self._recording)
             if claim is None:
@@ -102,12 +106,12 @@ class OpenQuestion:
         if not plan.is_a_question:
             return self._weighed(at_a_time(plan, self._found, self._recording))
         return self._weighed(
-            read_one_frame(plan, self._found, self._witness, self._method, self._recording, self._cost)
+            read_one_frame(plan, self._found, self._vqa, self._method, self._recording, self._cost)
         )
 
     def _worked_out(self) -> Claim:
         grounding = self._plan.grounding
-        claim = _WORKED_OUT[self._plan.wanted](self._plan, self._found, self._recording)
+        claim = _WORKED_OUT[self._plan.answer_type](self._plan, self._found, self._recording)
         if self._is_measured and grounding.relation in ("nth", "before", "after"):
             unnarrowed = replace(grounding, relation=None, anchor=None, ordinal=0)
             found = self._method.search(unnarrowed, self._recording, self._cost)
@@ -119,7 +123,7 @@ class OpenQuestion:
         return self._plan.grounding.anchor or self._plan.grounding.query
 
     def _checked(self, sought: Query, things: Sequence[str], found: SearchResult) -> SearchResult:
-        """The same result, perhaps with another moment first. It declines if the things are not there."""
+        """Return the result, perhaps with another moment first. Decline if the things are not there."""
         if not self._is_measured:
             return self._confirmed(sought.text, found)
         if found.confidence is not None:
@@ -133,12 +137,14 @@ class OpenQuestion:
     def _presence_of(self, sought: Query, things: Sequence[str], found: SearchResult) -> Presence:
         plan = self._plan
         is_about_a_topic = (
-            plan.wanted is Wanted.DESCRIPTION and plan.may_be_said and is_mostly_talk(self._recording)
+            plan.answer_type is AnswerType.DESCRIPTION
+            and plan.may_be_said
+            and is_mostly_talk(self._recording)
         )
         if is_from_words(found) or plan.needs_speech or is_about_a_topic:
             return worded(sought.quoted or sought.text, plan.names, found, self._recording)
-        frames = self._method.index(self._recording, self._cost).embeddings
-        return seen(sought.text, things, found, self._witness, frames, self._method.models.encoder)
+        frames = self._recording.index(self._cost).embeddings
+        return seen(sought.text, things, found, self._vqa, frames, self._method.models.encoder)
 
     def _confirmed(self, sought: str, found: SearchResult) -> SearchResult:
         """Another reader's word is taken for it: the first moment that it does not deny goes first."""
@@ -147,9 +153,8 @@ class OpenQuestion:
                 raise Declined(not_found(sought))
             return found
         for moment in found.moments[:_MOMENTS_CHECKED]:
-            frame = next((each for each in found.frames if moment.holds(each.time_s)), None)
-            if frame and self._witness.confirms(sought, frame.time_s) >= 0.5:
-                frames = tuple(dict.fromkeys([frame, *found.frames]))
+            if moment.frames and self._vqa.confirms(sought, moment.frame_s) >= 0.5:
+                frames = tuple(dict.fromkeys([moment.frames[0], *found.frames]))
                 return replace(found, frames=frames, moments=tuple(dict.fromkeys([moment, *found.moments])))
         raise Declined(not_found(sought))
 
@@ -169,22 +174,19 @@ class OpenQuestion:
             return self._stated(claim.text, claim.found, None)
         chance = self._presence * (calibration().chance(claim.kind, claim.signs) if claim.kind else 1)
         if chance < self._config.qa.least_confidence:
-            answer = declined(claim.doubt, claim.found, self._witness.shown, self._witness.model)
+            answer = declined(claim.doubt, claim.found, self._vqa.shown, self._vqa.model)
             return replace(answer, reply=claim.text)
         return self._stated(claim.text, claim.found, chance)
 
     def _stated(self, text: str, found: SearchResult, chance: float | None) -> Answer:
-        witness = self._witness
+        vqa = self._vqa
         return Answer(
-            text, None, "ok", witness.shown, found, text, witness.model, None, answer_confidence=chance
+            answer=text, shown=vqa.shown, search=found, reply=text, model=vqa.model, answer_confidence=chance
         )
 
     def _summary(self) -> Answer:
         recording = self._recording
-        index = self._method.index(recording, self._cost)
-        chapters = chapters_of(
-            recording, index, self._config, self._method.models, self._cost, self._plan.steps
-        )
+        chapters = chapters_of(recording, self._method.models, self._cost, self._plan.steps)
         video = str(recording.path)
         lines = []
         moments = []

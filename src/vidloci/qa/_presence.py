@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from vidloci.core import Floats, content_words
-from vidloci.library import TRACKS, Recording, query_stems
 from vidloci.models import Encoder
-from vidloci.qa._chances import Signs, log_odds
-from vidloci.qa._witness import Witness
+from vidloci.qa._chances import Features, log_odds
+from vidloci.qa._frame_vqa import FrameVQA
+from vidloci.recording import TRACKS, Recording, query_stems
 from vidloci.search import SearchResult
 
 
@@ -17,7 +17,7 @@ from vidloci.search import SearchResult
 class Presence:
     kind: str
     """Which of the calibration's models weighs the signs."""
-    signs: Signs
+    signs: Features
     doubt: str
     """The reason to give, if they are too weak."""
     is_ruled_out: bool = False
@@ -31,7 +31,7 @@ def seen(
     sought: str,
     things: Sequence[str],
     found: SearchResult,
-    witness: Witness,
+    vqa: FrameVQA,
     frames: Floats,
     encoder: Encoder,
 ) -> Presence:
@@ -39,14 +39,14 @@ def seen(
     search = log_odds(found.confidence or 0)
     if not things:
         return Presence("searched", {"search": search}, not_found(sought))
-    standings = standing(things, frames, encoder).max(0)
-    sights = [log_odds(witness.sees(thing, found.frames[0].time_s)) for thing in things]
-    signs = {"search": search, "standing": float(standings.min()), "sight": min(sights)}
-    return Presence("seen", signs, f"I found no {things[int(standings.argmin())]}.")
+    logits = contrastive_logit(things, frames, encoder).max(0)
+    sights = [log_odds(vqa.sees(thing, found.frames[0].time_s)) for thing in things]
+    signs = {"search": search, "standing": float(logits.min()), "sight": min(sights)}
+    return Presence("seen", signs, f"I found no {things[int(logits.argmin())]}.")
 
 
 def worded(sought: str, names: Sequence[str], found: SearchResult, recording: Recording) -> Presence:
-    """A word that is never said or written counts against it, and a name that never is rules it out."""
+    # A word that is never said or written counts against it, and a name that never is rules it out.
     tracks = [recording.words(name) for name in TRACKS if recording.cues(name)]
 
     def is_missing(text: str) -> bool:
@@ -62,7 +62,7 @@ def worded(sought: str, names: Sequence[str], found: SearchResult, recording: Re
     return Presence("worded", signs, doubt, is_ruled_out=bool(unknown))
 
 
-def standing(names: Sequence[str], frames: Floats, encoder: Encoder) -> Floats:
+def contrastive_logit(names: Sequence[str], frames: Floats, encoder: Encoder) -> Floats:
     """Frames x names: how each fares against the palace's everyday things, in log-odds.
 
     Any kitchen is like a whisk. Only a frame with a whisk in it is more like one than like a spoon or a pan.

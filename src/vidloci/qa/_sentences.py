@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 
 from vidloci.core import Span, clock
-from vidloci.planning import Plan, Wanted
+from vidloci.planning import AnswerType, Plan
 
 _MOST_LISTED = 6
 _TIMES = {1: "Once", 2: "Twice"}
 
 
 def length(seconds: float) -> str:
-    """Such as "40 s" or "2 min 5 s"."""
+    """Format a length, such as "40 s" or "2 min 5 s"."""
     minutes, rest = divmod(max(1, round(seconds)), 60)
     parts = {"h": minutes // 60, "min": minutes % 60, "s": rest if minutes < 60 else 0}
     return " ".join(f"{count} {unit}" for unit, count in parts.items() if count)
@@ -36,21 +36,23 @@ def how_often(spans: Sequence[Span]) -> str:
     return f"{_TIMES.get(len(spans), f'{len(spans)} times')}, {_at(spans)}."
 
 
-def in_order(plan: Plan, times_s: Sequence[float]) -> str:
-    """The answer about `plan.events`, given the time of each."""
-    ordered = sorted(zip(times_s, (event.name for event in plan.events), strict=True))
-    if plan.wanted is Wanted.ORDER:
-        return f"First {', then '.join(f'{name} ({clock(time_s)})' for time_s, name in ordered)}."
-    if plan.wanted is Wanted.GAP:
-        span = ordered[0][0], ordered[-1][0]
-        return f"About {length(span[1] - span[0])}, {from_to(span)}."
-    if plan.wanted is Wanted.IS_BEFORE:
+def in_order(plan: Plan, times_s: Sequence[float], places: Sequence[str]) -> str:
+    """Answer about `plan.events`, given the time of each, and that time in words."""
+    ordered = sorted(zip(times_s, places, (event.name for event in plan.events), strict=True))
+    if plan.answer_type is AnswerType.ORDER:
+        return f"First {', then '.join(f'{name} ({place})' for _, place, name in ordered)}."
+    if plan.answer_type is AnswerType.GAP:
+        (start_s, start, _), *_, (end_s, end, _) = ordered
+        return f"About {length(end_s - start_s)}, from {start} to {end}."
+    if plan.answer_type is AnswerType.IS_BEFORE:
         side = "before" if times_s[0] < times_s[1] else "after"
         verdict = {None: side.capitalize(), side: f"Yes, {side}"}.get(plan.expects, f"No, {side}")
-        return f"{verdict}: at {clock(times_s[0])}, and the other at {clock(times_s[1])}."
-    (time_s, name), (next_s, _), *_ = ordered if plan.wanted is Wanted.FIRST else ordered[::-1]
+        return f"{verdict}: at {places[0]}, and the other at {places[1]}."
+    if plan.answer_type is not AnswerType.FIRST:
+        ordered.reverse()
+    (_, place, name), (_, next_place, _), *_ = ordered
     other = "the other" if len(ordered) == 2 else "the nearest other"
-    return f"{name[0].upper()}{name[1:]}, at {clock(time_s)}; {other} is at {clock(next_s)}."
+    return f"{name[0].upper()}{name[1:]}, at {place}; {other} is at {next_place}."
 
 
 def _at(spans: Sequence[Span]) -> str:

@@ -34,7 +34,7 @@ class Stretch:
 
 
 def stretches_of(found: SearchResult, duration_s: float) -> list[Stretch]:
-    """Where the belief is mostly above half its height, the largest first. A short dip parts none.
+    """Find where the belief is mostly above half its height, the largest first. A short dip parts none.
 
     A moment is a few seconds around one frame, but "how long" means all of an activity.
     """
@@ -59,14 +59,17 @@ def stretches_of(found: SearchResult, duration_s: float) -> list[Stretch]:
 
 
 def rise(found: SearchResult) -> float:
-    """How far the best time stands above the usual one, in log-odds. It is small in an unchanging view."""
+    """Return how far the best time stands above the usual one, in log-odds.
+
+    It is small in an unchanging view.
+    """
     logits = logit(np.array(found.belief)[:, 1])
     allowed = logits[_is_allowed(logits)]
     return float(allowed.max() - np.median(allowed))
 
 
 def lead(found: SearchResult, best_s: float) -> float:
-    """In log-odds, over the best time elsewhere."""
+    """Return the lead in log-odds over the best time elsewhere."""
     times_s, scores = np.array(found.belief).T
     away_s = np.abs(times_s - best_s)
     is_near = away_s <= max(_NEAR_S, away_s.min())
@@ -77,7 +80,7 @@ def lead(found: SearchResult, best_s: float) -> float:
 
 
 def occurrences(stretches: list[Stretch]) -> list[Stretch]:
-    """Those that are nearly as clear as the best, in order of time."""
+    """Return the stretches that are nearly as clear as the best, in order of time."""
     return sorted((each for each in stretches if each.height >= _AS_CLEAR), key=lambda each: each.start_s)
 
 

@@ -70,7 +70,7 @@ def _way(start: Floats, end: Floats) -> str:
 
 
 def _in_rows(palace: Palace) -> Floats:
-    """Each room is a grid of its zones, and the rooms fill rows."""
+    # Each room is a grid of its zones, and the rooms fill rows.
     left = top = row_height = 0.0
     corners = {}
     for room in palace.rooms:

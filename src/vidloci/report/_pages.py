@@ -137,7 +137,7 @@ def report_run(
 
 
 def _figures(run: Run) -> dict[str, Any]:
-    """The tables that `eval` prints, with each figure's unit, and how many questions it is over."""
+    """Return the tables that `eval` prints, with each figure's unit, and how many questions it is over."""
     table = metrics_tables(run.metrics)[0]
     everyone = list(run.graded.values())
 
@@ -166,7 +166,7 @@ def _figures(run: Run) -> dict[str, Any]:
 
 
 def _is_wrong(graded: Graded) -> bool:
-    """By the answer where there is one, and else by the frames."""
+    """Judge by the answer where there is one, and else by the frames."""
     if graded.status != "ok":
         return True
     for name in ("accuracy", "judge"):
@@ -199,7 +199,7 @@ class Page:
             write_text(path, html)
 
     def at(self, video: str | Path, time_s: float, side: int = SMALL) -> dict[str, Any]:
-        """The attributes of something that stands for a time in a video."""
+        """Return the attributes of something that stands for a time in a video."""
         number = self._videos.setdefault(Path(video), len(self._videos))
         self._wanted_s[Path(video), side].add(time_s)
         return {"data-video": number, "data-time": time_s}
@@ -212,7 +212,7 @@ class Page:
         ]
 
     def _urls(self, video: Path) -> list[str]:
-        """Where it lies from the page; and beside the page, for when the two have been sent on together."""
+        """Return a video's URL from the page, and one beside it for when the two are sent on together."""
         beside = "./" + quote(os.fsencode(video.name))
         target = video.resolve()
         folder = self._output.path.resolve().parent

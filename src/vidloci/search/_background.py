@@ -31,6 +31,6 @@ class Background:
     def whiten(self, texts: Floats) -> Floats:
         return texts - ((texts - self._centre) @ self._directions.T * self._damping) @ self._directions
 
-    def popularity(self, pictures: Floats) -> Floats:
-        """Each picture's mean cosine with the bank's queries that are closest to it."""
+    def hubness(self, pictures: Floats) -> Floats:
+        """Return each picture's mean cosine with the bank's queries that are closest to it."""
         return np.partition(pictures @ self._bank.T, -_CLOSEST, axis=1)[:, -_CLOSEST:].mean(1)

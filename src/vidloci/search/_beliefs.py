@@ -1,6 +1,5 @@
 """Beliefs: how likely each time is to show the query. The loop draws from one, and updates it."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,10 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from vidloci.core import Floats, Indices, Span, logit, sigmoid
-from vidloci.library import Index
-from vidloci.search._moment_head import Reading
+from vidloci.recording import Index
+from vidloci.search._moment_head import HeadOutput
 from vidloci.search._priors import RULED_OUT
-from vidloci.video import Video
 
 _MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
 
@@ -31,76 +29,7 @@ class Belief(Protocol):
         """Times and scores, best first."""
 
     def bounds(self, time_s: float) -> Span:
-        """The start and end of the moment around one of `times_s`."""
-
-
-class FlatBelief:
-    """The paper's belief: flat at first, with one candidate a second."""
-
-    _SPREAD_S = 5.0
-    _TOP_QUANTILE = 0.75
-    _SMOOTHING = 0.5
-    _SPLINE_POINTS = 4
-
-    def __init__(self, video: Video, k: int, seed: int) -> None:
-        self.times_s = video.spread(max(k, round(video.duration_s)))
-        self.scores = np.zeros(len(self.times_s))
-        self._visited = np.zeros(len(self.times_s), bool)
-        self._duration_s = video.duration_s
-        self._rng = np.random.default_rng(seed)
-
-    def draw(self, count: int) -> Indices:
-        """Evenly at first, then from the most promising quarter of what is unvisited."""
-        unvisited = np.flatnonzero(~self._visited)
-        if len(unvisited) <= count:
-            return unvisited
-        if not self._visited.any():
-            return ((np.arange(count) + 0.5) * len(unvisited) / count).astype(int)
-        weights = self._distribution()[unvisited]
-        # Ties are broken at random, so that a flat stretch does not favour its start.
-        order = np.lexsort((self._rng.random(len(weights)), -weights))
-        top = order[: max(count, round(len(order) * (1 - self._TOP_QUANTILE)))]
-        chances = weights[top] / weights[top].sum()
-        return np.sort(self._rng.choice(unvisited[top], count, replace=False, p=chances))
-
-    def update(self, places: Indices, scores: Floats) -> None:
-        self.scores[places] = scores
-        self._visited[places] = True
-        for place in places[scores >= np.quantile(scores, self._TOP_QUANTILE)]:
-            distances_s = np.abs(self.times_s - self.times_s[place])
-            near = (distances_s <= self._SPREAD_S) & ~self._visited
-            self.scores[near] = np.maximum(self.scores[near], self.scores[place] / (distances_s[near] + 1))
-
-    def select(self, k: int) -> tuple[Floats, Floats]:
-        places = np.lexsort((-self.scores, ~self._visited))[:k] if self._visited.any() else self.draw(k)
-        return self.times_s[places], self.scores[places]
-
-    def bounds(self, time_s: float) -> Span:
-        return _until_it_falls(self, time_s, np.empty(0), self._duration_s)
-
-    def _distribution(self) -> Floats:
-        from scipy.interpolate import UnivariateSpline
-
-        known = np.flatnonzero(self._visited)
-        curve = self.scores
-        if len(known) >= self._SPLINE_POINTS:
-            # The paper's smoothing suits scores that reach 1. Scale ours to that, whatever the scorer.
-            scaled = self.scores / (self.scores.max() or 1.0)
-            with warnings.catch_warnings(action="ignore"):  # it warns when a rough fit is the best there is
-                spline = UnivariateSpline(self.times_s[known], scaled[known], s=self._SMOOTHING, ext=3)
-            curve = np.maximum(spline(self.times_s), scaled)
-        return sigmoid(np.maximum(curve, 1 / len(curve)))
-
-
-class ScanBelief(FlatBelief):
-    """Exhaustive retrieval: every candidate in turn, each on its own merit."""
-
-    def draw(self, count: int) -> Indices:
-        return np.flatnonzero(~self._visited)[:count]
-
-    def update(self, places: Indices, scores: Floats) -> None:
-        self.scores[places] = scores
-        self._visited[places] = True
+        """Return the start and end of the moment around one of `times_s`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,10 +115,10 @@ class IndexBelief:
         return self.times_s[places], sigmoid(lowered)
 
     def bounds(self, time_s: float) -> Span:
-        return _until_it_falls(self, time_s, self._index.cuts_s, self._index.duration_s)
+        return until_it_falls(self, time_s, self._index.cuts_s, self._index.duration_s)
 
     def signs_of_presence(self) -> tuple[float, ...]:
-        """How well the best frame matches, and by how much it stands out from the video's other good ones."""
+        """Return how well the best frame matches, and how far it leads the video's other good ones."""
         best = float((self.logits + self._hints).max())
         return best, best - float(np.quantile(self.logits, 0.95))
 
@@ -198,7 +127,7 @@ class IndexBelief:
         return self.logits + self._hints + self._favours
 
     def _pick(self, logits: Floats, count: int, crowding: tuple[float, float]) -> tuple[Indices, Floats]:
-        """The best, one at a time. Each lowers its own moment's other frames, which would add little."""
+        """Pick the best, one at a time. Each lowers its own moment's other frames, which would add little."""
         logits = logits.copy()
         penalty, widths = crowding
         picked = {}
@@ -224,7 +153,7 @@ class MomentBelief(IndexBelief):
 
     _UNCHECKED = 0.0  # the head knows which frames were looked at closely
 
-    def __init__(self, candidates: Candidates, read: Callable[[Floats], Reading]) -> None:
+    def __init__(self, candidates: Candidates, read: Callable[[Floats], HeadOutput]) -> None:
         self._read = read
         self._reading = read(np.empty(0))
         super().__init__(candidates, self._reading.logits, replaces=True)
@@ -240,7 +169,7 @@ class MomentBelief(IndexBelief):
         self.logits = guesses - self._UNSEEN * self._unseen
 
     def select(self, k: int) -> tuple[Floats, Floats]:
-        """The best frame of each distinct moment, and only then further frames of the same ones."""
+        """Return the best frame of each distinct moment, and only then further frames of the same ones."""
         if self._is_sequence or not self._apart_s or self._reading.together is None:
             return super().select(k)
         logits = self._total
@@ -270,8 +199,8 @@ class MomentBelief(IndexBelief):
         return ~self._indexed & ~self._visited
 
 
-def _until_it_falls(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:
-    """From a frame outwards, until the score falls or the picture changes."""
+def until_it_falls(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:
+    """Extend a frame outwards, until the score falls or the picture changes."""
     logits = logit(belief.scores)
     place = int(np.searchsorted(belief.times_s, time_s))
     low_s = belief.times_s[logits < logits[place] - _MOMENT_DEPTH]

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from vidloci.core import Floats, Indices, Pixels, Query
-from vidloci.library import Index
 from vidloci.models import Detector, Encoder
+from vidloci.recording import Index
 from vidloci.search._background import Background
 from vidloci.search._cells import Cells, detect_in_cells
 
@@ -25,7 +25,7 @@ _LIKENESS_TEMPERATURE = 0.2
 
 
 def cell_logits(weights: Mapping[str, Any], features: Any) -> Any:
-    """One logit a cell, for NumPy arrays or torch tensors alike."""
+    """Return one logit a cell, for NumPy arrays or torch tensors alike."""
     values = (features - weights["mean"]) / weights["scale"]
     if "hidden_weight" in weights:
         values = (values @ weights["hidden_weight"] + weights["hidden_bias"]).clip(min=0)
@@ -36,7 +36,7 @@ class CellFeatures:
     """Frames x features. The first column is the logit that an untrained head gives.
 
     The index gives five, all in the encoder's log-odds: a frame's similarity to the query, the change in that
-    from whitening the query, its popularity, and how much better its alike neighbours match. That last has
+    from whitening the query, its hubness, and how much better its alike neighbours match. That last has
     one column for a frame seen closely, and one for an indexed frame.
     """
 
@@ -53,11 +53,9 @@ class CellFeatures:
     def _of_cells(self, query: Query, cells: Cells) -> Floats:
         parts = []
         if self.kind != "detector":
-            popularity = self._background.popularity(cells.embeddings)
+            hubness = self._background.hubness(cells.embeddings)
             context = _context(cells.index, cells.times_s, cells.embeddings)
-            parts.append(
-                self._assemble(query, cells.index, cells.embeddings, popularity, *context, close=True)
-            )
+            parts.append(self._assemble(query, cells.index, cells.embeddings, hubness, *context, close=True))
         if self.kind != "index":
             detected = _detected(self._detector(), query, cells.grid, len(cells.times_s))
             parts.append(detected.detach().cpu().numpy())
@@ -68,10 +66,10 @@ class CellFeatures:
         return Background(self._encoder)
 
     def _about(self, index: Index) -> tuple[Floats, Indices, Floats]:
-        """What does not depend on the query."""
+        """Return what does not depend on the query."""
         if index not in self._known:
-            popularity = self._background.popularity(index.embeddings)
-            self._known[index] = popularity, *_context(index, index.times_s, index.embeddings)
+            hubness = self._background.hubness(index.embeddings)
+            self._known[index] = hubness, *_context(index, index.times_s, index.embeddings)
         return self._known[index]
 
     def _assemble(
@@ -79,7 +77,7 @@ class CellFeatures:
         query: Query,
         index: Index,
         embeddings: Floats,
-        popularity: Floats,
+        hubness: Floats,
         near: Indices,
         weights: Floats,
         close: bool,
@@ -89,15 +87,15 @@ class CellFeatures:
         plain = embeddings @ text
         corrected = embeddings @ whitened
         matches = index.embeddings @ whitened - self._about(index)[0]
-        context = (weights * (matches[near] - (corrected - popularity)[:, None])).sum(1)
-        columns = [plain, corrected - plain, popularity, context * close, context * (not close)]
+        context = (weights * (matches[near] - (corrected - hubness)[:, None])).sum(1)
+        columns = [plain, corrected - plain, hubness, context * close, context * (not close)]
         features = np.column_stack(columns) * self._encoder.inputs.logit_scale
         features[:, 0] += self._encoder.inputs.logit_bias
         return features.astype(np.float32)
 
 
 def with_fresh_detections(stored: "Tensor", detector: Detector, query: Query, grid: Pixels) -> "Tensor":
-    """The detector's columns computed again, with gradients, since an adapter makes stored ones stale."""
+    """Compute the detector's columns again, with gradients, since an adapter makes stored ones stale."""
     import torch
 
     fresh = _detected(detector, query, grid, len(stored)).to(stored)
@@ -105,7 +103,10 @@ def with_fresh_detections(stored: "Tensor", detector: Detector, query: Query, gr
 
 
 def _context(index: Index, times_s: Floats, embeddings: Floats) -> tuple[Indices, Floats]:
-    """Each frame's neighbours in the index, weighted by nearness and likeness. The rest of 1 is its own."""
+    """Return each frame's neighbours in the index, weighted by nearness and likeness.
+
+    The rest of 1 is its own.
+    """
     places = np.searchsorted(index.times_s, times_s)[:, None] + np.arange(-_NEIGHBOURS, _NEIGHBOURS + 1)
     near = places.clip(0, len(index.times_s) - 1)
     likeness = np.stack(

@@ -1,7 +1,7 @@
 """The frames drawn in one round, alone or tiled into a grid."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from vidloci.core import Cost, Crop, Floats, Pixels, Query
-from vidloci.library import Index, Recording
 from vidloci.models import Detector
+from vidloci.recording import Index, Recording
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -23,33 +23,36 @@ _CUE_WEIGHT = 0.5
 class Cells:
     """What a scorer is given: the frames at `times_s`. Nothing is decoded unless the scorer asks for it."""
 
-    def __init__(self, recording: Recording, times_s: Floats, index: Callable[[], Index], cost: Cost) -> None:
+    def __init__(self, recording: Recording, times_s: Floats, cost: Cost) -> None:
         self.times_s = times_s
         self.side = grid_side(len(times_s))
         self._recording = recording
-        self._index = index
         self._cost = cost
 
     @cached_property
     def pictures(self) -> list[Pixels]:
-        """One picture for each time."""
+        """Return one picture for each time."""
         frames = self._recording.video.frames_at(self.times_s, _cell_side(self.side), self._cost)
         return [frame.pixels for frame in frames]
 
     @cached_property
     def grid(self) -> Pixels:
-        """The pictures in `side` rows and columns, row by row."""
+        """Return the pictures in `side` rows and columns, row by row."""
         return tile(self.pictures)
 
     @cached_property
     def embeddings(self) -> Floats:
-        """The encoder's unit vector for each time."""
+        """Return the encoder's unit vector for each time."""
         return self._recording.embed([Crop(time_s) for time_s in self.times_s.tolist()], self._cost)
 
     @property
     def index(self) -> Index:
-        """The times and embeddings of the whole video's indexed frames."""
-        return self._index()
+        """Return the times and embeddings of the whole video's indexed frames."""
+        return self._recording.index(self._cost)
+
+    def alone(self, cell: int) -> "Cells":
+        """Give one of the cells by itself, at full size."""
+        return Cells(self._recording, self.times_s[[cell]], self._cost)
 
 
 def grid_side(count: int) -> int:
@@ -68,7 +71,7 @@ def tile(pictures: Sequence[Pixels]) -> Pixels:
 
 
 def detect_in_cells(detector: Detector, query: Query, grid: Pixels, count: int) -> "tuple[Tensor, Tensor]":
-    """For each cell: the best weighted confidence of each target and cue, and its best box's features."""
+    """Return each cell's best weighted confidence of each target and cue, and its best box's features."""
     import torch
 
     found = detector.detect(grid, query.targets + query.cues)

@@ -59,13 +59,13 @@ def load_head(folder: Path) -> Head:
 
 
 def head_folder(config: Config) -> Path:
-    """The head that was asked for, or else the one that ships for the encoder."""
+    """Return the head that was asked for, or else the one that ships for the encoder."""
     name = SHIPPED_HEADS.get(config.encoder.model, SHIPPED_HEADS[EncoderConfig.model])
     return Path(config.search.checkpoint or shipped("checkpoints") / name)
 
 
 def feature_settings(kind: FeatureKind, recipe: int, config: Config) -> dict[str, Any]:
-    """What gives the features their meaning. The number type does not: all stay close to float32."""
+    """Return what gives the features their meaning. The number type does not: all stay close to float32."""
     settings: dict[str, Any] = {"feature_recipe": recipe}
     if kind != "detector":
         settings["encoder.model"] = model_identity(config.encoder.model)
@@ -79,7 +79,7 @@ def feature_settings(kind: FeatureKind, recipe: int, config: Config) -> dict[str
 
 
 def with_encoder_of(trained_on: dict[str, Any], config: Config) -> Config:
-    """A head or a set of shards brings its encoder, in place of the default one."""
+    # A head or a set of shards brings its encoder, in place of the default one.
     model = trained_on.get("encoder.model", config.encoder.model)
     was_a_folder = "@" in model  # only its name and its hash were recorded
     if was_a_folder or model == config.encoder.model or config.encoder.model != EncoderConfig.model:

@@ -13,8 +13,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from vidloci.core import Floats, Indices, Query, Span
-from vidloci.library import Index
 from vidloci.models import Encoder
+from vidloci.recording import Index
 from vidloci.search._background import Background
 
 REACH = 8  # the neighbours that the network sees on each side of a frame
@@ -47,7 +47,7 @@ Network: TypeAlias = Callable[[HeadInputs], tuple[Any, Any]]
 
 
 def moment_network(weights: Mapping[str, Any], inputs: HeadInputs, xp: Any = np) -> tuple[Any, Any]:
-    """A `Network`, given its weights. `xp` is numpy or torch."""
+    """Return a `Network`, given its weights. `xp` is numpy or torch."""
     adapted_query = (inputs.query - weights["query_mean"]) @ weights["down"] @ weights["up"]
     adapted_query = adapted_query / (1 + (inputs.spread * weights["damping"]) ** 4)
     matches = (
@@ -101,20 +101,20 @@ class Timeline:
     embeddings: Floats
     exact: np.ndarray
     """False where the index merged tokens, and no round has looked closely."""
-    popularity: Floats
+    hubness: Floats
     likeness: Floats
     """Frames x REACH x 2: the cosine with each later neighbour, plain and after centring on the video."""
     logit_scale: float
     logit_bias: float
 
     def neighbours(self) -> tuple[Indices, np.ndarray]:
-        """Their places, and which of them exist."""
+        """Return their places, and which of them exist."""
         places = np.arange(len(self.times_s))[:, None, None] + _SIDES * np.arange(1, REACH + 1)
         within = places.clip(0, len(self.times_s) - 1)
         return within, within == places
 
     def inputs(self) -> HeadInputs:
-        """As a batch of one."""
+        """Return the head's inputs as a batch of one."""
         embeddings = np.asarray(self.embeddings, np.float32)
         neighbours, exists = self.neighbours()
         centred = embeddings - embeddings.mean(0)
@@ -123,13 +123,13 @@ class Timeline:
         return HeadInputs(*(part[None] for part in parts))
 
     def signs_of_presence(self, hints: Floats | float = 0.0) -> tuple[float, ...]:
-        """What says that the video shows the query at all. `hints` are log-odds from speech.
+        """Return what says that the video shows the query at all. `hints` are log-odds from speech.
 
         No trained weight takes part, so the confidence can be fitted on the questions that trained the head.
         """
         embeddings = np.asarray(self.embeddings, np.float32)
         plain = embeddings @ self.query * self.logit_scale + self.logit_bias + hints
-        specific = (embeddings @ self.whitened_query - self.popularity) * self.logit_scale + hints
+        specific = (embeddings @ self.whitened_query - self.hubness) * self.logit_scale + hints
         # The best of many frames is high by chance, so more frames count against it.
         return plain.max(), specific.max(), specific.max() - specific.mean(), -np.log(len(plain))
 
@@ -138,14 +138,14 @@ class Timeline:
         columns = [
             plain + self.logit_bias,
             embeddings @ self.whitened_query * self.logit_scale - plain,
-            (self.popularity - self.popularity.mean()) * self.logit_scale,
+            (self.hubness - self.hubness.mean()) * self.logit_scale,
             self.exact,
             self.exact * (plain - plain.mean()),
         ]
         return np.stack(columns, axis=-1, dtype=np.float32)
 
     def _pairs(self) -> Floats:
-        """Each is shifted and scaled to lie roughly between -2 and 2."""
+        # Each is shifted and scaled to lie roughly between -2 and 2.
         neighbours, exists = self.neighbours()
         steps = np.arange(REACH)
         earlier = self.likeness[neighbours[:, 0], steps]
@@ -181,8 +181,8 @@ class Timelines:
 
     def of_index(self, query: Query, index: Index) -> Timeline:
         if index not in self._of_index:
-            self._of_index[index] = self._background.popularity(index.embeddings), _likeness(index.embeddings)
-        popularity, likeness = self._of_index[index]
+            self._of_index[index] = self._background.hubness(index.embeddings), _likeness(index.embeddings)
+        hubness, likeness = self._of_index[index]
         text = self._encoder.embed_query(query.text)
         return Timeline(
             query=text,
@@ -191,7 +191,7 @@ class Timelines:
             duration_s=index.duration_s,
             embeddings=index.embeddings,
             exact=np.full(len(index.times_s), index.is_exact),
-            popularity=popularity,
+            hubness=hubness,
             likeness=likeness,
             logit_scale=self._encoder.inputs.logit_scale,
             logit_bias=self._encoder.inputs.logit_bias,
@@ -206,7 +206,7 @@ class Timelines:
             times_s=all_times_s,
             embeddings=joined,
             exact=np.append(np.ones(len(times_s), bool), timeline.exact)[kept],
-            popularity=np.append(self._background.popularity(embeddings), timeline.popularity)[kept],
+            hubness=np.append(self._background.hubness(embeddings), timeline.hubness)[kept],
             likeness=_likeness(joined),
         )
 
@@ -226,7 +226,7 @@ def _likeness(embeddings: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class HeadOutput:
     """What a network made of a timeline."""
 
     timeline: Timeline
@@ -235,14 +235,14 @@ class Reading:
     """Frames x 2 x REACH, in log-odds. None if the head has not learned where moments end."""
 
     def bounds(self, time_s: float) -> Span:
-        """The moment around a time. It ends halfway to the first frame that is not of it."""
+        """Return the moment around a time. It ends halfway to the first frame that is not of it."""
         times_s = self.timeline.times_s
         edges_s = np.concatenate([[0], (times_s[:-1] + times_s[1:]) / 2, [self.timeline.duration_s]])
         place = int(np.abs(times_s - time_s).argmin())
         return float(edges_s[self._furthest(place, -1)]), float(edges_s[self._furthest(place, 1) + 1])
 
     def _furthest(self, place: int, direction: int) -> int:
-        """The likeliest last frame. From the edge of what the network sees, it looks further."""
+        """Return the likeliest last frame. From the edge of what the network sees, it looks further."""
         assert self.together is not None
         count = REACH
         while count == REACH:

@@ -36,7 +36,7 @@ class PhotoQuery:
         self.embeddings = np.stack(list(models.encoder.embed_pictures(self._views)))
 
     def inliers(self, pixels: Pixels) -> int:
-        """How many of its keypoints the picture has, in the same arrangement."""
+        """Count how many of its keypoints the picture has, in the same arrangement."""
         theirs = _keypoints(pixels)
         return max(_inliers(ours, theirs) for ours in self._keypoints)
 

@@ -1,22 +1,13 @@
 """What a search gives back."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from vidloci.core import Cost, Moment
+from vidloci.core import Cost, Floats, Keyframe, Moment, Note
 
 _DOUBTFUL = 0.4  # the confidence below which the video probably does not show what was asked for
-
-
-@dataclass(frozen=True)
-class Keyframe:
-    """One frame of a video, in seconds from its start, with a score from 0 to 1."""
-
-    video: str
-    time_s: float
-    score: float
 
 
 @dataclass(frozen=True)
@@ -28,9 +19,16 @@ class Round:
     scores: tuple[float, ...]
     verified: tuple[tuple[float, float], ...] = ()
 
+    @classmethod
+    def of(cls, query: str, times_s: Floats, scores: Floats, verified: Mapping[int, float]) -> Self:
+        checked = tuple((float(times_s[cell]), score) for cell, score in verified.items())
+        return cls(query, tuple(times_s.tolist()), tuple(scores.tolist()), checked)
+
 
 @dataclass(frozen=True)
 class SearchResult:
+    """What a search found. Each of its moments is given the frames that lie in it."""
+
     frames: tuple[Keyframe, ...]
     """Distinct, and best first."""
     cost: Cost
@@ -40,7 +38,7 @@ class SearchResult:
     cues: tuple[str, ...] = ()
     relation: str | None = None
     """before, after, nth or whole, when the question was about time."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     rounds: tuple[Round, ...] = field(default=(), repr=False)
     unreadable: tuple[str, ...] = ()
     """For a folder: why each video that could not be searched was left out."""
@@ -51,18 +49,39 @@ class SearchResult:
     since: str | None = None
     until: str | None = None
     """With `since`, the clock times that the search was narrowed to, in ISO 8601. Both count."""
+    question: str = field(default="", repr=False)
+    """What was searched for, to which a follow-up may refer. It is left out of the JSON."""
+
+    def __post_init__(self) -> None:
+        def filled(moment: Moment) -> Moment:
+            own = (frame for frame in self.frames if frame.video == moment.video)
+            return replace(moment, frames=tuple(frame for frame in own if moment.holds(frame.time_s)))
+
+        vars(self)["moments"] = tuple(map(filled, self.moments))
+
+    def with_notes(self, *notes: Note) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def with_frames_of(self, frames: Sequence[Keyframe], results: Iterable["SearchResult"]) -> Self:
+        """Give this result with other frames, and with the moments that the `results` have for those."""
+        moments = [moment for found in results for moment in found.moments]
+        held = (next((moment for moment in moments if frame in moment.frames), None) for frame in frames)
+        return replace(self, frames=tuple(frames), moments=tuple(dict.fromkeys(filter(None, held))))
 
     @property
     def is_doubtful(self) -> bool:
         return self.confidence is not None and self.confidence < _DOUBTFUL
 
     def to_json(self) -> dict[str, Any]:
-        """What `vidloci search --json` prints. docs/formats.md describes the fields."""
-        return {key: value for key, value in asdict(self).items() if key != "belief"}
+        """Return what `vidloci search --json` prints. docs/formats.md describes the fields."""
+        return {key: value for key, value in asdict(self).items() if key not in ("belief", "question")}
 
 
 def unranked(video: Path, times_s: Sequence[float], cost: Cost) -> SearchResult:
-    """For frames that were picked without being scored. Nothing is known of what lies between them."""
+    """Make a result of frames that were picked without being scored.
+
+    Nothing is known of what lies between them.
+    """
     frames = tuple(Keyframe(str(video), float(time_s), 1 / len(times_s)) for time_s in times_s)
     moments = tuple(Moment(each.video, each.time_s, each.time_s, each.score, ()) for each in frames)
     return SearchResult(frames, cost, moments=moments)

@@ -24,7 +24,14 @@ from vidloci.search._beliefs import Candidates, IndexBelief, MomentBelief
 from vidloci.search._cell_head import CellFeatures, cell_logits
 from vidloci.search._cells import Cells, detect_in_cells
 from vidloci.search._head import CELL_RECIPE, Head, feature_settings, head_folder, load_head
-from vidloci.search._moment_head import Network, Reading, Timeline, Timelines, moment_network, through_torch
+from vidloci.search._moment_head import (
+    HeadOutput,
+    Network,
+    Timeline,
+    Timelines,
+    moment_network,
+    through_torch,
+)
 
 _ENTRY_POINTS = "vidloci.scorers"
 
@@ -40,16 +47,14 @@ class Scorer:
         self._models = models
 
     def score(self, query: Query, cells: Cells) -> Floats:
-        """From 0 to 1 for each cell."""
+        """Score each cell from 0 to 1."""
         raise NotImplementedError
 
     def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
-        """The belief that a search from the index starts with."""
+        """Return the belief that a search from the index starts with."""
         return IndexBelief(candidates, self._similarity(query, candidates.index.embeddings), replaces=False)
 
-    def verify(
-        self, query: Query, cells: Cells, scores: Floats, alone: Callable[[int], Cells], found: set[str]
-    ) -> dict[int, float]:
+    def verify(self, query: Query, cells: Cells, scores: Floats, found: set[str]) -> dict[int, float]:
         """Add the targets that this round has found to `found`. Returns the scores of cells seen again."""
         threshold = self._config.search.threshold
         if threshold is not None and scores.max() >= threshold:
@@ -57,7 +62,7 @@ class Scorer:
         return {}
 
     def confidence(self, signs: tuple[float, ...]) -> float | None:
-        """The chance that the video shows the query, from a belief's signs of presence."""
+        """Return the chance that the video shows the query, from a belief's signs of presence."""
         return None
 
     def load(self) -> None:
@@ -110,10 +115,10 @@ class MomentScorer(_HeadScorer):
             return indexed
         return self._timelines.with_frames(indexed, cells.times_s, cells.embeddings)
 
-    def _read(self, timeline: Timeline) -> Reading:
+    def _read(self, timeline: Timeline) -> HeadOutput:
         logits, together = self._network(timeline.inputs())
         finds_bounds = self._head.finds_bounds and together is not None
-        return Reading(timeline, self._head.calibrated(logits[0]), together[0] if finds_bounds else None)
+        return HeadOutput(timeline, self._head.calibrated(logits[0]), together[0] if finds_bounds else None)
 
 
 class CellScorer(_HeadScorer):
@@ -138,7 +143,7 @@ class CellScorer(_HeadScorer):
 
 
 class DetectorScorer(Scorer):
-    """The paper's scorer: the best box of a target or a cue in each cell of the grid."""
+    """The paper's training-free scorer (appendix D.1): each cell's best box of a target or a cue."""
 
     _VERIFY_FROM = 0.25  # of the threshold: things look fainter in a small cell than at full size
 
@@ -149,9 +154,7 @@ class DetectorScorer(Scorer):
     def score(self, query: Query, cells: Cells) -> Floats:
         return self._confidences(query, cells).max(1)
 
-    def verify(
-        self, query: Query, cells: Cells, scores: Floats, alone: Callable[[int], Cells], found: set[str]
-    ) -> dict[int, float]:
+    def verify(self, query: Query, cells: Cells, scores: Floats, found: set[str]) -> dict[int, float]:
         """Look again, at full size, at the best cell for each missing target."""
         threshold = self._config.search.threshold
         threshold = self._models.detector.threshold if threshold is None else threshold
@@ -159,7 +162,7 @@ class DetectorScorer(Scorer):
         for target, column in zip(query.targets, self._confidences(query, cells).T, strict=False):
             cell = int(column.argmax())
             if target not in found and cell not in verified and column[cell] >= threshold * self._VERIFY_FROM:
-                confidences = self._detect(query, alone(cell))[0]
+                confidences = self._detect(query, cells.alone(cell))[0]
                 verified[cell] = float(confidences.max())
                 seen = zip(query.targets, confidences >= threshold, strict=False)
                 found.update(name for name, present in seen if present)

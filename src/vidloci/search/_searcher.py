@@ -1,53 +1,88 @@
-"""Choose a recipe and a scorer from the settings, once, and search recordings with them."""
+"""Choose a method and a scorer from the settings, once, and search recordings with them."""
 
 import math
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from vidloci.core import Config, Grounding, Span, VidlociError, log
-from vidloci.library import Entry, Recording
+from vidloci.core import Config, Cost, Floats, Grounding, Note, Span, VidlociError, log
 from vidloci.models import Models
+from vidloci.planning import Plan
+from vidloci.recording import Recording
+from vidloci.search._baselines import exhaustive_search, uniform_search
 from vidloci.search._head import SHIPPED_HEADS
-from vidloci.search._loop import Recipe, Search, evenly, from_flat, from_index, scan
+from vidloci.search._indexed import indexed_search
 from vidloci.search._photo import PhotoQuery, PhotoScorer
 from vidloci.search._priors import Prior
 from vidloci.search._result import SearchResult
 from vidloci.search._scorers import Scorer, open_head, open_scorer
-from vidloci.search._words import WORTH_QUOTING, Matches, WordQuery, unread_notes
+from vidloci.search._state import Preset, SearchState
+from vidloci.search._words import Matches, WordQuery, unread_notes
+from vidloci.search.tstar import ground, tstar_search
 
+_STRATEGIES = {
+    "indexed": indexed_search,
+    "tstar": tstar_search,
+    "exhaustive": exhaustive_search,
+    "uniform": uniform_search,
+}
+_FROM_FLAT = ("tstar", "exhaustive")
 _ROUNDS_PER_EFFORT = 2
 _ROUNDS_WITHOUT_THRESHOLD = 3  # the paper's, for its attention and trained scorers
 _PHOTO_ROUNDS = 2  # times as many, since matching keypoints costs less than embedding
-_BY_PICTURES = 12  # the videos of a folder that their pictures put forward, at the least
-_BY_WORDS = 6
 
 
 class Searcher:
+    """Searches one recording at a time. `own_head` is a torch module of a researcher's own."""
+
     def __init__(self, config: Config, models: Models, own_head: Any = None) -> None:
-        self._own_head = own_head
-        self._config = config
-        self._models = models
-        self._words = lru_cache(8)(partial(WordQuery, models=models))
+        self.config = config
+        self.models = models
+        self.preset = _preset(config)
+        self.word_query = lru_cache(8)(partial(WordQuery, models=models))
         self._photo = lru_cache(1)(partial(PhotoQuery, models=models))
-        self.recipe = _recipe(config)
+        self._own_head = own_head
 
     @cached_property
     def scorer(self) -> Scorer:
         if self._own_head:
-            return open_head(self._config, self._models, self._own_head)
-        return open_scorer(self.recipe.scorer, self._config, self._models)
+            return open_head(self.config, self.models, self._own_head)
+        return open_scorer(self.preset.scorer, self.config, self.models)
 
     def load(self) -> None:
-        """Load what the recipe uses, so that a bad setting is found before a long run."""
+        """Load what the method uses, so that a bad setting is found before a long run."""
         self.scorer.load()
-        if self.recipe.uses_index:
-            _ = self._models.encoder.inputs
+        if self.preset.uses_index:
+            _ = self.models.encoder.inputs
+
+    def embed(self, grounding: Grounding) -> Floats:
+        """Give the unit vectors of what is sought: a photograph's two views, or else the description."""
+        if grounding.photo:
+            return self._photo(grounding.photo).embeddings
+        return self.models.encoder.embed_query(grounding.query.text)[None]
+
+    def ground(self, plan: Plan, recording: Recording, cost: Cost) -> Grounding:
+        """Fit a plan to this method and a recording: the objects to look for, and the part to look in."""
+        grounding = (
+            plan.grounding if self.preset.reasons else Grounding(plan.literal, photo=plan.grounding.photo)
+        )
+        query = grounding.query
+        question = " ".join(plan.question.split())
+        match self.preset.grounding:
+            case "none":
+                query = replace(query, text=question, words="")
+            case "given":
+                targets, cues = plan.given_objects
+                if not targets:
+                    raise VidlociError(f"grounding=given: the question '{question}' has no 'targets'")
+                query = replace(query, targets=targets, cues=cues)
+            case "vlm":
+                query = ground(query, question, recording.video, self.models, cost)
+        within = (plan.spans or {}).get(recording.path)
+        if plan.window and (self.preset.reasons or plan.window.is_given):
+            within = _overlap(plan.window.span_in(recording.video.duration_s), within)
+        return replace(grounding, query=query, within=within)
 
     def search(
         self,
@@ -57,30 +92,30 @@ class Searcher:
         scorer: Scorer | None = None,
         rough: bool = False,
     ) -> SearchResult:
-        """A `rough` search has no rounds, where the method can do without them."""
+        """Search one recording. A `rough` search has no rounds, where the method can do without them."""
         started = time.perf_counter()
         _ = recording.subtitles  # a bad file is reported before the long work
-        recipe = replace(self.recipe, rounds=0) if rough and self.recipe.uses_index else self.recipe
+        method = f"search.method={self.config.search.method}"
+        preset = replace(self.preset, rounds=0) if rough and self.preset.uses_index else self.preset
         scorer = scorer or self.scorer
-        if (grounding.photo or grounding.within) and recipe.strategy in (from_flat, scan):
-            raise VidlociError(
-                f"search.method={self._config.search.method} takes no photograph or clock time"
-            )
+        if (grounding.photo or grounding.within) and preset.strategy in _FROM_FLAT:
+            raise VidlociError(f"{method} takes no photograph or clock time")
         if grounding.photo:
-            scorer = PhotoScorer(self._config, self._models, self._photo(grounding.photo), scorer)
-            recipe = replace(recipe, rounds=recipe.rounds and recipe.rounds * _PHOTO_ROUNDS)
-        worded = recording if recipe.reasons else None
-        matches = cache(
-            lambda query: Matches(self._words(query.quoted or query.text), worded, grounding.tracks)
+            scorer = PhotoScorer(self.config, self.models, self._photo(grounding.photo), scorer)
+            preset = replace(preset, rounds=preset.rounds and preset.rounds * _PHOTO_ROUNDS)
+        worded = recording if preset.reasons else None
+        matches = cache(lambda query: Matches(self.word_query(query), worded, grounding.tracks))
+        search = SearchState(
+            recording, preset, scorer, prior or Prior(), self.config, matches, grounding.within
         )
-        search = Search(recording, recipe, scorer, prior or Prior(), self._config, matches, grounding.within)
+        strategy = preset.strategy
         if grounding.relation == "whole":
-            recipe = replace(recipe, strategy=evenly)
+            strategy = "uniform"
             part = "one stretch" if grounding.within else "the whole video"
-            search.notes.append(f"the question is about {part}, so frames are evenly spread")
-        if search.prior != Prior() and not self.recipe.uses_index:
-            search.notes.append(f"search.method={self._config.search.method} takes no prior")
-        found = recipe.strategy(search, grounding)
+            search.notes.append(Note(f"the question is about {part}, so frames are evenly spread"))
+        if search.prior != Prior() and not preset.uses_index:
+            search.notes.append(Note(f"{method} takes no prior"))
+        found = _STRATEGIES[strategy](search, grounding)
         if grounding.query.text:
             search.notes += unread_notes(dict.fromkeys(recording.unread, 1))
         if clock := recording.clock:
@@ -96,59 +131,40 @@ class Searcher:
             rounds=tuple(search.rounds),
         )
 
-    def shortlist(
-        self, grounding: Grounding, entries: Mapping[Path, Entry], spans: Mapping[Path, Span]
-    ) -> list[Path]:
-        """The videos worth opening: the best by pictures, and by words. A span narrows its video."""
-        count = max(_BY_PICTURES, self._config.search.k)
-        if len(entries) <= count:
-            return list(entries)
-        text = (grounding.anchor or grounding.query).text
-        photo = grounding.photo
-        vectors = self._photo(photo).embeddings if photo else self._models.encoder.embed_query(text)[None]
-        pictures = {}
-        words: dict[Path, float] = {}
-        for video, entry in entries.items():
-            start_s, end_s = spans.get(video, (0, np.inf))
-            first, last = entry.times_s.searchsorted([start_s, end_s])
-            pictures[video] = entry.cosines(vectors)[max(0, first - 1) : last + 1].max()
-            for track, each in entry.words.items() if self.recipe.reasons else ():
-                inside = (each.spans_s[:, 1] >= start_s) & (each.spans_s[:, 0] <= end_s)
-                best = self._words(text).log_odds(track, each, grounding.tracks).max(where=inside, initial=0)
-                if best >= WORTH_QUOTING:
-                    words[video] = words.get(video, 0) + float(best)
-        by_pictures = sorted(pictures, key=pictures.__getitem__, reverse=True)[:count]
-        return sorted({*by_pictures, *sorted(words, key=words.__getitem__, reverse=True)[:_BY_WORDS]})
+
+def _overlap(named: Span | None, on_the_clock: Span | None) -> Span | None:
+    """Give what the two have in common. The clock's stretch stands if that is nothing."""
+    if not (named and on_the_clock):
+        return named or on_the_clock
+    start_s = max(named[0], on_the_clock[0])
+    end_s = min(named[1], on_the_clock[1])
+    return (start_s, end_s) if start_s < end_s else on_the_clock
 
 
-def _recipe(config: Config) -> Recipe:
-    """The method's preset, with the settings that override its parts."""
+def _preset(config: Config) -> Preset:
+    """Give the method's preset, with the settings that override its parts."""
     search = config.search
     chosen = search.scorer or ("trained" if search.checkpoint else None)
     best = "trained" if config.encoder.model in SHIPPED_HEADS else "similarity"
     paper_rounds = None if chosen in (None, "detector") else _ROUNDS_WITHOUT_THRESHOLD
-    recipe = {
-        "auto": Recipe(
-            from_index, best, math.floor(_ROUNDS_PER_EFFORT * search.effort), grid=3, reasons=True
-        ),
-        "tstar": Recipe(from_flat, "detector", paper_rounds, grid=8, grounding="vlm"),
-        "topk": Recipe(from_index, "similarity", rounds=0, grid=3, grounding="none"),
-        "retrieval": Recipe(scan, "detector", rounds=None, grid=1),
-        "uniform": Recipe(evenly, "similarity", rounds=0, grid=1, grounding="none"),
+    preset = {
+        "auto": Preset("indexed", best, math.floor(_ROUNDS_PER_EFFORT * search.effort), grid=3, reasons=True),
+        "tstar": Preset("tstar", "detector", paper_rounds, grid=8, grounding="vlm"),
+        "topk": Preset("indexed", "similarity", rounds=0, grid=3, grounding="none"),
+        "retrieval": Preset("exhaustive", "detector", rounds=None, grid=1),
+        "uniform": Preset("uniform", "similarity", rounds=0, grid=1, grounding="none"),
     }[search.method]
-    if search.rounds == 0 and recipe.strategy in (from_flat, scan):
-        recipe = replace(recipe, strategy=from_index, grounding="text")
-    plain_index = replace(config.index, keyframes_only=True, merge_tokens=False)
-    recipe = replace(
-        recipe,
-        scorer=chosen or recipe.scorer,
-        rounds=recipe.rounds if search.rounds is None else search.rounds,
-        grid=search.grid or recipe.grid,
-        grounding=recipe.grounding if config.grounding == "auto" else config.grounding,
-        index=plain_index if search.method == "topk" else config.index,
+    if search.rounds == 0 and preset.strategy in _FROM_FLAT:
+        preset = replace(preset, strategy="indexed", grounding="text")
+    preset = replace(
+        preset,
+        scorer=chosen or preset.scorer,
+        rounds=preset.rounds if search.rounds is None else search.rounds,
+        grid=search.grid or preset.grid,
+        grounding=preset.grounding if config.grounding == "auto" else config.grounding,
     )
-    if recipe.rounds == 0 and search.scorer not in (None, "trained", "similarity"):
+    if preset.rounds == 0 and search.scorer not in (None, "trained", "similarity"):
         log.warning(
             "search.scorer=%s is not used, since there are no rounds; set search.rounds", search.scorer
         )
-    return recipe
+    return preset

@@ -1,15 +1,14 @@
 """What speech and text on screen say about when: as log-odds to add to those of the pictures."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, Span, Track, fold, read_json, shipped, words_of
-from vidloci.library import FEATURES, TRACKS, Recording, Words, is_english, query_stems
+from vidloci.core import Floats, Indices, Note, Query, Span, Track, fold, read_json, shipped, words_of
 from vidloci.models import Models
+from vidloci.recording import FEATURES, TRACKS, Recording, Words, is_english, query_stems
 
 WORTH_QUOTING = 1.5  # log-odds
 _PLAIN_MATCH = 3.0  # log-odds. One unrelated query in ten finds such a sentence in a talk of 14 minutes
@@ -19,21 +18,13 @@ _OTHER_TRACK = 0.5  # the weight of one track, when the question names the other
 _MOMENT_DEPTH = 2.0  # the log-odds below its best cue at which a moment of speech ends
 _MOST_PAUSE_S = 5.0
 _MOST_QUOTED = 3  # cues on each side of the best
-# These say where to look, and are not themselves said or written.
-_FRAMING = re.compile(
-    r"\b(?:(?:the )?(?:speaker|presenter|narrator|lecturer|teacher) )?"
-    r"\b(?:says?|said|tells?|told|talk(?:s|ed|ing)? about|mention(?:s|ed)?|explain(?:s|ed)?|discuss(?:es|ed)?"
-    r"|written|shown|visible|displayed|appears?|on (?:the )?screen|(?:in )?th(?:e|is) video"
-    r"|(?:the|an?) (?:slide|sign|label|words?|text)(?: that| which)?)\b",
-    re.I,
-)
 
 
 class WordQuery:
     """A query's words and meaning. The sentence encoder is loaded only if there is something to compare."""
 
-    def __init__(self, text: str, models: Models) -> None:
-        self._text = " ".join(_FRAMING.sub("", text).split()) or text
+    def __init__(self, query: Query, models: Models) -> None:
+        self._text = query.words or query.text
         self._stems = query_stems(self._text)
         self._models = models
         self.is_english = is_english(self._text) and fold("".join(words_of(self._text))).isascii()
@@ -47,7 +38,10 @@ class WordQuery:
         return words.features(self._stems, None)
 
     def log_odds(self, track: Track, words: Words, named: tuple[Track, ...]) -> Floats:
-        """How much likelier each cue makes its time. Words that do not match are no evidence against it."""
+        """Return how much likelier each cue makes its time.
+
+        Words that do not match are no evidence against it.
+        """
         if not self._stems:
             return np.zeros(len(words.spans_s))
         kind = self._kind(words)
@@ -116,7 +110,7 @@ class Matches:
         return total
 
     def quotes(self, time_s: float, by_pictures: float) -> list[Quote]:
-        """From each track that made this time likelier, the strongest first.
+        """Quote each track that made this time likelier, the strongest first.
 
         A faint match gets no credit for a time that the pictures, in log-odds, favour more.
         """
@@ -134,14 +128,17 @@ class Matches:
         return sorted(quotes, key=lambda quote: -quote.log_odds)
 
     def _by_cue(self, track: Track, times_s: Floats) -> tuple[Indices, Floats]:
-        """The places of the best cues, and cues x times of log-odds."""
+        """Return the places of the best cues, and cues x times of log-odds."""
         places = np.argsort(-self._log_odds[track], kind="stable")[:_BEST_CUES]
         starts_s, ends_s = self._words[track].spans_s[places].T[..., None]
         away_s = np.maximum(0, np.maximum(starts_s - times_s, times_s - ends_s))
         return places, self._log_odds[track][places, None] * np.maximum(0, 1 - away_s / _FADE_S[track])
 
     def _furthest(self, track: Track, best: int, direction: int) -> int:
-        """The last of the sentences on that side that match nearly as well. A line of text stands alone."""
+        """Return the last of the sentences on that side that match nearly as well.
+
+        A line of text stands alone.
+        """
         cues = self._cues[track]
         least = max(self._log_odds[track][best] - _MOMENT_DEPTH, WORTH_QUOTING)
         place = best
@@ -154,11 +151,11 @@ class Matches:
         return place
 
 
-def unread_notes(counts: Mapping[Track, int], videos: int = 1) -> list[str]:
-    """For each track, given how many of the videos lack it."""
+def unread_notes(counts: Mapping[Track, int], videos: int = 1) -> list[Note]:
+    """Give a note for each track, from how many of the videos lack it."""
     lacking = {"speech": "speech has not been heard yet", "text": "text on screen has not been read yet"}
-    return [
-        lacking[track] + f" in {count} of {videos} videos" * (videos > 1) + "; `vidloci index` does that"
-        for track, count in counts.items()
-        if count
-    ]
+    notes = []
+    for track, count in counts.items():
+        where = f" in {count} of {videos} videos" if videos > 1 else ""
+        notes.append(Note(f"{lacking[track]}{where}; `vidloci index` does that", "unindexed"))
+    return notes

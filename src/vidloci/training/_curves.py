@@ -69,7 +69,7 @@ class Curves:
 
 
 def _start_wandb(config: Config, out: Path, step: int) -> wandb.Run:
-    """The run's id is kept in its folder, so that a resumed job is the same W&B run."""
+    # The run's id is kept in its folder, so that a resumed job is the same W&B run.
     file = out / "wandb-id.txt"
     run_id = file.read_text().strip() if step and file.exists() else uuid.uuid4().hex[:12]
     write_text(file, f"{run_id}\n")

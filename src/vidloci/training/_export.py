@@ -2,19 +2,23 @@
 
 import pickle
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vidloci.core import (
     ROLES,
     AnyPath,
+    Config,
     Floats,
+    TrainConfig,
     VidlociError,
     changed_settings,
+    log,
     setting_in,
     write_export,
 )
+from vidloci.training._shards import Task, run_folder
 
 CHECKPOINT_VERSION = 1
 LAST = "last.ckpt"
@@ -74,6 +78,10 @@ class Trained:
     validation: dict[str, Any]
     vidloci_version: str = "0.1.0"  # which did not record it
 
+    @property
+    def predates_sections(self) -> bool:
+        return self.vidloci_version in ("0.1.0", "0.2.0")
+
 
 def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool = False) -> Path:
     """Write a trained model as safetensors, with its config and its model card.
@@ -106,9 +114,28 @@ def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool =
 
 
 def latest_checkpoint(folder: Path) -> Path | None:
-    """The regular one, or the one that Lightning saves when SLURM is about to requeue the job."""
+    """Give the regular checkpoint, or the one that Lightning saves when SLURM is about to requeue the job."""
     found = [*folder.glob(LAST), *folder.glob("hpc_ckpt_*.ckpt")]
     return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def settings_to_resume(config: Config, task: Task) -> Config:
+    """Give the settings for a task's run. One that began before the task had a section keeps its values."""
+    train = config.train
+    checkpoint = latest_checkpoint(run_folder(config, task))
+    before = read_checkpoint(checkpoint) if checkpoint else None
+    if before and before.predates_sections:
+        stored = before.config["train"]
+        sections = {name: replace(getattr(train, name), **stored[name]) for name in ("zones", "actions")}
+        return replace(
+            config, train=replace(train, **sections, lora_learning_rate=stored["lora_learning_rate"])
+        )
+    if task != "tstar" and (train.learning_rate, train.hidden) != (
+        TrainConfig.learning_rate,
+        TrainConfig.hidden,
+    ):
+        log.warning("train.learning_rate and train.hidden are for T*'s head; this task reads train.%s", task)
+    return config
 
 
 def read_checkpoint(path: Path) -> Trained:
@@ -124,9 +151,26 @@ def read_checkpoint(path: Path) -> Trained:
                 f"{path}: format_version is {version}, and this vidloci reads {CHECKPOINT_VERSION}"
             )
         record["weights"] = {name: each.numpy() for name, each in record["weights"].items()}
-        return Trained(**record)
+        trained = Trained(**record)
+        if trained.predates_sections:
+            trained.config["train"] |= _sections_from(trained.config["train"])
+        return trained
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
         raise VidlociError(f"{path}: not a checkpoint of `vidloci train`, or a damaged one") from error
+
+
+def _sections_from(train: dict[str, Any]) -> dict[str, Any]:
+    """Give the values that a run used when all tasks derived theirs from the settings of T*'s head."""
+    rate = train["learning_rate"]
+    return {
+        "lora_learning_rate": round(rate / 100, 12),
+        "zones": {"learning_rate": round(rate / 20, 12), "rank": train["hidden"] or 32},
+        "actions": {
+            "learning_rate": round(rate * 15, 12),
+            "batch_size": train["batch_size"] * 8,
+            "rank": train.get("rank", 96),
+        },
+    }
 
 
 def _changed_from_defaults(config: dict[str, Any]) -> dict[str, Any]:

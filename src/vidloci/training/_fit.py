@@ -14,6 +14,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 from vidloci.core import Config, VidlociError, atomic_path, changed_settings, log, pick_device
 from vidloci.training._curves import Curves
 from vidloci.training._export import CHECKPOINT_VERSION, LAST, Trained, latest_checkpoint, read_checkpoint
+from vidloci.training._shards import Task, run_folder
 from vidloci.training._slurm import may_requeue, time_is_up
 
 # What may change when a run is resumed.
@@ -21,7 +22,7 @@ _FREE = ("steps", "out", "validate_every", "save_every", "workers", "devices", "
 
 
 class ExportableModule(LightningModule):
-    """Its checkpoints also hold the model ready for export, and how it was made."""
+    """A module whose checkpoints also hold the model ready for export, and how it was made."""
 
     kind: str
     curves: Curves
@@ -33,21 +34,21 @@ class ExportableModule(LightningModule):
         self._validation: dict[str, Any] = {"metrics": {}, "step": 0}
 
     def exported(self) -> Any:
-        """The model as it stands, as a dataclass with `weights`."""
+        """Give the model as it stands, as a dataclass with `weights`."""
         raise NotImplementedError
 
     def gathered(self, share: Any) -> list[Any]:
-        """Every process's share."""
+        """Collect every process's share."""
         shares = [share] * self.trainer.world_size
         if len(shares) > 1:
             torch.distributed.all_gather_object(shares, share)
         return shares
 
     def report_training(self, figures: dict[str, torch.Tensor]) -> None:
-        """Lightning's `log` would write a step's figures only after that step's checkpoint."""
-        self.curves.add(
-            "train", {name: value.item() for name, value in figures.items()}, self.global_step + 1
-        )
+        """Record a step's figures now. Lightning's `log` would do so only after that step's checkpoint."""
+        values = {name: value.item() for name, value in figures.items()}
+        values["learning_rate"] = self.trainer.optimizers[0].param_groups[0]["lr"]
+        self.curves.add("train", values, self.global_step + 1)
 
     def report_validation(self, metrics: dict[str, float]) -> None:
         self._validation = {"metrics": metrics, "step": self.global_step}
@@ -116,12 +117,13 @@ def fit(
     module: ExportableModule,
     data: LightningDataModule,
     shards: dict[str, Any],
-    out: Path,
+    task: Task,
     epoch_steps: int = 0,
 ) -> Path:
-    """`shards` is what the data was made with. The loader is made again every `epoch_steps`, if ever."""
+    """Train to `train.steps`. `shards` describes the data, which is loaded anew every `epoch_steps`."""
     config = module.config
     module.shards = shards
+    out = run_folder(config, task)
     resumed = latest_checkpoint(out)
     step = _resumable_step(resumed, config, shards) if resumed else 0
     if resumed and step >= config.train.steps:

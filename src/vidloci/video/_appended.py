@@ -33,7 +33,7 @@ LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.starts
 
 
 @dataclass(frozen=True)
-class Part:
+class Segment:
     """Describes one recording. `origin_s` is its first frame's time on its own clock."""
 
     url: str
@@ -43,7 +43,7 @@ class Part:
     metadata: dict[str, str]
 
 
-def appended_parts(path: Path) -> list[Part]:
+def appended_parts(path: Path) -> list[Segment]:
     """List the recordings of a file that holds several. Any other file has none."""
     return _parts(path.absolute(), file_stamp(path))
 
@@ -56,7 +56,7 @@ def nominal_frame_s(stream: av.VideoStream) -> float:
 class AppendedContainer(ExitStack):
     """Stands in for an `InputContainer`. Decode each packet by its own `stream`, which is its recording's."""
 
-    def __init__(self, parts: list[Part]) -> None:
+    def __init__(self, parts: list[Segment]) -> None:
         super().__init__()
         self.parts = parts
         self.metadata = parts[0].metadata
@@ -116,7 +116,7 @@ class AppendedContainer(ExitStack):
 
 
 @lru_cache(64)
-def _parts(path: Path, stamp: tuple[int, int, int]) -> list[Part]:
+def _parts(path: Path, stamp: tuple[int, int, int]) -> list[Segment]:
     with path.open("rb") as file:
         is_matroska = _MATROSKA_START.match(file.read(_LONGEST_START))
         starts = list((_matroska_starts if is_matroska else _mp4_starts)(file, stamp[0]))
@@ -165,7 +165,7 @@ def _matroska_starts(file: BinaryIO, file_size: int) -> Iterator[int]:
             place += _BLOCK_BYTES
 
 
-def _measured(container: InputContainer, url: str, path: Path) -> Part:
+def _measured(container: InputContainer, url: str, path: Path) -> Segment:
     """Take the length from the last packets, since a fragmented file's header does not give it."""
     pictures = next((stream for stream in container.streams.video if stream.codec_context), None)
     if pictures is None or pictures.start_time is None:
@@ -182,4 +182,4 @@ def _measured(container: InputContainer, url: str, path: Path) -> Part:
             end_s = float(packet.pts * packet.time_base + length_s)
             ends_s[packet.stream.type] = max(ends_s[packet.stream.type], end_s)
     end_s = ends_s["audio" if ends_s["audio"] > ends_s["video"] + _SOUND_PADDING_S else "video"]
-    return Part(url, origin_s, end_s - origin_s, len(container.streams), dict(container.metadata))
+    return Segment(url, origin_s, end_s - origin_s, len(container.streams), dict(container.metadata))

@@ -31,7 +31,7 @@ _FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "500
 
 
 def browser_type(video: Video) -> str | None:
-    """The file's media type, if a browser that plays it shows at each time the frame that `video` gives."""
+    """Return the file's media type, if a browser shows at each time the frame that `video` gives."""
     with open_container(video.path) as container:
         pictures, *others = picture_streams(container)
         sound = sound_stream(container)

@@ -48,12 +48,12 @@ def check_self_contained(path: Path) -> None:
 
 
 def picture_streams(container: InputContainer) -> list[av.VideoStream]:
-    """All but cover art. `video.stream` counts these from 1."""
+    """List all picture streams but cover art. `video.stream` counts these from 1."""
     return [each for each in container.streams.video if not each.disposition & Disposition.attached_pic]
 
 
 def picture_stream(container: InputContainer, path: Path, number: int | None = None) -> av.VideoStream:
-    """The stream of that number, or else the one that a player would show: the first default one."""
+    """Return the stream of that number, or else the one that a player would show: the first default one."""
     streams = picture_streams(container)
     if not streams or container.format.name in _TEXT_FORMATS:
         raise VidlociError(f"{path}: the file has no video stream")
@@ -72,13 +72,13 @@ def picture_stream(container: InputContainer, path: Path, number: int | None = N
 
 
 def pixel_aspect(stream: av.VideoStream) -> float:
-    """A pixel's width over its height. Scaling leaves many files a trace off 1, which is ignored."""
+    """Return a pixel's width over its height. Scaling leaves many files a trace off 1, which is ignored."""
     aspect = float(stream.sample_aspect_ratio or 1)
     return aspect if abs(aspect - 1) > 0.02 else 1.0
 
 
 def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
-    """The streams' packets from the current position, up to their end or to where the file breaks off."""
+    """Yield the streams' packets from the current position, until they end or the file breaks off."""
     try:
         yield from (packet for packet in container.demux(*streams) if packet.size)
     except (av.InvalidDataError, av.EOFError):
@@ -86,7 +86,7 @@ def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[a
 
 
 def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame] | None:
-    """The frames that a packet releases, or None if it is damaged. No packet drains the decoder."""
+    """Return the frames that a packet releases, or None if it is damaged. No packet drains the decoder."""
     try:
         return stream.codec_context.decode(packet)
     except av.FFmpegError:
@@ -109,7 +109,7 @@ class TextTrack(TypedDict):
 
 
 def read_text_tracks(container: InputContainer, pictures: av.VideoStream) -> list[TextTrack]:
-    """Every subtitle track, timed from the first frame."""
+    """Return every subtitle track, timed from the first frame."""
     origin_s = float((pictures.start_time or 0) * (pictures.time_base or 0))
     tracks = {}
     for stream in container.streams.subtitles:

@@ -18,7 +18,7 @@ from PIL import Image
 from vidloci.core import Cost, Frame, VidlociError
 from vidloci.video import _pyav
 from vidloci.video._container import open_container, picture_stream
-from vidloci.video._timeline import Timeline
+from vidloci.video._timeline import PacketTable
 
 _DEADLINE_S = 120.0
 _LARGEST_MEAN_DIFFERENCE = 6.0  # of 255: two builds of FFmpeg round colours differently
@@ -36,7 +36,7 @@ for frame in request["frames"]:
 """
 
 
-def refuse_if_misread(path: Path, timeline: Timeline) -> None:
+def refuse_if_misread(path: Path, timeline: PacketTable) -> None:
     if importlib.util.find_spec("decord") is None:
         raise VidlociError("video.backend=decord: decord has no build for this platform; use pyav")
     if reason := _known_fault(path, timeline) or _spot_check(path, timeline):
@@ -44,7 +44,7 @@ def refuse_if_misread(path: Path, timeline: Timeline) -> None:
 
 
 def read_frames(
-    path: Path, timeline: Timeline, numbers: list[int], max_side: int | None, cost: Cost
+    path: Path, timeline: PacketTable, numbers: list[int], max_side: int | None, cost: Cost
 ) -> Iterator[Frame]:
     times_s = timeline.packets["time_s"][numbers]
     request = {"path": str(path.absolute()), "frames": np.searchsorted(timeline.times_s, times_s).tolist()}
@@ -74,7 +74,7 @@ def read_frames(
             child.kill()
 
 
-def _known_fault(path: Path, timeline: Timeline) -> str | None:
+def _known_fault(path: Path, timeline: PacketTable) -> str | None:
     with open_container(path) as container:
         stream = picture_stream(container, path)
         if not {"mp4", "matroska"} & set(container.format.name.split(",")):
@@ -90,7 +90,7 @@ def _known_fault(path: Path, timeline: Timeline) -> str | None:
     return None
 
 
-def _spot_check(path: Path, timeline: Timeline) -> str | None:
+def _spot_check(path: Path, timeline: PacketTable) -> str | None:
     places = np.unique(np.linspace(0, len(timeline.shown) - 1, 4).astype(int))
     readers = (read_frames, _pyav.read_frames)
     results = (read(path, timeline, timeline.shown[places].tolist(), None, Cost()) for read in readers)

@@ -34,8 +34,8 @@ class Listing:
     """How many other entries there are, by their ending or as "hidden or system"."""
 
 
-def scan_folder(folder: Path, within: str | None = None) -> Listing:
-    """The videos in order, known by their endings. What is skipped is counted in one warning."""
+def scan_folder(folder: Path, within: str | None = None, may_be_empty: bool = False) -> Listing:
+    """Return the videos in order, known by their endings. What is skipped is counted in one warning."""
     listing = Listing()
     walked = set[str]()
 
@@ -62,14 +62,14 @@ def scan_folder(folder: Path, within: str | None = None) -> Listing:
     if listing.skipped:
         counts = ", ".join(f"{count} {kind}" for kind, count in listing.skipped.most_common())
         warn_once(f"{folder}: skipped what is not a video ({counts})")
-    if not listing.videos:
+    if not (listing.videos or may_be_empty):
         raise VidlociError("; ".join([f"{folder}: no videos in this folder", *listing.unreadable.values()]))
     listing.videos.sort(key=lambda path: path.parts)
     return listing
 
 
 def videos_in(folder: Path) -> list[Path]:
-    """For a caller with no list of failures of its own: subfolders that cannot be read become warnings."""
+    """List the videos. Subfolders that cannot be read become warnings."""
     listing = scan_folder(folder)
     for cause in listing.unreadable.values():
         warn_once(f"Left out {cause}")
@@ -77,12 +77,12 @@ def videos_in(folder: Path) -> list[Path]:
 
 
 def leads_out(path: Path, within: str | None) -> bool:
-    """Whether the path, once its links are followed, lies outside that folder."""
+    """Tell whether the path, once its links are followed, lies outside that folder."""
     return within is not None and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(within))
 
 
 def check_within(path: Path, within: str | None) -> None:
-    """A playlist is refused too, since it may name any file."""
+    """Refuse a file outside the folder. A playlist is refused too, since it may name any file."""
     if leads_out(path, within):
         raise VidlociError(f"{path}: leads out of the folder that may be read")
     if within is not None and path.is_file():

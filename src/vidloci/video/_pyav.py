@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from vidloci.core import Cost, Floats, Frame, Pixels, VidlociError, log, usable_cores
 from vidloci.video._container import decode, open_container, packets, picture_stream, pixel_aspect
-from vidloci.video._timeline import Timeline
+from vidloci.video._timeline import PacketTable
 
 _DEMUX_RATHER_THAN_SEEK = 16  # packets
 _REPORT_GAP_S = 0.5
@@ -31,9 +31,9 @@ _KNEE = 0.7  # of white. Brighter light is squeezed into what is left.
 
 
 def read_frames(
-    path: Path, timeline: Timeline, numbers: list[int], max_side: int | None, cost: Cost
+    path: Path, timeline: PacketTable, numbers: list[int], max_side: int | None, cost: Cost
 ) -> Iterator[Frame]:
-    """One frame for each packet number. The numbers are distinct and in display order."""
+    """Decode one frame for each packet number. The numbers are distinct and in display order."""
     times_s = timeline.packets["time_s"]
     reformatter = VideoReformatter()
     with ExitStack() as stack:
@@ -52,7 +52,7 @@ def read_frames(
             frames.close()  # type: ignore[attr-defined]
 
 
-def _runs(timeline: Timeline, numbers: list[int]) -> Iterator[list[int]]:
+def _runs(timeline: PacketTable, numbers: list[int]) -> Iterator[list[int]]:
     """Group the packets that are cheaper to reach by decoding on than by starting at a keyframe."""
     run: list[int] = []
     for number in numbers:
@@ -64,8 +64,8 @@ def _runs(timeline: Timeline, numbers: list[int]) -> Iterator[list[int]]:
         yield run
 
 
-def _last_good_frame(path: Path, timeline: Timeline, number: int, cost: Cost) -> av.VideoFrame:
-    """What stays on show when a packet gives no picture: the latest one before it that does."""
+def _last_good_frame(path: Path, timeline: PacketTable, number: int, cost: Cost) -> av.VideoFrame:
+    """Return what stays on show when a packet gives no picture: the latest one before it that does."""
     times_s = timeline.packets["time_s"]
     skip = 0
     best = None
@@ -86,7 +86,7 @@ def _last_good_frame(path: Path, timeline: Timeline, number: int, cost: Cost) ->
 
 
 class _Decoder:
-    def __init__(self, path: Path, timeline: Timeline, stack: ExitStack, cost: Cost) -> None:
+    def __init__(self, path: Path, timeline: PacketTable, stack: ExitStack, cost: Cost) -> None:
         self._path = path
         self._timeline = timeline
         self._cost = cost
@@ -107,7 +107,7 @@ class _Decoder:
         yield from (frame for frame in frames if frame.pts in wanted)
 
     def decode_range(self, first: int, last: int, wanted: set[int] | None) -> Iterator[av.VideoFrame]:
-        """The undamaged frames from a keyframe on. Those that nothing needs are skipped."""
+        """Return the undamaged frames from a keyframe on. Those that nothing needs are skipped."""
         self._move_to(first)
         damaged = False
         for number in range(first, last + 1):
@@ -187,7 +187,7 @@ class _Decoder:
 def _picture(
     frame: av.VideoFrame, aspect: float, max_side: int | None, reformatter: VideoReformatter
 ) -> Pixels:
-    """The frame as a player shows it on an ordinary screen."""
+    """Return the frame as a player shows it on an ordinary screen."""
     shown_width = frame.width * aspect
     scale = min(1.0, max_side / max(shown_width, frame.height)) if max_side else 1.0
     width = max(1, round(shown_width * scale))
@@ -215,7 +215,7 @@ def _picture(
 
 @cache
 def _light_by_code(transfer: int) -> Floats:
-    """The light that each 16-bit value stands for, with white at 1. The curves are those of ITU-R BT.2100."""
+    """Return the light of each 16-bit value, with white at 1, by the curves of ITU-R BT.2100."""
     signal = np.linspace(0, 1, 1 << 16)
     if transfer == _PQ:
         root = signal ** (1 / 78.84375)

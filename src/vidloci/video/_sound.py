@@ -19,7 +19,7 @@ _TimedFrame = tuple[float | None, av.AudioFrame]
 
 
 def sound_stream(container: InputContainer) -> av.AudioStream | None:
-    """The one that a player would play."""
+    """Return the sound stream that a player would play."""
     streams = [each for each in container.streams.audio if each.codec_context is not None]
     return max(streams, key=lambda each: bool(each.disposition & Disposition.default), default=None)
 
@@ -80,7 +80,7 @@ def _assemble(frames: Iterable[_TimedFrame], span: Span, rate: int, layout: av.A
 def _frames_from(
     path: Path, stream_number: int | None, sound_index: int, start_s: float, seeks: bool = True
 ) -> Iterator[_TimedFrame]:
-    """From a little before the start, with their times from it. If a seek lands late, read from the top."""
+    """Yield frames from a little before the start, timed from it. After a late seek, read from the top."""
     with open_container(path) as container:
         stream = container.streams[sound_index]
         pictures = picture_stream(container, path, stream_number)

@@ -32,7 +32,7 @@ _TOLERANCE_S = 1e-6
 _END_TO_END = "it holds {} recordings, which are timed end to end"
 
 
-class Timeline:
+class PacketTable:
     def __init__(self, table: NDArray[np.void], stream: int | None) -> None:
         self.packets = table
         self.stream = stream
@@ -44,7 +44,7 @@ class Timeline:
         self.duration_s = round(float(self.times_s[-1] + table["length_s"][self.shown[-1]]), 6)
 
     def long_holds(self) -> list[str]:
-        """A screen recorder holds a frame for minutes, and so does a broken clock. Only the user can tell."""
+        """List frames held for minutes, which may be a screen recorder's or a broken clock's."""
         lengths_s = np.diff(self.times_s, append=self.duration_s)
         held = np.flatnonzero(lengths_s > max(_REPORT_HOLD_S, 10 * float(np.median(lengths_s))))
         if not len(held):
@@ -55,7 +55,7 @@ class Timeline:
         return [f"its clock has {gap}; later times include the gap, as in a player"]
 
     def on_show(self, times_s: Floats) -> Indices:
-        """The number of the packet on show at each time."""
+        """Return the number of the packet on show at each time."""
         return self.shown[np.searchsorted(self.times_s, times_s + _TOLERANCE_S, side="right") - 1]
 
     @cached_property
@@ -63,7 +63,7 @@ class Timeline:
         return np.union1d([0], np.flatnonzero(self.packets["key"]))
 
     def key_before(self, number: int, skip: int = 0) -> int:
-        """The keyframe from which a packet decodes, or the one `skip` keyframes earlier."""
+        """Return the keyframe from which a packet decodes, or the one `skip` keyframes earlier."""
         place = int(np.searchsorted(self._keys, number, side="right")) - 1
         # In an open group of pictures, frames shown before their keyframe need the previous group.
         place -= bool(self.packets["time_s"][self._keys[place]] > self.packets["time_s"][number])
@@ -78,7 +78,7 @@ class Timeline:
 
 
 def scan(path: Path, stream_number: int | None) -> tuple[NDArray[np.void], list[str]]:
-    """The packet table of a file, and what had to be mended in its clock."""
+    """Return the packet table of a file, and what had to be mended in its clock."""
     with open_container(path) as container:
         stream = picture_stream(container, path, stream_number)
         frame_s = nominal_frame_s(stream)
@@ -136,7 +136,7 @@ def _place(packet: av.Packet) -> int:
 
 
 def _rows(container: av.container.InputContainer, stream: av.VideoStream, frame_s: float) -> Iterator[tuple]:
-    """One row a packet. A negative length marks the hidden lead-in of a cut made without re-encoding."""
+    """Make a row of each packet. A negative length marks the hidden lead-in of a lossless cut."""
     tick_s = float(stream.time_base or frame_s)
     may_restart = container.format.name in _RESTARTING_FORMATS
     offset_s = 0.0

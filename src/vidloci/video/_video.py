@@ -33,7 +33,7 @@ from vidloci.video._container import (
 )
 from vidloci.video._forgetting import Location
 from vidloci.video._sound import read_sound, read_sound_tracks, sound_stream
-from vidloci.video._timeline import Timeline, scan
+from vidloci.video._timeline import PacketTable, scan
 
 _BACKENDS = {"pyav": _pyav.read_frames, "decord": _decord.read_frames}
 _CHANGED = "the file changed while it was being read; try again once it is complete"
@@ -68,7 +68,7 @@ class Video:
                 raise VidlociError(f"{self.path}: not a file")
             survey = _survey(self.path, self._stamp, stream)
             facts = json.loads(survey["facts"])
-            self._timeline = Timeline(np.load(io.BytesIO(survey["packets"])), stream)
+            self._timeline = PacketTable(np.load(io.BytesIO(survey["packets"])), stream)
             if backend == "decord":
                 _decord.refuse_if_misread(self.path, self._timeline)
         self._read = _BACKENDS[backend]
@@ -92,11 +92,11 @@ class Video:
 
     @property
     def duration_s(self) -> float:
-        """The time at which the last frame ends."""
+        """Return the time at which the last frame ends."""
         return self._timeline.duration_s
 
     def snap(self, seconds: Iterable[float]) -> Floats:
-        """The time at which the frame on show at each time first appears, without decoding it.
+        """Return the time at which the frame on show at each time first appears, without decoding it.
 
         Raises:
             VidlociError: A time is outside the video.
@@ -118,11 +118,11 @@ class Video:
 
     @property
     def frame_times_s(self) -> Floats:
-        """By frame number, from 0."""
+        """Return each frame's time by frame number, from 0."""
         return self._timeline.times_s
 
     def sample(self, step_s: float) -> Floats:
-        """The times of the distinct frames on show about `step_s` seconds apart.
+        """Return the times of the distinct frames on show about `step_s` seconds apart.
 
         Example:
             >>> vidloci.Video("video.mp4").sample(20).tolist()
@@ -149,7 +149,7 @@ class Video:
     def stream(
         self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
     ) -> Iterator[Frame]:
-        """As `frames_at`, but each distinct frame comes once, in time order, with little held in memory.
+        """Yield each distinct frame once, in time order, with little held in memory.
 
         Example:
             >>> [frame.time_s for frame in vidloci.Video("video.mp4").stream([30.01, 0, 30])]
@@ -170,7 +170,7 @@ class Video:
     def frames_at(
         self, seconds: Iterable[float], max_side: int | None = None, cost: Cost | None = None
     ) -> list[Frame]:
-        """The frame on show at each time, in the order given, as upright RGB.
+        """Return the frame on show at each time, in the order given, as upright RGB.
 
         Args:
             seconds: Times from 0 to `duration_s`.
@@ -219,7 +219,7 @@ class Video:
 
     @cached_property
     def keyframe_times_s(self) -> Floats:
-        """The frames that decode without any other."""
+        """Return the frames that decode without any other."""
         return self._timeline.times_s[self._timeline.packets["key"][self._timeline.shown]]
 
     def check_unchanged(self) -> None:
@@ -234,7 +234,7 @@ class Video:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """A bad file can make PyAV raise nearly anything. Naming the file lets its folder go on."""
+    # A bad file can make PyAV raise nearly anything. Naming the file lets its folder go on.
     try:
         yield
     except VidlociError:
@@ -247,7 +247,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _survey(path: Path, stamp: tuple[int, int, int], stream_number: int | None) -> dict[str, bytes]:
-    """All that takes a full read of the file. It is cached, so a file that has not changed is not opened."""
+    """Gather all that takes a full read of the file. It is cached until the file changes."""
     store = Store("videos", f"survey-{digest(path.resolve(), stamp, stream_number)}", label=str(path))
     survey = store.get_many(["facts", "packets"])
     if len(survey) == 2:

@@ -67,7 +67,7 @@ def _encode(container: OutputContainer, stream: av.VideoStream, pictures: Iterab
 
 
 def splice_spans(clips: Sequence[Video]) -> list[Span]:
-    """The first and last instant at which `splice` shows each clip."""
+    """Return the first and last instant at which `splice` shows each clip."""
     edges_s = np.cumsum([0, *map(_frame_count, clips)]) / _SPLICE_FPS
     return [(float(start), float(end) - 0.001) for start, end in pairwise(edges_s)]
 
@@ -82,7 +82,7 @@ def _frame_count(clip: Video) -> int:
 
 
 def resample(clip: Video, seconds: Floats, max_side: int) -> Iterator[Pixels]:
-    """The picture on show at each of the rising times, with little held in memory."""
+    """Return the picture on show at each of the rising times, with little held in memory."""
     times_s, repeats = np.unique(clip.snap(seconds), return_counts=True)
     for frame, count in zip(clip.stream(times_s, max_side), repeats, strict=True):
         yield from [frame.pixels] * count

@@ -73,7 +73,7 @@ class Change(BaseModel, extra="forbid"):
 
 
 def _routes(annotations: Annotations) -> list[APIRouter]:
-    """Each names the file, so a tab that was opened on another can neither read nor write this one."""
+    # Each names the file, so a tab that was opened on another can neither read nor write this one.
     routes = APIRouter()
     videos = {f"{annotations.identity}-{number}": path for number, path in enumerate(annotations.videos)}
 
@@ -107,7 +107,7 @@ def _routes(annotations: Annotations) -> list[APIRouter]:
 
     @routes.get("/frame-times")
     def frame_times(video: str) -> Response:
-        """When each frame first appears, as little-endian 64-bit floats."""
+        """Return when each frame first appears, as little-endian 64-bit floats."""
         times_s = open_video(video).frame_times_s
         return Response(times_s.astype("<f8").tobytes(), media_type="application/octet-stream")
 

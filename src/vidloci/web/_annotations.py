@@ -87,7 +87,7 @@ class Annotations:
             return self._fields(number)
 
     def _fields(self, number: int) -> dict[str, Any]:
-        """Those that the page edits, as JSON would give them back."""
+        """Return the fields that the page edits, as JSON would give them back."""
         example = self._current[number]
         answer = example.labels.answer
         return {
@@ -136,7 +136,7 @@ def _with_withheld(others: dict[str, Any], answer: int | str | None) -> dict[str
 
 
 def _check_answered(example: Example, original: Example) -> None:
-    """Only an open question that came without an answer may be accepted for its evidence alone."""
+    # Only an open question that came without an answer may be accepted for its evidence alone.
     labels = example.labels
     is_search = labels.spans and not example.request.options and original.labels.answer is None
     if labels.answer is None and not labels.unanswerable and not is_search:
@@ -164,7 +164,7 @@ def _resumed(source: Example, saved: Example) -> Example:
 
 
 def _evidence(suggested: Labels, keyframes_s: tuple[float, ...]) -> tuple[Span, ...]:
-    """The suggested spans that hold a keyframe, and a short one around each other keyframe."""
+    """Return the suggested spans that hold a keyframe, and a short one around each other keyframe."""
     kept = [span for span in suggested.spans if any(map(Labels(spans=(span,)).is_evidence, keyframes_s))]
     outside_s = (time_s for time_s in keyframes_s if not suggested.is_evidence(time_s))
     added = [(max(0, time_s - _KEYFRAME_REACH_S), time_s + _KEYFRAME_REACH_S) for time_s in outside_s]

@@ -5,18 +5,14 @@ import tempfile
 import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from vidloci.core import AnyPath, Config, VidlociError, with_source, write_text
-from vidloci.engine import METHODS, Engine
-from vidloci.palace import palaces_folder
-from vidloci.web._folder import Folder
-from vidloci.web._indexer import Indexer
+from vidloci.engine import ServedFolder
 from vidloci.web._library import library_routes
 from vidloci.web._media import media_routes
-from vidloci.web._palaces import Palaces, palace_routes
-from vidloci.web._questions import Questions, question_routes
+from vidloci.web._palaces import palace_routes
+from vidloci.web._questions import question_routes
 from vidloci.web._readers import reader_routes
 from vidloci.web._sample import SUGGESTIONS, sample_folder
 from vidloci.web._server import LOOPBACK, running, wait_for_interrupt
@@ -67,35 +63,25 @@ def serve(
 def serving(
     path: AnyPath | None, config: Config, host: str, port: int | None, place: AnyPath | None
 ) -> Iterator[str]:
-    """Gives the address."""
+    """Serve in the background, and give the address."""
     if path is not None and not Path(path).is_dir():
         why = "not a folder; give the folder that holds it" if Path(path).exists() else "no such folder"
         raise VidlociError(f"{path}: {why}")
     root = (sample_folder() if path is None else Path(path)).resolve()
-    folder = Folder(root, _engine(with_source(config), root))
-    indexer = Indexer(folder)
-    palaces = Palaces(Path(place).resolve() if place else palaces_folder(root), folder)
+    folder = ServedFolder(root, with_source(config), Path(place).resolve() if place else None)
+    collection = folder.collection
     routes = [
-        library_routes(folder, indexer, palaces, SUGGESTIONS if path is None else ()),
-        question_routes(Questions(folder, indexer, palaces), folder),
-        media_routes(lambda name: folder.recording(name).video),
-        palace_routes(palaces, indexer),
-        reader_routes(folder, indexer),
+        library_routes(folder, SUGGESTIONS if path is None else ()),
+        question_routes(folder),
+        media_routes(lambda name: collection.recording(collection.member(name).path).video),
+        palace_routes(folder.palaces, folder.indexer),
+        reader_routes(folder),
     ]
     with (
         running(routes, _PAGES, host, _USUAL_PORTS if port is None else [port]) as address,
-        indexer.running(),
+        folder.indexer.running(),
     ):
         yield address
-
-
-def _engine(config: Config, root: Path) -> Engine:
-    if config.qa.method not in ("auto", *METHODS):
-        raise VidlociError(f"qa.method={config.qa.method}: the papers' baselines are for `ask` and `eval`")
-    engine = Engine(replace(config, video=replace(config.video, within=str(root))))
-    if not engine.searcher.recipe.uses_index:
-        raise VidlociError(f"search.method={config.search.method}: the app needs a search that has an index")
-    return engine
 
 
 def _open_window(address: str, redirect: Path) -> None:

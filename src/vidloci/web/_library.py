@@ -6,13 +6,12 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from vidloci.core import Store, digest, progress_to
-from vidloci.engine import Prepared
-from vidloci.library import TRACKS
+from vidloci.core import digest, progress_to
+from vidloci.engine import ServedFolder
+from vidloci.library import Collection, Member
 from vidloci.palace import Palace
-from vidloci.web._folder import Folder
-from vidloci.web._indexer import Indexer
-from vidloci.web._palaces import Palaces
+from vidloci.qa import kept_chapters
+from vidloci.recording import TRACKS
 from vidloci.web._server import MOST_PHOTO_BYTES, Json
 from vidloci.web._work import ENDS_WITH_CALLER, Limit
 
@@ -21,10 +20,9 @@ class Pausing(BaseModel, extra="forbid"):
     paused: bool
 
 
-def library_routes(
-    folder: Folder, indexer: Indexer, palaces: Palaces, suggestions: tuple[str, ...]
-) -> APIRouter:
-    """Only the sample has `suggestions`."""
+def library_routes(folder: ServedFolder, suggestions: tuple[str, ...]) -> APIRouter:
+    # Only the samples come with `suggestions`.
+    collection, indexer, palaces = folder.collection, folder.indexer, folder.palaces
     routes = APIRouter()
     naming = Limit(2, "namings of chapters")
 
@@ -33,7 +31,7 @@ def library_routes(
         """Small enough to poll. A revision changes when `/library` or `/palaces` would."""
         return {
             "indexing": indexer.describe(),
-            "library_revision": folder.revision,
+            "library_revision": collection.revision,
             "palaces_revision": digest(palaces.revision(), list(indexer.maps), indexer.map_errors),
         }
 
@@ -45,50 +43,61 @@ def library_routes(
 
     @routes.get("/library")
     def library() -> Json:
-        """Every recording, newest first, and those of unknown date last."""
-        revision = folder.revision
-        recordings = list(map(folder.describe, folder.items.values()))
+        """Return every recording, newest first, and those of unknown date last."""
+        revision = collection.revision
+        recordings = [_described(member, collection) for member in collection.members.values()]
         recordings.sort(key=lambda each: each["recorded_at"] or "", reverse=True)
-        about = {"name": folder.path.name, "folder": str(folder.path), "left_out": folder.left_out}
+        left_out = list(map(collection.shorten, collection.listing.unreadable.values()))
+        left_out += [f"{count} skipped: {kind}" for kind, count in collection.listing.skipped.most_common()]
+        about = {"name": collection.root.name, "folder": str(collection.root), "left_out": left_out}
         extras = {"suggestions": suggestions, "most_photo_bytes": MOST_PHOTO_BYTES}
         return Json(about | extras | {"revision": revision, "recordings": recordings})
 
     @routes.get("/recording")
     def recording(video: str) -> Json:
-        """What is said and shown in it so far, and its palace's zones and actions."""
-        opened = folder.recording(video)
-        described = folder.describe(folder.item(video)) | {"duration_s": opened.video.duration_s}
+        """Return what is said and shown in it so far, and its palace's zones and actions."""
+        member = collection.member(video)
+        opened = collection.recording(member.path)
+        described = _described(member, collection) | {"duration_s": opened.video.duration_s}
         described |= {name: list(map(asdict, opened.cues(name))) for name in TRACKS}
         name, palace = palaces.by_video().get(video, (None, None))
         return Json(described | {"palace": name, "zones": _visits(palace), "actions": _actions(palace)})
 
     @routes.get("/chapters")
     def chapters(video: str) -> dict[str, Any]:
-        """None until the recording has been indexed. No frame goes to the reader."""
+        """Return the chapters, or none until it is indexed. No frame goes to the reader."""
         return {"chapters": _chapters(folder, video, uses_reader=False)}
 
     @routes.post("/chapters", dependencies=ENDS_WITH_CALLER)
     def name_chapters(video: str) -> dict[str, Any]:
         """Have the reader name those that are not of talk."""
-        with naming.place(), indexer.giving_way(), progress_to(lambda description, share: None):
+        with naming.place(), progress_to(lambda description, share: None):
             return {"chapters": _chapters(folder, video, uses_reader=True)}
 
     return routes
 
 
-def _chapters(folder: Folder, video: str, uses_reader: bool) -> list[dict[str, Any]]:
-    item = folder.item(video)
-    if item.entry is None:
-        return []
-    engine = folder.engine.with_prepared(Prepared(folder.engine.config, {item.path: item.entry}, {}))
-    found = {
-        f"{each.start_s} {each.end_s}": each for each in engine.chapters(item.path, uses_reader=uses_reader)
+def _described(member: Member, collection: Collection) -> dict[str, Any]:
+    entry = member.entry
+    return {
+        "video": member.name,
+        "state": member.state,
+        "duration_s": entry.duration_s if entry else None,
+        "recorded_at": member.clock.at(0) if member.clock else None,
+        "tracks": ["picture", *entry.words] if entry else [],
+        "lacks": member.lacks,
+        "error": member.error and collection.shorten(member.error),
     }
-    store = Store("videos", f"{folder.recording(video).video.fingerprint}-titles", f"{item.path}, titles")
-    if uses_reader:
-        store.put({span: each.title.encode() for span, each in found.items()})
-    named = {span: title.decode() for span, title in store.get_many(list(found)).items()}
-    return [_stretch(each.start_s, each.end_s, each.title or named.get(span)) for span, each in found.items()]
+
+
+def _chapters(folder: ServedFolder, video: str, uses_reader: bool) -> list[dict[str, Any]]:
+    member = folder.collection.member(video)
+    if member.entry is None:
+        return []
+    chapters = folder.run(
+        lambda pipeline: kept_chapters(folder.collection.recording(member.path), pipeline.models, uses_reader)
+    )
+    return [_stretch(chapter.start_s, chapter.end_s, chapter.title or None) for chapter in chapters]
 
 
 def _visits(palace: Palace | None) -> list[dict[str, Any]]:

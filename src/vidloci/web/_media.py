@@ -36,20 +36,20 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
 
     @routes.get("/playback")
     def playback(video: str) -> dict[str, Any]:
-        """How to play a video: from `/file` if it is direct and the browser can, or else `/converted`."""
+        """Say how to play a video: from `/file` if it is direct and the browser can, or else `/converted`."""
         opened = open_video(video)
         is_direct = browser_type(opened) is not None
         return {"duration_s": opened.duration_s, "has_sound": opened.has_sound, "is_direct": is_direct}
 
     @routes.get("/file")
     def file(video: str) -> Response:
-        """The video as it is, or any range of its bytes."""
+        """Return the video as it is, or any range of its bytes."""
         opened = open_video(video)
         return FileResponse(opened.path, media_type=browser_type(opened) or "application/octet-stream")
 
     @routes.get("/converted", dependencies=ENDS_WITH_CALLER)
     async def converted(video: str, start_s: Seconds, end_s: Seconds) -> Response:
-        """A stretch as fragmented MP4, which is sent as it is made. Its times start at 0."""
+        """Return a stretch as fragmented MP4, which is sent as it is made. Its times start at 0."""
 
         def convert(send: Callable[[bytes], None]) -> None:
             opened = open_video(video)
@@ -60,7 +60,7 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
 
     @routes.get("/clip")
     def clip(video: str, start_s: Seconds, end_s: Seconds) -> Response:
-        """A stretch as an MP4 to keep."""
+        """Return a stretch as an MP4 to keep."""
         opened = open_video(video)
         reach_s = max(0, _SHORTEST_CLIP_S - (end_s - start_s)) / 2 if start_s <= end_s else 0
         span = _checked(opened, (max(0, start_s - reach_s), end_s + reach_s), _LONGEST_CLIP_S)
@@ -75,7 +75,7 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
     def picture(
         video: str, time_s: Seconds | None = None, size: Literal["small", "large"] = "small"
     ) -> Response:
-        """The frame on show at a time, as JPEG. With no time, one that stands for the whole video."""
+        """Return the frame on show at a time, as JPEG. With no time, one that stands for the whole video."""
         opened = open_video(video)
         (shown_s,) = opened.snap([_cover_s(opened) if time_s is None else min(time_s, opened.duration_s)])
         store = Store("videos", f"{opened.fingerprint}-pictures", f"{opened.path}, pictures")
@@ -102,7 +102,7 @@ def _checked(video: Video, span: Span, longest_s: float) -> Span:
 
 
 def _cover_s(video: Video) -> float:
-    """A keyframe if one is near, since that decodes alone."""
+    """Return a keyframe if one is near, since that decodes alone."""
     wanted_s = _COVER_AT * video.duration_s
     near_s = [each for each in video.keyframe_times_s if abs(each - wanted_s) < wanted_s / 2]
     return min(near_s, key=lambda each: abs(each - wanted_s), default=wanted_s)

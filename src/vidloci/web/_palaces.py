@@ -2,55 +2,27 @@
 
 from dataclasses import asdict
 from http import HTTPStatus
-from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException
 from pydantic import BaseModel, StringConstraints
 
 from vidloci.core import VidlociError
+from vidloci.library import Indexer
 from vidloci.palace import (
-    PALACE_ENDING,
     Palace,
     PalaceStore,
     Zone,
     merged,
     palace_files,
     renamed,
+    source_of,
     videos_of,
     without,
 )
 from vidloci.report import draw_map
-from vidloci.web._folder import Folder
-from vidloci.web._indexer import Indexer
-from vidloci.web._worker import MapJob
 
-_TOGETHER = "together"
 _PUT_DOWN_WITHIN_S = 5.0  # of when a thing was last seen
-
-
-class Palaces(PalaceStore):
-    """Ties the stored palaces to the folder's recordings."""
-
-    def __init__(self, place: Path, folder: Folder) -> None:
-        super().__init__(place)
-        self._folder = folder
-
-    def by_path(self) -> dict[Path, Palace]:
-        items = self._folder.items
-        return {items[video].path: palace for video, (_, palace) in self.by_video().items() if video in items}
-
-    def job_for(self, source: str) -> tuple[str, MapJob]:
-        """`source` is a recording, or a subfolder that holds some, or `.` for them all."""
-        if source in self._folder.items:
-            name = f"{source}{PALACE_ENDING}"
-            return name, MapJob(self._folder.item(source).path, self.place / name)
-        for item in self._folder.items.values():
-            for parent, path in zip(PurePosixPath(item.name).parents, item.path.parents, strict=False):
-                if str(parent) == source:
-                    name = str(parent / f"{_TOGETHER}{PALACE_ENDING}")
-                    return name, MapJob(path, self.place / name)
-        raise HTTPException(HTTPStatus.NOT_FOUND, f"{source}: there is no such recording or subfolder")
 
 
 class Edit(BaseModel, extra="forbid"):
@@ -70,16 +42,16 @@ class Edit(BaseModel, extra="forbid"):
         return (renamed if self.action == "rename" else merged)(palace, self.kind, self.key, self.to)
 
 
-class Source(BaseModel, extra="forbid"):
+class MapRequest(BaseModel, extra="forbid"):
     source: str
 
 
-def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
+def palace_routes(palaces: PalaceStore, indexer: Indexer) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/palaces")
     def list_palaces() -> dict[str, Any]:
-        """Those that exist, those that are being mapped, and those whose mapping failed."""
+        """List the palaces that exist, those that are being mapped, and those whose mapping failed."""
         mapping = indexer.maps
         errors = dict(indexer.map_errors)
         files = palace_files(palaces.place)
@@ -89,17 +61,16 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
                 "exists": name in files,
                 "is_mapping": name in mapping,
                 "error": errors.get(name),
+                "source": source_of(name),
             }
             for name in sorted({*files, *mapping, *errors})
         ]
-        return {"folder": str(palaces.place), "palaces": [each | _source_of(each) for each in listed]}
+        return {"folder": str(palaces.place), "palaces": listed}
 
     @routes.post("/palaces")
-    def start_mapping(asked: Source) -> dict[str, str]:
+    def start_mapping(asked: MapRequest) -> dict[str, str]:
         """Map a recording, or a subfolder as one place, in the background. Corrections are kept."""
-        name, job = palaces.job_for(asked.source)
-        indexer.map(name, job)
-        return {"palace": name}
+        return {"palace": indexer.map(asked.source)}
 
     @routes.delete("/palaces/mapping")
     def stop_mapping(palace: str) -> dict[str, str]:
@@ -108,7 +79,7 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
 
     @routes.get("/palace")
     def show(palace: str) -> dict[str, Any]:
-        """Its rooms, zones and things, and where to draw them."""
+        """Return its rooms, zones and things, and where to draw them."""
         revision = palaces.revision_of(palace)  # first, so that a change in between is noticed
         graph = palaces.load(palace)
         steps = {"undos": palaces.count_steps(palace, "undo"), "redos": palaces.count_steps(palace, "redo")}
@@ -127,11 +98,6 @@ def palace_routes(palaces: Palaces, indexer: Indexer) -> APIRouter:
         return show(palace)
 
     return routes
-
-
-def _source_of(listed: dict[str, Any]) -> dict[str, Any]:
-    path = PurePosixPath(listed["palace"].removesuffix(PALACE_ENDING))
-    return {"source": str(path.parent if path.name == _TOGETHER else path)}
 
 
 class _View:
@@ -165,7 +131,7 @@ class _View:
         }
 
     def _thing(self, name: str) -> dict[str, Any] | None:
-        """By the lookup that answers "where is it?", so that the two agree."""
+        """Describe a thing by the lookup that answers "where is it?", so that the two agree."""
         seen = self._palace.last_seen(name)
         if seen is None:
             return None

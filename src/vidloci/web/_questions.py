@@ -8,7 +8,6 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
-from dataclasses import asdict, replace
 from datetime import date
 from functools import partial
 from http import HTTPStatus
@@ -22,23 +21,14 @@ from fastapi.responses import FileResponse, Response, StreamingResponse
 from PIL import Image
 from pydantic import BaseModel, Field
 
-from vidloci.core import (
-    Moment,
-    VidlociError,
-    atomic_path,
-    cache_folder,
-    check_question,
-    digest,
-    progress_to,
-)
+from vidloci import core
+from vidloci.core import VidlociError, atomic_path, cache_folder, check_question, digest, progress_to
 from vidloci.data import read_photo
-from vidloci.engine import Prepared
-from vidloci.planning import is_question
-from vidloci.qa import Answer
+from vidloci.engine import ServedFolder
+from vidloci.library import Member
+from vidloci.planning import is_question, period_between
+from vidloci.qa import Answer, Listener
 from vidloci.search import SearchResult
-from vidloci.web._folder import Folder, Item
-from vidloci.web._indexer import Indexer
-from vidloci.web._palaces import Palaces
 from vidloci.web._server import Json, explain
 from vidloci.web._work import ENDS_WITH_CALLER, Limit, streamed
 
@@ -75,13 +65,12 @@ class Asked(BaseModel, extra="forbid"):
         return self.model_copy(update={"q": self.earlier[-1], "earlier": self.earlier[:-1], "mode": "auto"})
 
 
-class Questions:
-    """It remembers the latest results, so that Back and a follow-up cost nothing."""
+class _Questions:
+    """Runs what is asked. It remembers the latest results, so that Back and a follow-up cost nothing."""
 
-    def __init__(self, folder: Folder, indexer: Indexer, palaces: Palaces) -> None:
+    def __init__(self, folder: ServedFolder) -> None:
         self._folder = folder
-        self._indexer = indexer
-        self._palaces = palaces
+        self._collection = folder.collection
         self._results: OrderedDict[str, Answer | SearchResult] = OrderedDict()
         self._remembering = threading.Lock()
 
@@ -89,42 +78,53 @@ class Questions:
         started = time.perf_counter()
         if asked.q.strip() or not asked.like:
             check_question(asked.q, ())
-        self._items(asked)
+        self._members(asked)
         send({"event": "started", "kind": "ask" if asked.wants_answer else "search"})
-        while not self._indexer.has_loaded.wait(_NOTICE_S):
+        while not self._folder.indexer.has_loaded.wait(_NOTICE_S):
             send({"event": "loading"})
-        revision = self._folder.revision
-        items = self._items(asked)
-        entries = {item.path: item.entry for item in items if item.entry}
-        if not entries:
-            why = self._indexer.load_error or f"{asked.video or 'the library'} has not been indexed yet"
-            raise HTTPException(HTTPStatus.CONFLICT, why)
-        prepared = Prepared(self._folder.engine.latest.get().config, entries, self._palaces.by_path())
+        revision = self._collection.revision
+        members = self._members(asked)
+        self._check_searchable(members, asked)
         # Each step of progress is a chance to notice that the caller has left.
-        with self._indexer.giving_way(), progress_to(lambda description, share: send({"event": "progress"})):
-            result = self._result(asked, prepared, revision, send)
+        with progress_to(lambda description, share: send({"event": "progress"})):
+            result = self._result(asked, revision, send)
         coverage = {
-            "searched": len(entries),
-            "waiting": sum(item.state == "waiting" for item in items),
-            "partial": sum(item.state == "partial" for item in items),
+            "searched": sum(member.entry is not None for member in members),
+            "waiting": sum(member.state == "waiting" for member in members),
+            "partial": sum(member.state == "partial" for member in members),
             "seconds": time.perf_counter() - started,
         }
         send({"event": "result"} | self._described(result) | coverage)
 
-    def _items(self, asked: Asked) -> list[Item]:
-        return [self._folder.item(asked.video)] if asked.video else list(self._folder.items.values())
+    def _members(self, asked: Asked) -> list[Member]:
+        return (
+            [self._collection.member(asked.video)] if asked.video else list(self._collection.members.values())
+        )
 
-    def _result(self, asked: Asked, prepared: Prepared, revision: str, send: Send) -> Answer | SearchResult:
-        state = [revision, self._palaces.revision(), repr(prepared.config), date.today()]
+    def _check_searchable(self, members: list[Member], asked: Asked) -> None:
+        # A conflict tells the page to wait, so it is only for what the indexer will cure.
+        if any(member.entry for member in members):
+            return
+        if error := self._folder.indexer.load_error:
+            raise VidlociError(error)
+        if any(member.state == "waiting" for member in members):
+            raise HTTPException(
+                HTTPStatus.CONFLICT, f"{asked.video or 'the library'} has not been indexed yet"
+            )
+        cause = (
+            self._collection.shorten(str(members[0].error)) if members else "the folder holds no recordings"
+        )
+        raise VidlociError(f"there is nothing to search: {cause}")
+
+    def _result(self, asked: Asked, revision: str, send: Send) -> Answer | SearchResult:
+        state = [revision, self._folder.palaces.revision(), repr(self._folder.pipeline.config), date.today()]
         key = digest(asked.model_dump(exclude={"mode"}), asked.wants_answer, state)
         result = self._results.get(key)
         if result is None:
             earlier = None
             if asked.earlier and asked.wants_answer:
-                earlier = self._result(
-                    asked.previous, prepared, revision, lambda _: send({"event": "progress"})
-                )
-            result = self._work_out(asked, prepared, earlier, send)
+                earlier = self._result(asked.previous, revision, lambda _: send({"event": "progress"}))
+            result = self._work_out(asked, earlier, send)
         with self._remembering:
             self._results[key] = result
             self._results.move_to_end(key)
@@ -133,32 +133,28 @@ class Questions:
         return result
 
     def _work_out(
-        self, asked: Asked, prepared: Prepared, earlier: Answer | SearchResult | None, send: Send
+        self, asked: Asked, earlier: Answer | SearchResult | None, send: Send
     ) -> Answer | SearchResult:
         def send_moments(found: SearchResult, is_rough: bool = False) -> None:
             send({"event": "moments", "moments": self._moments(found), "is_rough": is_rough})
 
-        engine = self._folder.engine.with_prepared(
-            replace(prepared, on_rough=partial(send_moments, is_rough=True))
+        collection = self._collection
+        request = core.Request(
+            collection.root,
+            asked.q.strip(),
+            period=period_between(asked.since or None, asked.until or None),
+            photo=read_photo(str(_photo_file(asked.like)), collection.root) if asked.like else None,
+            recording=collection.member(asked.video).path if asked.video else None,
         )
-        narrowing: dict[str, Any] = {"since": asked.since or None, "until": asked.until or None}
-        narrowing["like"] = _photo_file(asked.like) if asked.like else None
+        on_rough = partial(send_moments, is_rough=True)
         if not asked.wants_answer:
-            return engine.search(self._folder.path, asked.q, **narrowing)
-        if isinstance(earlier, SearchResult):  # it has no words, but "it" is still what was searched for
-            earlier = Answer("", None, "ok", (), earlier, "", None, None, question=asked.earlier[-1])
-        return engine.ask(
-            self._folder.item(asked.video).path if asked.video else self._folder.path,
-            asked.q,
-            after=earlier,
-            on_moments=send_moments,
-            on_words=lambda words: send({"event": "words", "words": words}),
-            **narrowing,
-        )
+            return self._folder.run(lambda pipeline: pipeline.search(request, collection, on_rough))
+        listener = Listener(send_moments, lambda words: send({"event": "words", "words": words}), on_rough)
+        return self._folder.run(lambda pipeline: pipeline.ask(request, collection, earlier, listener))
 
     def _described(self, result: Answer | SearchResult) -> dict[str, Any]:
         found = result.search if isinstance(result, Answer) else result
-        notes = [note for note in found.notes if "`vidloci index`" not in note]  # the app does that itself
+        notes = [note for note in found.notes if note.kind != "unindexed"]  # The page tells of those itself.
         described = {
             "kind": "search",
             "moments": self._moments(found),
@@ -166,25 +162,24 @@ class Questions:
             "is_doubtful": found.is_doubtful,
             "since": found.since,
             "until": found.until,
-            "notes": [self._folder.shorten(note) for note in notes + list(found.unreadable)],
+            "notes": list(map(self._collection.shorten, notes)),
+            "left_out": list(map(self._collection.shorten, found.unreadable)),
         }
         if isinstance(result, Answer):
             own = {name: getattr(result, name) for name in ("status", "answer_confidence", "model", "method")}
-            described |= own | {"kind": "ask", "answer": self._folder.shorten(result.answer)}
+            described |= own | {"kind": "ask", "answer": self._collection.shorten(result.answer)}
         return described
 
     def _moments(self, found: SearchResult) -> list[dict[str, Any]]:
-        def best_frame_s(moment: Moment) -> float:
-            own = (each for each in found.frames if each.video == moment.video and moment.holds(each.time_s))
-            return next((frame.time_s for frame in own), (moment.start_s + moment.end_s) / 2)
-
         return [
-            asdict(each) | {"video": self._folder.name_of(each.video), "frame_s": best_frame_s(each)}
-            for each in found.moments
+            {name: value for name, value in vars(moment).items() if name != "frames"}
+            | {"video": self._collection.name_of(moment.video), "frame_s": moment.frame_s}
+            for moment in found.moments
         ]
 
 
-def question_routes(questions: Questions, folder: Folder) -> APIRouter:
+def question_routes(folder: ServedFolder) -> APIRouter:
+    questions = _Questions(folder)
     routes = APIRouter()
     limit = Limit(_MOST_AT_ONCE, "questions")
     uploads = Limit(_MOST_PHOTOS_AT_ONCE, "uploads of photographs")
@@ -195,7 +190,10 @@ def question_routes(questions: Questions, folder: Folder) -> APIRouter:
                 yield json.dumps(event) + "\n"
         except Exception as error:  # the response has begun, so this is the only way left to tell
             status, message = explain(error)
-            yield json.dumps({"event": "failed", "status": status, "error": folder.shorten(message)}) + "\n"
+            yield (
+                json.dumps({"event": "failed", "status": status, "error": folder.collection.shorten(message)})
+                + "\n"
+            )
 
     @routes.get("/search", dependencies=ENDS_WITH_CALLER)
     async def search(asked: Annotated[Asked, Query()], accept: Annotated[str, Header()] = "") -> Response:
@@ -208,7 +206,7 @@ def question_routes(questions: Questions, folder: Folder) -> APIRouter:
 
     @routes.post("/photos")
     async def add_photo(request: Request) -> dict[str, str]:
-        """The body is a picture to search by. The reply has its `like`."""
+        """Keep the body as a picture to search by, and reply with its `like`."""
         with uploads.place():
             return {"like": await run_in_threadpool(_keep_photo, await request.body())}
 
@@ -224,7 +222,7 @@ def _photos() -> Path:
 
 
 def _keep_photo(content: bytes) -> str:
-    """Only its pixels are kept, in the cache, and only the latest few photographs."""
+    # Only its pixels are kept, in the cache, and only the latest few photographs.
     with tempfile.TemporaryDirectory() as folder:
         upload = Path(folder, "photo")
         upload.write_bytes(content)

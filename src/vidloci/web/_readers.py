@@ -27,13 +27,10 @@ from vidloci.core import (
     roles_apart,
     save_reader,
     user_settings_file,
-    with_current_reader,
     words_of,
 )
-from vidloci.engine import Engine
+from vidloci.engine import Pipeline, ServedFolder
 from vidloci.models import open_reader
-from vidloci.web._folder import Folder
-from vidloci.web._indexer import Indexer
 from vidloci.web._work import ENDS_WITH_CALLER, Limit
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
@@ -46,13 +43,13 @@ _TEST_QUESTION = "What colour is this picture? Answer in one word."
 _TEST_TOKENS = 12
 
 
-class Choice(BaseModel, extra="forbid"):
+class ReaderChoice(BaseModel, extra="forbid"):
     preset: str
     model: Text
     base_url: Text | None = None
 
     def settings(self, current: ReaderConfig) -> tuple[str, list[str]]:
-        """The shipped preset, and the overrides of it."""
+        """Return the shipped preset, and the overrides of it."""
         if self.preset not in _presets():
             raise VidlociError(f"there is no reader '{self.preset}'; choose from {', '.join(_presets())}")
         overrides = [f"reader.model={self.model}"]
@@ -66,14 +63,17 @@ class Choice(BaseModel, extra="forbid"):
         return "openai" if self.preset == _ANY_SERVER else self.preset, overrides
 
 
-def reader_routes(folder: Folder, indexer: Indexer) -> APIRouter:
+def reader_routes(folder: ServedFolder) -> APIRouter:
     routes = APIRouter()
     tests = Limit(2, "tests")
 
     @routes.get("/reader")
     def show() -> dict[str, Any]:
-        """The reader in use, and those on offer. Of a key it tells only the variable, and if that is set."""
-        config = with_current_reader(folder.engine.config)
+        """Return the reader in use, and those on offer.
+
+        Of a key it tells only the variable, and if that is set.
+        """
+        config = folder.pipeline.config
         presets = [_described(name, _loaded(name).reader) for name in _presets()]
         current = _described(_preset_of(config.reader), config.reader)
         return {
@@ -84,32 +84,32 @@ def reader_routes(folder: Folder, indexer: Indexer) -> APIRouter:
         }
 
     @routes.put("/reader")
-    def choose(choice: Choice) -> dict[str, Any]:
+    def choose(choice: ReaderChoice) -> dict[str, Any]:
         """Use it from now on, and keep it in the user's settings file."""
-        running = with_current_reader(folder.engine.config)
+        running = folder.pipeline.config
         preset, overrides = choice.settings(running.reader)
         config = preview_reader(preset, *overrides, running=running)
-        Engine(config)  # refuses a reader that does not suit the other settings
+        Pipeline(config)  # refuses a reader that does not suit the other settings
         if config.reader.backend != "local":
             open_reader(config.reader, config.device)  # refuses a bad address or a missing key
         save_reader(preset, *overrides, running=running)
-        indexer.renew_worker()  # it may hold a reader from the command line, which outranks the file
+        folder.indexer.renew_worker()  # it may hold a reader from the command line, which outranks the file
         return show()
 
     @routes.post("/reader/test", dependencies=ENDS_WITH_CALLER)
-    def test(choice: Choice) -> dict[str, Any]:
+    def test(choice: ReaderChoice) -> dict[str, Any]:
         """Ask it the colour of a plain square. No frame of the library is sent."""
-        engine = folder.engine.latest.get()
-        preset, overrides = choice.settings(engine.config.reader)
-        wanted = preview_reader(preset, *overrides, running=engine.config).reader
+        pipeline = folder.pipeline
+        preset, overrides = choice.settings(pipeline.config.reader)
+        wanted = preview_reader(preset, *overrides, running=pipeline.config).reader
         colour = random.choice(_COLOURS)
         square = np.full((224, 224, 3), ImageColor.getrgb(colour), np.uint8)
         with tests.place():
-            is_loaded = wanted.backend == "local" and wanted == engine.config.reader
+            is_loaded = wanted.backend == "local" and wanted == pipeline.config.reader
             reader = (
-                engine.models.reader
+                pipeline.models.reader
                 if is_loaded
-                else open_reader(replace(wanted, retries=0), engine.config.device)
+                else open_reader(replace(wanted, retries=0), pipeline.config.device)
             )
             started = time.perf_counter()
             said = reader.write([square, _TEST_QUESTION], _TEST_TOKENS).said

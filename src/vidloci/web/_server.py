@@ -22,6 +22,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import vidloci
 from vidloci.core import VidlociError, first_line
+from vidloci.library import NoSuchRecording, TooManyMaps
 from vidloci.palace import NoSuchPalace, PalaceChanged
 from vidloci.report import SHARED_PARTS
 from vidloci.web._access import Access, load_token, query_without_secrets
@@ -32,7 +33,12 @@ MOST_PHOTO_BYTES = 20 << 20
 _MOST_BODY_BYTES = 1 << 20
 _STATIC = Path(__file__).with_name("static")
 _LOCKED_PAGE_PARTS = ("/shared/theme.css", "/static/parts.css", "/static/icon.svg")
-_STATUSES = {NoSuchPalace: HTTPStatus.NOT_FOUND, PalaceChanged: HTTPStatus.CONFLICT}
+_STATUSES = {
+    NoSuchRecording: HTTPStatus.NOT_FOUND,
+    NoSuchPalace: HTTPStatus.NOT_FOUND,
+    PalaceChanged: HTTPStatus.CONFLICT,
+    TooManyMaps: HTTPStatus.TOO_MANY_REQUESTS,
+}
 _NO_TOKEN = (
     "open the address that vidloci printed, with its token; "
     "a program sends that token as `Authorization: Bearer TOKEN`"
@@ -139,7 +145,7 @@ def _app(routes: Sequence[APIRouter], pages: dict[str, str]) -> FastAPI:
 
 
 def explain(error: BaseException) -> tuple[int, str]:
-    """The status of HTTP for an error, and its message."""
+    """Return the status of HTTP for an error, and its message."""
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, RequestValidationError):

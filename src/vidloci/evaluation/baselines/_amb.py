@@ -21,17 +21,17 @@ from vidloci.core import (
     Span,
     VidlociError,
 )
-from vidloci.library import NAME, Recording
 from vidloci.palace import Interaction
 from vidloci.planning import Plan
-from vidloci.qa import Answer, Given, Method, decided
+from vidloci.qa import Answer, Method, Precomputed, decided
+from vidloci.recording import NAME, Recording
 
 if TYPE_CHECKING:
     from vidloci.palace.build import Mapped
 
 
 def in_words(request: Request, recording: Recording, config: Config, cost: Cost) -> Request:
-    """The captioner names the first view of each object and place."""
+    """Have the captioner name the first view of each object and place."""
     pictures = request.pictures
     assert pictures
     entities = _entities(pictures)
@@ -53,7 +53,7 @@ class _Matching(Method):
         return []
 
     def embedded(self, plan: Plan, recording: Recording, cost: Cost) -> tuple[Pictures, dict[Entity, Floats]]:
-        """The question's pictures, and the mean embedding of each entity's views."""
+        """Return the question's pictures, and the mean embedding of each entity's views."""
         if plan.pictures is None:
             raise VidlociError(
                 f"qa.method={self.config.qa.method} answers only AMB's questions with pictures"
@@ -70,7 +70,7 @@ class _Matching(Method):
 class SfQa(_Matching):
     """The option most like the mean embedding of the video, the question and its picture."""
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         pictures, embedded = self.embedded(plan, recording, cost)
         times_s = recording.video.sample(self.config.qa.caption_step_s)
         frames = recording.embed([Crop(time_s) for time_s in times_s.tolist()], cost)
@@ -87,7 +87,7 @@ class SfQa(_Matching):
 class Amego(_Matching):
     """Match the pictures with remembered objects and places, and read off the answer."""
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         pictures, embedded = self.embedded(plan, recording, cost)
         mapped = self.mapped(recording, cost)
         if not mapped.palace.interactions and pictures.asks != "when visited":
@@ -143,7 +143,7 @@ def score_options(pictures: Pictures, embedded: dict[Entity, Floats], mapped: "M
 
 
 def best_option(scores: Sequence[float]) -> int | None:
-    """None for a tie, which would otherwise always go to the first."""
+    """Return the best option, or None for a tie, which would otherwise always go to the first."""
     best = np.flatnonzero(np.isclose(scores, max(scores), rtol=0, atol=1e-9))
     return int(best[0]) if len(best) == 1 else None
 
@@ -154,7 +154,7 @@ def _entities(pictures: Pictures) -> list[Entity]:
 
 
 def _snapped(crops: Sequence[Crop], recording: Recording) -> list[Crop]:
-    """The published JPEGs outnumber the video's frames by a few."""
+    # The published JPEGs outnumber the video's frames by a few.
     video = recording.video
     times_s = video.snap(min(crop.time_s, video.duration_s) for crop in crops)
     return [Crop(time_s, crop.corners) for time_s, crop in zip(times_s.tolist(), crops, strict=True)]
@@ -173,12 +173,12 @@ def _jaccard(one: set, other: set) -> float:
 
 
 def _overlap(spans: Sequence[Span], others: Sequence[Span]) -> float:
-    """Over whole seconds, so that a span of no length still counts."""
+    """Measure overlap over whole seconds, so that a span of no length still counts."""
     return _jaccard(*({s for a, b in each for s in range(int(a), int(b) + 1)} for each in (spans, others)))
 
 
 def _in_order(offered: Sequence[Hashable], used: Sequence[Hashable]) -> float:
-    """How much of the offered sequence appears, in that order, among the same things' uses."""
+    """Return how much of the offered sequence appears, in that order, among the same things' uses."""
     relevant = [each for each in used if each in offered]
     blocks = SequenceMatcher(None, offered, relevant, autojunk=False).get_matching_blocks()
     return sum(block.size for block in blocks) / len(offered)

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from vidloci.core import Cost, Crop, Floats, Indices, ReaderConfig, clock, terms
-from vidloci.library import SCENE, Recording
 from vidloci.palace import Palace
 from vidloci.planning import Plan
-from vidloci.qa import Answer, Given, Method, question_text
+from vidloci.qa import Answer, Method, Precomputed, question_text
+from vidloci.recording import SCENE, Recording
 from vidloci.search import unranked
 
 
@@ -28,7 +28,7 @@ class Notes:
         self._captions: dict[int, str | None] = {}
 
     def captions(self, frames: Iterable[int]) -> dict[int, str]:
-        """In time order, without those for which the captioner wrote nothing."""
+        """Return captions in time order, without those for which the captioner wrote nothing."""
         frames = sorted(set(map(int, frames)))
         new = [frame for frame in frames if frame not in self._captions]
         self._captions |= zip(new, self._recording.captions(self._crops(new), SCENE, self._cost), strict=True)
@@ -58,7 +58,7 @@ class Notes:
         return f"{self.text(lines)}The question is: {self._plan.question}\n"
 
     def pick(self, text: str, choices: Sequence[str]) -> int | None:
-        """A step on the way: `llm` picks among choices of the method's own."""
+        """Have `llm` pick among the method's own choices, as an intermediate step."""
         reply = self._method.models.open(self._method.config.llm).choose(
             [question_text(text, choices)], choices
         )
@@ -66,7 +66,7 @@ class Notes:
         return reply.choice
 
     def write(self, text: str, max_tokens: int, opening: str = "") -> str:
-        """A step on the way: `llm` writes."""
+        """Have `llm` write a text, as an intermediate step."""
         reply = self._method.models.open(self._method.config.llm).write([text], max_tokens, opening)
         self._cost.count_call(reply.prompt_tokens)
         return reply.said
@@ -88,7 +88,7 @@ class _FromCaptions(Method):
 class SQa(_FromCaptions):
     """AMB's S-QA: caption everything. Captions beyond the budget are thinned."""
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         notes = Notes(self, plan, recording, cost)
         return notes.answer(notes.lines(notes.every_frame))
 
@@ -99,7 +99,7 @@ class LloVi(_FromCaptions):
     _SUMMARISE = "Condense these notes. Keep their order, and whatever bears on this question: "
     _SUMMARY_TOKENS = 24, 96
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         notes = Notes(self, plan, recording, cost)
         parts = list(self._parts(notes.lines(notes.every_frame)))
         if len(parts) == 1:
@@ -131,7 +131,7 @@ class VideoTree(_FromCaptions):
     _RELEVANCE = ("Not at all", "Somewhat", "Very much")
     _BRANCHES = 2
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         notes = Notes(self, plan, recording, cost)
         k = self.config.search.k
 
@@ -156,7 +156,7 @@ class VideoTree(_FromCaptions):
         return notes.answer(notes.lines(frames), frames)
 
     def _clusters(self, embeddings: Floats, members: Indices, count: int) -> dict[int, Indices]:
-        """Each cluster's members, by the one nearest its centre."""
+        """Return each cluster's members, by the one nearest its centre."""
         from scipy.cluster.vq import kmeans2, vq
 
         points = embeddings[members]
@@ -174,7 +174,7 @@ class VideoAgentWang(_FromCaptions):
     _MOST_STRETCHES = 26
     _CONFIDENCE = ("No, they say too little", "They only suggest it", "Yes, beyond doubt")
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         notes = Notes(self, plan, recording, cost)
         count = len(notes.times_s)
         first = min(self._FIRST_FRAMES, self.config.search.k)
@@ -217,7 +217,7 @@ class VideoAgentFan(_FromCaptions):
     def roles(self) -> list[ReaderConfig]:
         return [self.config.llm, self.config.reader]
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         notes = Notes(self, plan, recording, cost)
         lines: list[str] = []
         frames: list[int] = []  # the segments found so far, with the latest search's best first

@@ -1,21 +1,21 @@
 """Baselines that show the reader evenly spread frames, or none."""
 
 from vidloci.core import Cost, Pixels
-from vidloci.library import Recording
 from vidloci.planning import Plan
-from vidloci.qa import Answer, FromFrames, Given, Method
+from vidloci.qa import Answer, FromFrames, Method, Precomputed
+from vidloci.recording import Recording
 from vidloci.search import grid_side, tile, unranked
 
 
 class Blind(Method):
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         return self.ask(plan, [], cost)
 
 
 class Uniform(FromFrames):
     searches = False
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         times_s = recording.video.spread(self.config.search.k).tolist()
         return self.show(plan, recording, unranked(recording.path, times_s, cost), cost)
 
@@ -27,7 +27,7 @@ class IgVlm(Method):
         "This picture tiles {count} frames of a video in time order, {side} to a row, from the top left.\n"
     )
 
-    def answer(self, plan: Plan, recording: Recording, given: Given, cost: Cost) -> Answer:
+    def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         video = recording.video
         frames = list(video.stream(video.spread(self.config.search.k), self.config.reader.max_side, cost))
         times_s = [frame.time_s for frame in frames]

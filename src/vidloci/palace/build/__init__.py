@@ -1,4 +1,4 @@
-"""Make a recording's palace. `_mapping` puts the layers together."""
+"""Make a recording's palace. Each of the paper's three layers has a file, and `_mapping` joins them."""
 
 from vidloci.palace.build._action_head import RECIPE as ACTION_RECIPE
 from vidloci.palace.build._action_head import (
@@ -11,11 +11,11 @@ from vidloci.palace.build._action_head import (
 )
 from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording, map_together
 from vidloci.palace.build._objects import follow
-from vidloci.palace.build._sampling import Glances, Sampling, thing_words, verb_forms
-from vidloci.palace.build._zones import Projection, find_zones, label_zones, project
+from vidloci.palace.build._sampling import FramePairs, Sampling, thing_words, verb_forms
+from vidloci.palace.build.layer2_zones import Projection, find_zones, label_zones, project
 
 __all__ = [
-    "ACTION_RECIPE", "ActionHead", "Context", "Glances", "Lexicon", "Mapped", "Projection", "Sampling",
+    "ACTION_RECIPE", "ActionHead", "Context", "FramePairs", "Lexicon", "Mapped", "Projection", "Sampling",
     "find_zones", "follow", "gaze_track", "general_features", "label_zones", "map_recording", "map_together",
     "project", "smoothing_of", "specialist_features", "thing_words", "verb_forms",
 ]  # fmt: skip

@@ -15,7 +15,7 @@ from scipy.special import expit, log_softmax, softmax
 from vidloci.core import Floats, TuningConfig, VidlociError, read_export, shipped, warn_once
 from vidloci.models import Encoder
 from vidloci.palace.build._objects import WORKED_AT
-from vidloci.palace.build._sampling import Glances, shipped_words, verb_forms
+from vidloci.palace.build._sampling import FramePairs, shipped_words, verb_forms
 
 RECIPE = 1  # heads and shards record it. A change to any feature needs a new one
 _IN_HAND = "a photo of a hand holding a {}."
@@ -24,19 +24,19 @@ _RARE = 0.01  # keeps the logarithm of a share finite
 
 
 def smoothing_of(tuning: TuningConfig) -> dict[str, float]:
-    """The settings that shape the features. A head records them, and is always run with its own."""
+    """Return the settings that shape the features. A head records them, and is always run with its own."""
     return {name: getattr(tuning, name) for name in ("near_s", "around_s", "alike", "alike_scale")}
 
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """Glances x 2 x width: the whole frame and the crop, each averaged over its neighbours in time."""
+    """Pairs of frames x 2 x width: the whole frame and the crop, each averaged over time."""
 
     near: Floats
     around: Floats
 
     @classmethod
-    def of(cls, glances: Glances, tuning: TuningConfig) -> "Context":
+    def of(cls, glances: FramePairs, tuning: TuningConfig) -> "Context":
         return cls(_smoothed(glances, tuning.near_s, tuning), _smoothed(glances, tuning.around_s, tuning))
 
     @property
@@ -44,7 +44,7 @@ class Context:
         return self.near.reshape(len(self.near), -1)
 
     def room_chances(self, rooms: "Lexicon") -> Floats:
-        """Glances x kinds of room."""
+        """Give pairs of frames x kinds of room."""
         return softmax(rooms.logits(self.around[:, 0]), axis=1)
 
 
@@ -84,7 +84,7 @@ class Lexicon:
 
 
 def general_features(context: Context, lexicon: Lexicon) -> Floats:
-    """Glances x words x features. None depends on which word it is."""
+    """Give pairs of frames x words x features. None depends on which word it is."""
     logits = lexicon.logits(context.near)
     whole, crop = log_softmax(logits, axis=2).swapaxes(0, 1)
     both = softmax(logits.mean(1), axis=1)
@@ -102,9 +102,9 @@ def specialist_features(general: Floats, scores: Floats, shares: Floats) -> Floa
 @dataclass(frozen=True, eq=False)
 class Chances:
     things: Floats
-    """Glances x things. Several may be in hand at once."""
+    """Pairs of frames x things. Several may be in hand at once."""
     verbs: Floats
-    """Glances x verbs, which sum to one."""
+    """Pairs of frames x verbs, which sum to one."""
     uncontested: Floats
     """As `things`, before rival names were ruled out. It does not fall when only the best name changes."""
 
@@ -118,7 +118,7 @@ class ActionHead:
     """How like those of training a room must be for the specialist to count at all, and in full."""
 
     def chances(
-        self, glances: Glances, things: Lexicon, verbs: Lexicon, rooms: Lexicon, tuning: TuningConfig
+        self, glances: FramePairs, things: Lexicon, verbs: Lexicon, rooms: Lexicon, tuning: TuningConfig
     ) -> Chances:
         context = Context.of(glances, TuningConfig(**self.smoothing))
         share = np.zeros((len(context.near), 1))
@@ -150,7 +150,7 @@ class ActionHead:
 
 
 def load_action_head(checkpoint: str | None, encoder: Encoder) -> ActionHead:
-    """With another encoder than its own, the shipped head keeps its general part."""
+    """Load the head. With another encoder than its own, the shipped head keeps its general part."""
 
     def build(described: dict[str, Any], weights: dict[str, Floats]) -> ActionHead:
         head = ActionHead(
@@ -161,7 +161,7 @@ def load_action_head(checkpoint: str | None, encoder: Encoder) -> ActionHead:
         blank = np.ones((1, 2, len(weights["centre"]) // 2), np.float32)
         words = shipped_words("rooms")
         lexicon = Lexicon(words, blank[0, :1].repeat(len(words), 0), 1)
-        glances = Glances(np.zeros(1, int), np.zeros(1), blank)
+        glances = FramePairs(np.zeros(1, int), np.zeros(1), blank)
         head.chances(glances, lexicon, lexicon, lexicon, TuningConfig())  # raises if the shapes disagree
         return head
 
@@ -186,13 +186,13 @@ def _cautious(logits: Floats, context: Context, things: Lexicon) -> Floats:
 
 
 def _is_best(logits: Floats, things: Lexicon) -> np.ndarray:
-    """The general part cannot tell two things from two names for one, so only its best word counts."""
+    # The general part cannot tell two things from two names for one, so only its best word counts.
     loose = np.where([word in WORKED_AT for word in things.words], -np.inf, logits)
     return loose == loose.max(1, keepdims=True)
 
 
 def _one_name_each(chances: Floats, are_synonyms: np.ndarray) -> Floats:
-    """A frying pan is not also a wok: of near synonyms, only the likeliest keeps its chance."""
+    # A frying pan is not also a wok: of near synonyms, only the likeliest keeps its chance.
     rivals = np.column_stack([chances[:, own].max(1, initial=0) for own in are_synonyms])
     return chances * (chances >= rivals)
 
@@ -201,8 +201,8 @@ def _part(weights: Mapping[str, Floats], kind: str) -> dict[str, Floats]:
     return {name.removeprefix(f"{kind}_"): each for name, each in weights.items() if name.startswith(kind)}
 
 
-def _smoothed(glances: Glances, spread_s: float, tuning: TuningConfig) -> Floats:
-    """A neighbour in time counts for less if it looks unlike, so that little leaks across a cut."""
+def _smoothed(glances: FramePairs, spread_s: float, tuning: TuningConfig) -> Floats:
+    # A neighbour in time counts for less if it looks unlike, so that little leaks across a cut.
     times_s = glances.times_s
     flat = glances.views.reshape(len(times_s), -1)
     smoothed = np.empty_like(flat)

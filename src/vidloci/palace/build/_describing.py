@@ -1,6 +1,5 @@
 """A capable captioner describes each episode from a few frames, in its own words."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -20,14 +19,15 @@ from vidloci.core import (
     digest,
     log,
     map_ahead,
+    object_in,
     track,
 )
-from vidloci.library import FRAME_SIDE
 from vidloci.models import Models, model_identity
 from vidloci.palace._graph import UNKNOWN_VERB
 from vidloci.palace.build._hands import WEARER
 from vidloci.palace.build._sampling import WORKSPACE, Sampling, visits_in
-from vidloci.palace.build._spells import Spell
+from vidloci.palace.build._segments import Segment
+from vidloci.recording import FRAME_SIDE
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1, max_length=60)]
 _PROMPT = """\
@@ -88,7 +88,7 @@ def describes(config: Config) -> bool:
 def describe(
     sampling: Sampling, zones: Indices, is_worn: bool, config: Config, models: Models
 ) -> list[Episode]:
-    """An episode is a part of a visit. One whose reply is not understood is left out, with a warning."""
+    """Caption each episode of a visit. One whose reply is not understood is left out, with a warning."""
     role = config.captioner
     who = "the camera's wearer is" if is_worn else "the main person is"
     identity = (
@@ -134,9 +134,9 @@ def describe(
 
 
 def with_episodes(
-    spells: Sequence[Spell], episodes: Sequence[Episode], sampling: Sampling, is_worn: bool
-) -> list[Spell]:
-    """The captioner's account takes the place of the head's, wherever there is one."""
+    segments: Sequence[Segment], episodes: Sequence[Episode], sampling: Sampling, is_worn: bool
+) -> list[Segment]:
+    # The captioner's account takes the place of the head's, wherever there is one.
     is_told = np.zeros(len(sampling.times_s), bool)
     told = []
     for episode in episodes:
@@ -144,19 +144,19 @@ def with_episodes(
         said = episode.description
         for thing, first, last in _stretches(episode):
             middle = (first + last) // 2
-            spell = Spell(WEARER if is_worn else "person", thing, first, last, middle, np.empty(0))
-            told.append(replace(spell, verb=said.verb or UNKNOWN_VERB, caption=said.caption))
-    embeddings = sampling.embed([(spell.best, WORKSPACE) for spell in told])
-    kept = [replace(spell, embedding=each) for spell, each in zip(told, embeddings, strict=True)]
-    for spell in spells:
-        untold = spell.first + np.flatnonzero(~is_told[spell.first : spell.last + 1])
+            segment = Segment(WEARER if is_worn else "person", thing, first, last, middle, np.empty(0))
+            told.append(replace(segment, verb=said.verb or UNKNOWN_VERB, caption=said.caption))
+    embeddings = sampling.embed([(segment.best, WORKSPACE) for segment in told])
+    kept = [replace(segment, embedding=each) for segment, each in zip(told, embeddings, strict=True)]
+    for segment in segments:
+        untold = segment.first + np.flatnonzero(~is_told[segment.first : segment.last + 1])
         for run in np.split(untold, np.flatnonzero(np.diff(untold) > 1) + 1) if len(untold) else ():
-            kept.append(replace(spell, first=int(run[0]), last=int(run[-1]), best=int(run[len(run) // 2])))
+            kept.append(replace(segment, first=int(run[0]), last=int(run[-1]), best=int(run[len(run) // 2])))
     return kept
 
 
 def names_of(episodes: Sequence[Episode]) -> tuple[str | None, str | None]:
-    """The place and the room that most of a zone's episodes name."""
+    """Return the place and the room that most of a zone's episodes name."""
 
     def commonest(names: list[str | None]) -> str | None:
         return next((name for name, _ in Counter(filter(None, names)).most_common(1)), None)
@@ -178,7 +178,7 @@ def _shown_s(sampling: Sampling, parts: Sequence[Indices]) -> list[float]:
 
 
 def _stretches(episode: Episode) -> Iterator[tuple[str | None, int, int]]:
-    """Each thing, with its first and last frame. A verb with no thing lasts the whole episode."""
+    """Return each thing, with its first and last frame. A verb with no thing lasts the whole episode."""
     said = episode.description
     for thing in said.things:
         if parts := [part for number, part in enumerate(episode.parts, start=1) if number in thing.frames]:
@@ -188,9 +188,8 @@ def _stretches(episode: Episode) -> Iterator[tuple[str | None, int, int]]:
 
 
 def _parsed(reply: bytes) -> _Description | None:
-    """The JSON may stand in a code fence, or after a few words."""
     text = reply.decode()
     try:
-        return _Description.model_validate(json.JSONDecoder().raw_decode(text, text.index("{"))[0])
+        return _Description.model_validate(object_in(text))
     except (ValueError, RecursionError):
         return None

@@ -21,13 +21,13 @@ class Scene:
 
     @property
     def own_hands(self) -> list[Box]:
-        """The wearer's, clearest first. A detector that knows no hands calls an arm a person."""
+        """Return the wearer's hands, clearest first. A detector that knows no hands calls an arm a person."""
         hands = [box for box in self.boxes if box.name == HAND]
         arms = [box for box in self.boxes if box.name == PERSON and box not in self.people]
         return [hand for hand in hands or arms if not any(_is_in(hand, each) for each in self.people)]
 
     def side_holding(self, name: str) -> Side | None:
-        """The wearer's hands that touch a box of that name, or else the only hand in view."""
+        """Return the wearer's hands that touch a box of that name, or else the only hand in view."""
         hands = sorted((hand.corners for hand in self.own_hands[:2]), key=centre)
         if len(hands) == 1:
             return "left" if centre(hands[0])[0] < self._tuning.left_hand_until else "right"
@@ -38,13 +38,13 @@ class Scene:
         return "both" if all(touch) else "left" if touch[0] else "right"
 
     def _is_double(self, box: Box, boxes: Sequence[Box]) -> bool:
-        """A detector often finds a person's upper half as a second person."""
+        # A detector often finds a person's upper half as a second person.
         larger = (each for each in boxes if each.name == PERSON and area(each.corners) > area(box.corners))
         shares = (_share_inside(box.corners, each.corners) for each in larger)
         return box.name == PERSON and max(shares, default=0) > self._tuning.double_person
 
     def _is_whole(self, person: Box) -> bool:
-        """Not just the wearer's arm: it has a face, stands clear of the edges, or fills the height."""
+        """Tell a whole person from the wearer's arm, by a face, clear edges, or the full height."""
         tuning = self._tuning
         left, top, right, bottom = person.corners
         has_face = any(box.name == FACE and _is_in(box, person) for box in self.boxes)
@@ -54,12 +54,12 @@ class Scene:
 
 
 def is_first_person(scenes: Sequence[Scene]) -> bool:
-    """The camera's wearer shows as hands that belong to nobody in view."""
+    # The camera's wearer shows as hands that belong to nobody in view.
     return sum(bool(scene.own_hands) for scene in scenes) >= sum(bool(scene.people) for scene in scenes)
 
 
 def side_holding(name: str, scenes: Iterable[Scene]) -> Side | None:
-    """None unless every frame that shows a side shows the same."""
+    """Return the side on which all the frames that show one agree, or None."""
     votes = Counter(filter(None, (scene.side_holding(name) for scene in scenes)))
     return next(iter(votes)) if len(votes) == 1 else None
 

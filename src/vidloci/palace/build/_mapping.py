@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from vidloci.core import WHOLE, Config, Floats, Indices, Span, VidlociError
-from vidloci.library import Recording
 from vidloci.models import Models
 from vidloci.palace._corrections import with_each_claim
 from vidloci.palace._graph import Part
-from vidloci.palace._palace import Palace, sealed
+from vidloci.palace._palace import Palace, with_checksum
 from vidloci.palace.build._describing import Episode, describe, describes, names_of, with_episodes
-from vidloci.palace.build._interactions import Findings, FirstLayer
-from vidloci.palace.build._layout import Layout, describe_places, gaze_points
 from vidloci.palace.build._objects import Gallery
 from vidloci.palace.build._sampling import Sampling, visits_in
-from vidloci.palace.build._zones import find_zones
+from vidloci.palace.build.layer1_interactions import Findings, InteractionLayer
+from vidloci.palace.build.layer2_zones import find_zones
+from vidloci.palace.build.layer3_rooms import Layout, describe_places, gaze_points
+from vidloci.recording import Recording
 
 _ONE_AT_A_TIME = threading.Lock()  # mapping takes gigabytes
 
@@ -36,13 +36,13 @@ class Mapped:
 
 
 def map_recording(recording: Recording, config: Config, models: Models) -> Mapped:
-    """The palace track."""
+    """Return the palace track."""
     with _ONE_AT_A_TIME:
         return recording.track("palace", lambda: _map([recording], (), config, models), recording.poses_file)
 
 
 def map_together(recordings: Mapping[str, Recording], config: Config, models: Models) -> Mapped:
-    """One palace for recordings by their names, which follow each other on its clock."""
+    """Make one palace of recordings by their names, which follow each other on its clock."""
     if config.palace.tracklets:
         raise VidlociError("palace.tracklets are of one video, so they cannot be mapped together")
     with _ONE_AT_A_TIME:
@@ -50,46 +50,38 @@ def map_together(recordings: Mapping[str, Recording], config: Config, models: Mo
 
 
 def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Floats] | None:
-    """Each sampled time, the point on the floor plan looked at, and the heading. None without poses."""
+    """Return each sampled time, the point looked at and the heading, or None without poses."""
     sampling = Sampling(recording, config.palace.step_s)
     poses = sampling.poses(config.poses)
     return None if poses is None else (sampling.times_s, *gaze_points(poses, config.palace.tuning.reach))
 
 
 def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, models: Models) -> Mapped:
-    tuning = config.palace.tuning
+    """Build the three layers. The zones come first, since an interaction ends where its zone does."""
     samplings = _end_to_end(recordings, config)
     # These two read the user's files, so a bad one is reported before the long work.
     poses = samplings[0].poses(config.poses)
-    findings = Findings(Gallery(tuning.same_thing))
-    layers = [FirstLayer(sampling, models, config.palace, findings) for sampling in samplings]
+    findings = Findings(Gallery(config.palace.tuning.same_thing))
+    layers = [InteractionLayer(sampling, models, config.palace, findings) for sampling in samplings]
 
+    # Layer 2: the activity zones.
     labels = find_zones(samplings, poses, config.palace, models)
-    zone_ids = [f"z{n + 1}" for n in range(labels.max() + 1)]
+    zone_ids = [f"z{number + 1}" for number in range(labels.max() + 1)]
     cuts = np.cumsum([len(sampling.times_s) for sampling in samplings])[:-1].tolist()
-    visits: dict[int, list[Span]] = defaultdict(list)
-    episodes: dict[int, list[Episode]] = defaultdict(list)
-    views: dict[int, list[Floats]] = defaultdict(list)
-    for sampling, layer, own in zip(samplings, layers, np.split(labels, cuts), strict=True):
-        spells = layer.find_spells(own)
-        if describes(config):
-            is_worn = layer.looks.is_worn
-            described = describe(sampling, own, is_worn, config, models)
-            if not config.palace.tracklets:
-                spells = with_episodes(spells, described, sampling, is_worn)
-            for episode in described:
-                episodes[own[episode.first]].append(episode)
-        layer.record(spells, own, zone_ids)
-        for visit in visits_in(own):
-            visits[own[visit[0]]].append(sampling.span(visit[0], visit[-1]))
-        frames = _views_of_zones(own)
-        for frame, embedding in zip(frames, sampling.embed([(n, WHOLE) for n in frames]), strict=True):
-            views[own[frame]].append(embedding)
+    zoned = dict(zip(samplings, np.split(labels, cuts), strict=True))
 
+    # Layer 1: the interactions in each.
+    episodes: dict[int, list[Episode]] = defaultdict(list)
+    for layer, (sampling, own) in zip(layers, zoned.items(), strict=True):
+        for episode in _add_interactions(layer, sampling, own, zone_ids, config, models):
+            episodes[own[episode.first]].append(episode)
+
+    # Layer 3: the rooms, and how everything lies.
+    tuning = config.palace.tuning
     layout = Layout(labels, poses, tuning, cuts)
-    zone_embeddings = np.stack([np.mean(views[n], axis=0) for n in range(len(zone_ids))])
-    seen_as = [names_of(episodes[n]) for n in range(len(zone_ids))]
-    zones, rooms = describe_places(visits, layout, zone_embeddings, models.encoder, seen_as, tuning)
+    zone_embeddings = _zone_embeddings(zoned)
+    seen_as = [names_of(episodes[zone]) for zone in range(len(zone_ids))]
+    zones, rooms = describe_places(_visits(zoned), layout, zone_embeddings, models.encoder, seen_as, tuning)
     room_ids = [room.id for room in rooms]
     room_labels = np.array([room_ids.index(zone.room) for zone in zones])[labels]
     palace = Palace(
@@ -106,7 +98,43 @@ def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, 
     if names:
         palace = _with_recordings(palace, dict(zip(names, samplings, strict=True)))
     captions = sum(sampling.cost.captions for sampling in samplings)
-    return Mapped(sealed(palace), findings.embeddings, zone_embeddings, captions)
+    return Mapped(with_checksum(palace), findings.embeddings, zone_embeddings, captions)
+
+
+def _add_interactions(
+    layer: InteractionLayer,
+    sampling: Sampling,
+    zones: Indices,
+    zone_ids: list[str],
+    config: Config,
+    models: Models,
+) -> list[Episode]:
+    """Record one recording's interactions, and return the episodes that a captioner described."""
+    segments = layer.find_segments(zones)
+    episodes = []
+    if describes(config):
+        episodes = describe(sampling, zones, layer.looks.is_worn, config, models)
+        if not config.palace.tracklets:
+            segments = with_episodes(segments, episodes, sampling, layer.looks.is_worn)
+    layer.record(segments, zones, zone_ids)
+    return episodes
+
+
+def _visits(zoned: Mapping[Sampling, Indices]) -> dict[int, list[Span]]:
+    visits = defaultdict(list)
+    for sampling, zones in zoned.items():
+        for frames in visits_in(zones):
+            visits[zones[frames[0]]].append(sampling.span(frames[0], frames[-1]))
+    return visits
+
+
+def _zone_embeddings(zoned: Mapping[Sampling, Indices]) -> Floats:
+    views = defaultdict(list)
+    for sampling, zones in zoned.items():
+        frames = _views_of_zones(zones)
+        for frame, embedding in zip(frames, sampling.embed([(n, WHOLE) for n in frames]), strict=True):
+            views[zones[frame]].append(embedding)
+    return np.stack([np.mean(views[zone], axis=0) for zone in sorted(views)])
 
 
 def _end_to_end(recordings: Sequence[Recording], config: Config) -> list[Sampling]:
@@ -120,7 +148,7 @@ def _end_to_end(recordings: Sequence[Recording], config: Config) -> list[Samplin
 
 
 def _views_of_zones(labels: Indices) -> list[int]:
-    """The frames that the glances have embedded whole, and one of any zone that they miss."""
+    """Return the frames that the glances have embedded whole, and one of any zone that they miss."""
     missed = set(labels.tolist()) - set(labels[::2].tolist())
     return [*range(0, len(labels), 2), *(int(np.argmax(labels == zone)) for zone in missed)]
 

@@ -53,7 +53,7 @@ def follow(frames: Sequence[Sequence[Box]]) -> list[Track]:
 
 
 def follow_looks(looks: Mapping[int, Sequence[Box]]) -> list[Track]:
-    """The detector saw only these frames, so no track goes on across a longer gap than one frame."""
+    # The detector saw only these frames, so no track goes on across a longer gap than one frame.
     frames = np.array(sorted(looks), int)
     tracks = []
     for run in np.split(frames, np.flatnonzero(np.diff(frames) > 2) + 1) if looks else ():
@@ -87,7 +87,7 @@ class Gallery:
         self._known: dict[str, list[_Identity]] = defaultdict(list)
 
     def identify(self, name: str, embedding: Floats, times_s: set[float]) -> str:
-        """The most alike thing of that name that was not elsewhere at these times, or a new one."""
+        """Return the most alike thing of that name that was not elsewhere at these times, or a new one."""
         free = [known for known in self._known[name] if not known.times_s & times_s]
         best = max(free, key=lambda known: known.similarity(embedding), default=None)
         if best is None or best.similarity(embedding) < self._same_cosine:
@@ -98,7 +98,10 @@ class Gallery:
         return best.id
 
     def likeliest(self, name: str, embedding: Floats) -> str:
-        """The most alike thing of that name, however unlike. There is a new one only if there is none."""
+        """Return the most alike thing of that name, however unlike.
+
+        There is a new one only if there is none.
+        """
         best = max(self._known[name], key=lambda known: known.similarity(embedding), default=None)
         return best.id if best else self.identify(name, embedding, set())
 
@@ -136,7 +139,7 @@ def _add(sightings: list[Sighting], seen: Sighting, rejoin_s: float) -> None:
 def _neighbours(
     track: Track, frames: list[int], in_frame: dict[int, list[Track]], beside: float
 ) -> dict[Placement, Track]:
-    """The nearest thing on each side and below, in the last of the frames that has any."""
+    """Return the nearest thing on each side and below, in the last of the frames that has any."""
     found: dict[Placement, Track] = {}
     for frame in reversed(frames):
         box = track.boxes[frame].corners
@@ -151,7 +154,10 @@ def _neighbours(
 
 
 def relation(box: Corners, other: Corners, other_name: str, beside: float) -> Placement | None:
-    """Where a thing is from another, as the camera sees them. `beside` is the widest gap between them."""
+    """Return where a thing is from another, as the camera sees them.
+
+    `beside` is the widest gap between them.
+    """
     x = centre(box)[0]
     other_x = centre(other)[0]
     rests_within = other[0] < x < other[2] and other[1] < box[3] <= other[3]

@@ -25,22 +25,22 @@ from vidloci.core import (
     read_text,
 )
 from vidloci.data import Trajectory, read_poses
-from vidloci.library import FRAME_SIDE, Recording
 from vidloci.models import RECIPE, Box, Encoder, Models, PlaceEncoder, model_identity
+from vidloci.recording import FRAME_SIDE, Recording
 
 _BATCH = 8
 WORKSPACE: Corners = (0.2, 0.38, 0.82, 1.0)  # where the hands of a camera's wearer work
 
 
 @dataclass(frozen=True, eq=False)
-class Glances:
+class FramePairs:
     """A glance is two frames in a row: all of the first, and the part of the second where hands work."""
 
     frames: Indices
     """The first of each."""
     times_s: Floats
     views: Floats
-    """Glances x 2 x width."""
+    """Pairs x 2 x width."""
 
 
 class Sampling:
@@ -59,7 +59,7 @@ class Sampling:
         self.edges_s = np.concatenate([[0], middles_s, [self.frames.duration_s]]).round(2)
 
     def span(self, first: int, last: int) -> Span:
-        """On the palace's clock."""
+        """Return the frames' span on the palace's clock."""
         return self.on_clock(self.edges_s[first]), self.on_clock(self.edges_s[last + 1])
 
     def on_clock(self, time_s: float) -> float:
@@ -72,7 +72,7 @@ class Sampling:
         return width / height
 
     def poses(self, config: PosesConfig) -> Trajectory | None:
-        """The camera's pose at each frame. None if it is known at none."""
+        """Return the camera's pose at each frame, or None if no frame has one."""
         if self.recording.poses_file is None:
             return None
         trajectory = read_poses(self.recording.poses_file, config, self.frames.duration_s, self.frames.fps)
@@ -81,16 +81,16 @@ class Sampling:
 
     @property
     def glance_frames(self) -> range:
-        """The first of each glance."""
+        """Return the first frame of each pair."""
         return range(0, len(self.times_s), 2)
 
-    def glances(self, crops: Mapping[int, Corners] | None = None) -> Glances:
+    def glances(self, crops: Mapping[int, Corners] | None = None) -> FramePairs:
         """`crops` gives the crop of each glance that is wanted, by its first frame. None is a wearer's."""
         last = len(self.times_s) - 1
         crops = dict(sorted(crops.items())) if crops else dict.fromkeys(self.glance_frames, WORKSPACE)
         views = [view for n, crop in crops.items() for view in ((n, WHOLE), (min(n + 1, last), crop))]
         times_s = self.times_s[[frame for frame, _ in views]].reshape(-1, 2).mean(1)
-        return Glances(np.array(list(crops)), times_s, self.embed(views).reshape(len(crops), 2, -1))
+        return FramePairs(np.array(list(crops)), times_s, self.embed(views).reshape(len(crops), 2, -1))
 
     def places(self, encoder: PlaceEncoder, frames: Sequence[int] | None = None) -> Floats:
         def embed(pictures: Iterator[Pixels]) -> Iterator[bytes]:
@@ -116,12 +116,12 @@ class Sampling:
         return self.recording.embed(timed, self.cost)
 
     def _whole(self, frames: Sequence[int] | None) -> list[Crop]:
-        """None stands for every frame."""
+        """Return whole-frame crops. None stands for every frame."""
         return list(map(Crop, (self.times_s if frames is None else self.times_s[list(frames)]).tolist()))
 
 
 def visits_in(zones: Indices) -> list[Indices]:
-    """From each frame's zone, the frames of each visit."""
+    """Group the frames into visits, given each frame's zone."""
     return np.split(np.arange(len(zones)), np.flatnonzero(np.diff(zones)) + 1)
 
 
@@ -131,7 +131,7 @@ def shipped_words(kind: Literal["things", "places", "rooms", "verbs"]) -> tuple[
 
 
 def verb_forms() -> dict[str, list[str]]:
-    """Each verb as the graph writes it, and the words that a narration may use for it."""
+    """Return each verb as the graph writes it, and the words that a narration may use for it."""
     lines = (line.split(": ") for line in shipped_words("verbs"))
     return {verb: forms.split() for verb, forms in lines}
 

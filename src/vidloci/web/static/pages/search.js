@@ -20,6 +20,7 @@ class SearchPage {
   #verdict = make("div.stack", { ariaLive: "polite" });
   #earlier = make("div.stack.earlier", { "--gap": "6px" });
   #words = null;
+  #finished = new AbortController();
 
   constructor(values, signal) {
     const questions = values.getAll("q");
@@ -103,6 +104,8 @@ class SearchPage {
   }
 
   async #run() {
+    this.#finished.abort();
+    this.#finished = new AbortController();
     fill(this.#verdict);
     fill(this.theatre.remarks);
     this.#words = null;
@@ -148,30 +151,37 @@ class SearchPage {
   }
 
   #finish(result) {
-    const { moments, searched, waiting: unindexed, partial } = result;
+    const { moments, searched, waiting: unindexed, partial, left_out } = result;
     this.theatre.show(moments);
     const isOfAll = !result.since && !result.until && result.method !== "palace";
     const extent = isOfAll && `${count(searched, "recording")} searched`;
     fill(this.#working, make("p.muted", joined(`${count(moments.length, "moment")} found`, extent)));
-    const again = () => button("", "Search again", () => this.#run());
     fill(
       this.#verdict,
       result.kind === "ask"
         ? answer(result)
         : !moments.length
           ? this.#nothingFound(result)
-          : result.is_doubtful && doubt(),
+          : result.is_doubtful && !unindexed && doubt(),
       unindexed > 0 &&
         notice(
           "info",
-          `${count(unindexed, "recording")} had not been indexed yet, and so could not be searched.`,
-          again(),
+          `${count(unindexed, "recording")} had not been indexed yet. This will run again when all have been.`,
+          button("", "Search again now", () => this.#run()),
         ),
+      left_out.map((cause) => notice("warning", `Left out: ${cause}`)),
     );
+    if (unindexed > 0) this.#runOnceIndexed();
     const unheard =
       partial > 0 && `Speech or text on screen is still to be indexed in ${count(partial, "recording")}.`;
     const notes = [...result.notes.map(sentence), unheard].filter(Boolean);
     fill(this.theatre.remarks, moments.length > 0 && notes.map((each) => make("p.muted", each)));
+  }
+
+  #runOnceIndexed() {
+    const isWaiting = (recording) => recording.state === "waiting";
+    const signal = AbortSignal.any([this.signal, this.#finished.signal]);
+    on("status", () => state.library.recordings.some(isWaiting) || this.#run(), signal);
   }
 
   #nothingFound({ notes }) {

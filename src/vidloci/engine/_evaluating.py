@@ -1,0 +1,73 @@
+"""Hand a pipeline to an evaluation, as the system under test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from vidloci.core import Config, Cost, Request, VidlociError
+from vidloci.engine._pipeline import Pipeline
+from vidloci.evaluation import in_words, run_benchmark, settings_to_resume
+from vidloci.models import Models
+from vidloci.qa import question_text
+from vidloci.search import SearchResult
+
+
+def evaluate(
+    pipeline: Pipeline, head: Any, questions: Path, out: Path, search_only: bool, limit: int | None
+) -> dict[str, Any]:
+    config = settings_to_resume(out, pipeline.config)
+    if config is not pipeline.config:
+        pipeline = Pipeline(config, head=head)
+    return run_benchmark(_PipelineSystem(pipeline, search_only), questions, out, limit)
+
+
+@dataclass(frozen=True)
+class _PipelineSystem:
+    """This is an `evaluation.System`."""
+
+    pipeline: Pipeline
+    search_only: bool
+
+    @classmethod
+    def loaded(cls, config: Config, search_only: bool) -> Self:
+        system = cls(Pipeline(config), search_only)
+        system.load()
+        return system
+
+    @property
+    def models(self) -> Models:
+        return self.pipeline.models
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"search_only": self.search_only, "scorer": self.pipeline.searcher.scorer.version}
+
+    @property
+    def in_worker(self) -> Callable[[], Self]:
+        return partial(self.loaded, self.pipeline.config, self.search_only)
+
+    def check(self, request: Request) -> None:
+        answerer = self.pipeline.answerer
+        if self.pipeline.config.eval.keyframes and (self.search_only or not answerer.searches):
+            raise VidlociError("eval.keyframes is for a reader, with qa.method=auto or frames or both")
+        for role in answerer.roles:
+            question_text("", request.options, role.prompt)
+
+    def load(self) -> int:
+        pipeline = self.pipeline
+        if (self.search_only or pipeline.answerer.searches) and not pipeline.config.eval.keyframes:
+            pipeline.searcher.load()
+        roles = () if self.search_only else pipeline.answerer.roles
+        return min((pipeline.models.open(role).concurrency for role in roles), default=1)
+
+    def respond(self, request: Request, frames: SearchResult | None) -> dict[str, Any]:
+        pipeline = self.pipeline
+        collection = pipeline.collection(request)
+        if self.search_only:
+            return pipeline.search(request, collection).to_json()
+        cost = Cost()
+        if request.pictures and not pipeline.answerer.takes_pictures:
+            request = in_words(request, collection.recording(request.video), pipeline.config, cost)
+        return replace(pipeline.answer(request, collection, cost, frames=frames), question="").to_json()
