@@ -1,107 +1,153 @@
-"""Train the moment head in several ways, with three seeds each, and measure it on videos that it never saw.
+"""Train the search's heads in several ways, with three seeds each, and measure them on unseen videos.
 
-python benchmarks/heads.py OUT CAPTIONS.csv KITCHENS.jsonl MOMENTS.jsonl HOUR.jsonl
+python benchmarks/heads.py OUT CAPTIONS_FOLDER KITCHENS.jsonl MOMENTS.jsonl HOUR.jsonl
 
 The first three are trained on. The kitchens and the moments' videos are left out in turn, in folds, and the
-hour is only ever searched. It resumes, and all runs share one set of shards and of the reader's answers.
+hour is only ever searched. It resumes, and the runs share their shards and the reader's answers.
 OUT/spans-0/all/head is the head that ships.
 """
 
 import argparse
+import csv
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from statistics import fmean
 
+import numpy as np
 from measuring import print_row
 
 import vidloci
 from vidloci.core import DataConfig
 from vidloci.data import Example, read_questions, write_questions
+from vidloci.engine import Pipeline
+from vidloci.evaluation import bootstrap_interval, hit_at_k, nearest_iou
 from vidloci.training.tstar._episodes import plan_episodes
 from vidloci.training.tstar._samples import read_episode, read_manifest, write_manifest
 
 FOLDS = 3
 SPLICED_S = 2600
-VARIANTS = {
-    "spans": ["train.teacher=spans"],
-    "both": ["train.teacher=both"],
-    "reader": ["train.teacher=reader"],
-    "shuffled": ["train.teacher=reader", "train.shuffle_rewards=true"],
+# The reader takes seconds for each new frame, so it is asked about one spliced video and two small kitchens.
+REWARDED = {"train-000000", "P08", "P09"}
+DESIGNED_ON = {"P01", "P03", "P09"}
+Outcomes = dict[str, list[float]]
+"""By question: hit@1, hit@8 and IoU, in percent."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    recipe: str
+    source: str
+    settings: tuple[str, ...] = ()
+    against: str = "plain"
+
+
+SCAN = ("search.method=tstar", "search.scan=true", "search.grid=4", "search.rounds=0", "grounding=text")
+UNTRAINED = {"plain": ("search.scorer=similarity",), "uniform": ("search.method=uniform",), "detector": SCAN}
+ARMS = {
+    "start": Arm("tstar_captions", "rewarded", ("train.steps=1", "train.learning_rate=0")),
+    "reader": Arm("tstar_captions", "rewarded", against="start"),
+    "shuffled": Arm("tstar_captions", "rewarded", ("train.shuffle_rewards=true",), "start"),
+    "spans-policy": Arm("moments", "labelled", ("train.head=policy",)),
+    "spans": Arm("moments", "labelled"),
+    "owl-paper": Arm("tstar_owl", "detected", ("train.loss=paper", "train.learning_rate=0.001"), "detector"),
+    "owl": Arm("tstar_owl", "detected", against="detector"),
+    "owl-shuffled": Arm("tstar_owl", "detected", ("train.shuffle_rewards=true",), "detector"),
 }
-Outcomes = list[dict]
 
 
 class Study:
     def __init__(self, out: Path, captions: Path, folded: dict[str, list[Example]], hour: Path) -> None:
         self._out = out
         self._folded = folded
-        self._hour = read_questions(hour, DataConfig())
-        source = out / "captions-kitchens-moments.jsonl"
-        write_questions(source, _spliced(captions, out) + [each for part in folded.values() for each in part])
-        self._settings = [f"data.source={source}", "data.validation_share=0"]
-        self._shards = vidloci.make_shards(self._config(f"data.shards={out / 'shards'}"))
-
-    def plain(self) -> dict[str, Outcomes]:
-        sets = self._folded | {"hour": self._hour}
-        folder = self._out / "plain"
-        return {
-            name: self._search(each, folder / name, "search.scorer=similarity") for name, each in sets.items()
+        self.sets = folded | {"hour": read_questions(hour, DataConfig())}
+        first, second = _spliced(captions, out)
+        labelled = [*first, *second, *(each for part in folded.values() for each in part)]
+        self._sources = {
+            "labelled": labelled,
+            "rewarded": [each for each in labelled if each.request.video.stem in REWARDED],
+            "detected": [each for each in first if each.request.video.stem in REWARDED],
         }
+        self._models = Pipeline(vidloci.load_config())
+        self._shards = cache(self._make_shards)
 
-    def trained(self, variant: str, seed: int) -> dict[str, Outcomes]:
-        folder = self._out / f"{variant}-{seed}"
-        settings = [*VARIANTS[variant], f"seed={seed}"]
-        outcomes: dict[str, Outcomes] = {name: [] for name in self._folded}
-        for fold in range(FOLDS):
-            left_out = {name: _fold(examples, fold) for name, examples in self._folded.items()}
-            videos = {each.request.video.name for examples in left_out.values() for each in examples}
-            run = folder / f"fold-{fold}"
-            head = self._train(run, *settings, f"data.shards={self._shards_without(videos, fold)}")
-            for name, examples in left_out.items():
-                outcomes[name] += self._search(examples, run / name, f"search.checkpoint={head}")
-        head = self._train(folder / "all", *settings, *self._settings, f"data.shards={self._shards}")
-        return outcomes | {"hour": self._search(self._hour, folder / "all/hour", f"search.checkpoint={head}")}
+    def untrained(self, name: str) -> Outcomes:
+        sets = ["hour"] if name == "detector" else list(self.sets)
+        examples = [each for part in sets for each in self.sets[part]]
+        return self._search(examples, self._out / name / "searches.json", *UNTRAINED[name])
 
-    def _config(self, *settings: str) -> vidloci.Config:
-        return vidloci.load_config(*self._settings, *settings, file="moments")
+    def trained(self, name: str, seed: int) -> Outcomes:
+        arm = ARMS[name]
+        is_detector = arm.source == "detected"
+        folds = [] if is_detector else range(FOLDS)
+        parts = {
+            f"fold-{fold}": [each for part in self._folded.values() for each in _fold(part, fold)]
+            for fold in folds
+        }
+        outcomes = {}
+        for part, examples in ({"all": self.sets["hour"]} | parts).items():
+            shards = self._shards_without(self._shards(arm.recipe, arm.source), examples, part)
+            run = self._out / f"{name}-{seed}" / (part if shards.name.endswith(part) else "all")
+            if not (run / "head/README.md").exists():
+                places = f"data.shards={shards}", f"train.out={run}", "train.wandb=disabled"
+                config = vidloci.load_config(*arm.settings, *places, f"seed={seed}", file=arm.recipe)
+                vidloci.export_checkpoint(vidloci.train_tstar(config), run / "head")
+            settings = f"search.checkpoint={run / 'head'}", *SCAN * is_detector
+            outcomes |= self._search(examples, run / f"{part}.json", *settings)
+        return outcomes
 
-    def _train(self, run: Path, *settings: str) -> Path:
-        if not (run / "head/README.md").exists():
-            config = vidloci.load_config(
-                *settings, f"train.out={run}", "train.wandb=disabled", file="moments"
-            )
-            vidloci.export_checkpoint(vidloci.train_tstar(config), run / "head")
-        return run / "head"
+    def _make_shards(self, recipe: str, source: str) -> Path:
+        questions = self._out / f"{source}.jsonl"
+        write_questions(questions, self._sources[source])
+        places = f"data.source={questions}", f"data.shards={self._out / f'shards-{source}'}"
+        whole = "data.validation_share=0", "data.episode_s=0", "data.split=null"
+        return vidloci.make_shards(vidloci.load_config(*places, *whole, file=recipe))
 
-    def _shards_without(self, videos: set[str], fold: int) -> Path:
-        folder = self._out / f"shards-fold-{fold}"
-        manifest = read_manifest(self._shards)
+    def _shards_without(self, shards: Path, left_out: list[Example], part: str) -> Path:
+        videos = {each.request.video.name for each in left_out}
+        manifest = read_manifest(shards)
         kept = [
-            name
-            for name in manifest.train
-            if read_episode(self._shards, name)[0].request.video.name not in videos
+            name for name in manifest.train if read_episode(shards, name)[0].request.video.name not in videos
         ]
+        if kept == manifest.train:
+            return shards
+        folder = shards.with_name(f"{shards.name}-{part}")
         write_manifest(folder, replace(manifest, train=kept))
-        for file in (file for name in kept for file in self._shards.glob(f"{name}.*")):
+        for file in (file for name in kept for file in shards.glob(f"{name}.*")):
             if not (folder / file.name).exists():
                 (folder / file.name).hardlink_to(file)
         return folder
 
-    def _search(self, examples: list[Example], run: Path, setting: str) -> Outcomes:
-        questions = run.with_suffix(".jsonl")
-        if not (run / "metrics.json").exists():
-            write_questions(questions, examples)
-            vidloci.Engine(vidloci.load_config(setting)).evaluate(questions, run, search_only=True)
-        return [json.loads((run / "metrics.json").read_text())] * len(examples)
+    def _search(self, examples: list[Example], file: Path, *settings: str) -> Outcomes:
+        if not file.exists():
+            pipeline = Pipeline(
+                vidloci.load_config(*settings, "tracks.text=never", "tracks.speech=never"), self._models
+            )
+            outcomes = {}
+            for example in examples:
+                found = pipeline.search(example.request, pipeline.collection(example.request))
+                spans = example.labels.spans
+                hits = [100.0 * hit_at_k([each.time_s for each in found.frames], spans, k) for k in (1, 8)]
+                first = (found.moments[0].start_s, found.moments[0].end_s) if found.moments else None
+                outcomes[example.id] = [*hits, 100 * nearest_iou(first, spans)]
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(json.dumps(outcomes))
+        return json.loads(file.read_text())
 
 
-def _spliced(captions: Path, out: Path) -> list[Example]:
-    data = DataConfig(source=str(captions), split="train", episode_s=SPLICED_S, validation_share=0)
-    episodes, _ = plan_episodes(data, out)
-    for episode in episodes:
+def _spliced(captions: Path, out: Path) -> tuple[list[Example], list[Example]]:
+    """Splice the training clips. Return a question for each one's first caption, and for its second."""
+    data = DataConfig(str(captions / "captions.csv"), split="train", episode_s=SPLICED_S, validation_share=0)
+    with (captions / "second_captions.csv").open(encoding="utf-8") as file:
+        others = {row["video"]: row["caption"] for row in csv.DictReader(file)}
+    first, second = [], []
+    for episode in plan_episodes(data, out)[0]:
         episode.ensure_video()
-    return [example for episode in episodes for example in episode.examples]
+        first += episode.examples
+        for source, example in zip(episode.sources, episode.examples, strict=True):
+            if caption := others.get(source.request.video.name):
+                second.append(replace(example.with_request(question=caption), id=f"{example.id}-second"))
+    return first, second
 
 
 def _fold(examples: list[Example], fold: int) -> list[Example]:
@@ -109,30 +155,46 @@ def _fold(examples: list[Example], fold: int) -> list[Example]:
     return [each for each in examples if each.request.video in videos]
 
 
-def _cells(outcomes: dict[str, Outcomes]) -> list[str]:
-    measures = ("hit@1", "hit@8", "moment_iou")
-    return [
-        " / ".join(f"{fmean(each[name] for each in part):.1f}" for name in measures)
-        for part in outcomes.values()
+def _row(study: Study, seeds: list[Outcomes], baseline: Outcomes) -> list[str]:
+    """Average each question over the seeds, and pair it with the baseline's."""
+    means = {key: np.mean([each[key] for each in seeds], 0) for key in seeds[0]}
+    cells = []
+    for examples in study.sets.values():
+        rows = [means[each.id] for each in examples if each.id in means]
+        cells.append(" / ".join(f"{value:.1f}" for value in np.mean(rows, 0)) if rows else "")
+    untouched = [
+        each.id for part in study.sets.values() for each in part if each.request.video.stem not in DESIGNED_ON
     ]
+    cells.append(", ".join(f"{np.mean([row[:2] for row in each.values()]):.1f}" for each in seeds))
+    for keys, columns in ((means, [0, 1]), (untouched, [0, 1]), (means, [1])):
+        gains = np.array([(means[key] - baseline[key])[columns].mean() for key in keys if key in means])
+        low, high = bootstrap_interval(gains)
+        cells.append(f"{gains.mean():+.1f} ({low:+.1f} to {high:+.1f})")
+    return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("out", "captions", "kitchens", "moments", "hour"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--variants", nargs="*", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--arms", nargs="+", choices=[*UNTRAINED, *ARMS], default=[*UNTRAINED, *ARMS])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
     folded = {
         name: read_questions(getattr(arguments, name), DataConfig()) for name in ("kitchens", "moments")
     }
     study = Study(arguments.out, arguments.captions, folded, arguments.hour)
-    print_row(["hit@1 / hit@8 / IoU", *folded, "hour"], header=True)
-    print_row(["plain similarity", *_cells(study.plain())])
-    for variant in arguments.variants:
-        for seed in arguments.seeds:
-            print_row([f"{variant}, seed {seed}", *_cells(study.trained(variant, seed))])
+
+    def runs(name: str) -> list[Outcomes]:
+        if name in UNTRAINED:
+            return [study.untrained(name)]
+        return [study.trained(name, seed) for seed in ([0] if name == "start" else arguments.seeds)]
+
+    gains = ["Gain", "Gain on the videos that design never saw", "Gain in hit@8"]
+    print_row(["hit@1 / hit@8 / IoU", *study.sets, "Score of each seed", *gains, "Over"], header=True)
+    for name in arguments.arms:
+        against = ARMS[name].against if name in ARMS else name
+        print_row([name, *_row(study, runs(name), runs(against)[0]), against])
 
 
 if __name__ == "__main__":

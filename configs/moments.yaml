@@ -1,6 +1,5 @@
 # The recipe of the head that ships for SigLIP 2. benchmarks/heads.py makes its data.
 search: {rounds: 1}
-reader: {max_side: 384}
-data: {reward_share: 0.2}
+data: {reward_share: 0}
 # Chosen on three of the six kitchens, and on the training clips.
 train: {out: runs/moments, teacher: spans, steps: 200, weight_decay: 0.5, damping: 4}

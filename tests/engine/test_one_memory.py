@@ -3,16 +3,21 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from support.palaces import flat
 from support.server import completion, see_colours, text_of
 from support.videos import coloured
 from support.web import App
 
+from vidloci import load_config
 from vidloci.library import Entry
+from vidloci.models import Models
 from vidloci.palace import palace_id
 from vidloci.planning import _planner
+from vidloci.recording import Recordings
 
 FIRST, SECOND, LAST = "c 2024-03-03 10.00.00.mp4", "a 2024-03-04 10.00.00.mp4", "b 2024-03-05 10.00.00.mp4"
 
@@ -135,3 +140,21 @@ def test_the_app_does_not_wait_for_what_will_never_come(tiny, tmp_path, files, c
     with App(folder, tiny, tmp_path / "palaces") as app:
         reply = indexed(app, len(files)).http.get("search", params={"q": "red"})
     assert (reply.status_code, cause in reply.text) == (400, True)
+
+
+def test_a_corrected_subtitle_costs_one_new_meaning(tiny, tmp_path, empty_cache, monkeypatch):
+    embedded = []
+
+    def embed(texts):
+        embedded.append(list(texts))
+        return np.ones((len(texts), 4))
+
+    monkeypatch.setattr(Models, "sentence_encoder", lambda *_: SimpleNamespace(embed=embed))
+    video = coloured(tmp_path / "talk.mp4", 200, [])
+    recordings = Recordings(load_config(*tiny, f"tracks.meaning_model={tmp_path}"))
+    for last in ("We are going home.", "We are not going home."):
+        lines = enumerate(["It is a fine day.", "This is the end of the road.", last])
+        cues = (f"{n + 1}\n00:0{n}:00,000 --> 00:0{n}:02,000\n{line}\n" for n, line in lines)
+        video.with_suffix(".srt").write_text("\n".join(cues))
+        recordings.open(video).words("speech")
+    assert (len(embedded[0]), embedded[1]) == (3, ["We are not going home."])

@@ -16,7 +16,7 @@ from vidloci import VidlociError
 from vidloci.core import EncoderConfig
 from vidloci.models import Encoder, _conversion, _encoder_openvino, photograph
 from vidloci.models._encoder_inputs import load_tokenizer, save_tokenizer
-from vidloci.models._encoder_torch import MergingTower
+from vidloci.models._encoder_torch import GridTower
 
 PICTURES = [np.asarray(photograph(name)) for name in ("cat", "rocket")]
 SWATCHES = [np.full((20, 30, 3), colour, np.uint8) for colour in COLOURS.values()]
@@ -26,8 +26,12 @@ def encoder(model, backend="torch", precision="float32"):
     return Encoder(EncoderConfig(str(model), backend, precision), "cpu")
 
 
-def embed(model, pictures, **options):
-    return np.stack(list(model.embed_pictures(pictures, **options)))
+def embed(model, pictures):
+    return np.stack(list(model.embed_pictures(pictures)))
+
+
+def embed_tiled(model, pictures):
+    return np.stack(list(model.embed_grids([pictures[:4], pictures[4:]])))
 
 
 @pytest.mark.parametrize("kind", ["siglip", "clip"])
@@ -48,19 +52,20 @@ def test_vectors_match_the_librarys_own_pipeline(colour_siglip, tmp_path, kind):
     assert ours.embed_query("a red") == pytest.approx(expected.text_embeds[0].numpy(), abs=1e-5)
 
 
-def test_merging_identical_patches_loses_nothing():
+def test_each_cell_is_pooled_from_its_own_picture(colour_siglip):
+    """With no layers and no positions, nothing passes between cells, so each is embedded as if alone."""
     torch.manual_seed(0)
     config = transformers.SiglipVisionConfig(
-        hidden_size=32, num_hidden_layers=12, num_attention_heads=2, image_size=128
+        hidden_size=32, num_hidden_layers=0, num_attention_heads=2, image_size=32, patch_size=8
     )
     vision = transformers.SiglipVisionModel(config).eval()
     torch.nn.init.zeros_(vision.embeddings.position_embedding.weight)
-    pixels = torch.full((1, 3, 128, 128), -0.5)
-    pixels[:, 0, :16] = 1  # one row of patches differs, so the merged tokens must be weighted by size
-    tower = MergingTower(vision)
-    assert tower.counts[-1] < tower.counts[0] / 4
+    inputs = encoder(colour_siglip).inputs
     with torch.no_grad():
-        assert tower(pixels).numpy() == pytest.approx(vision(pixels).pooler_output.numpy(), abs=1e-3)
+        cells = GridTower(vision)(torch.from_numpy(inputs.grid(SWATCHES[:4]))[None])[0]
+        alone = vision(torch.from_numpy(np.stack(list(map(inputs.picture, SWATCHES[:4]))))).pooler_output
+    assert torch.pdist(alone).min() > 0.01
+    assert cells.numpy() == pytest.approx(alone.numpy(), abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +90,7 @@ def test_openvino_in_eight_bits_agrees_with_torch_and_converts_once(colour_sigli
     exact = encoder(colour_siglip)
     assert (embed(fast, SWATCHES) * embed(exact, SWATCHES)).sum(1).min() > 0.98
     assert min(fast.embed_query(colour) @ exact.embed_query(colour) for colour in COLOURS) > 0.98
+    assert (embed_tiled(fast, SWATCHES) * embed_tiled(exact, SWATCHES)).sum(1).min() > 0.98
     assert fast.identity != exact.identity
     monkeypatch.delattr(_conversion, "file_hash")  # the copy's new dates have been recorded
     assert encoder(colour_siglip, "openvino", "int8").identity == fast.identity
@@ -126,7 +132,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_to_any_file_of_a_conversion_is_noticed(conversion, damage):
     files = sorted(conversion.iterdir())
-    assert {"merged.bin", "verdict.json"} < {file.name for file in files}
+    assert {"grid.bin", "verdict.json"} < {file.name for file in files}
     for file in files:
         whole = file.read_bytes()
         DAMAGE[damage](file)
@@ -136,10 +142,10 @@ def test_damage_to_any_file_of_a_conversion_is_noticed(conversion, damage):
 
 
 def test_a_damaged_conversion_is_made_again(colour_siglip, conversion, caplog):
-    before = embed(encoder(colour_siglip, "openvino", "int8"), SWATCHES, merge_tokens=True)
-    (conversion / "merged.bin").unlink()  # the first encoder may still have it mapped
-    (conversion / "merged.bin").write_bytes(b"rubbish")
-    after = embed(encoder(colour_siglip, "openvino", "int8"), SWATCHES, merge_tokens=True)
+    before = embed_tiled(encoder(colour_siglip, "openvino", "int8"), SWATCHES)
+    (conversion / "grid.bin").unlink()  # the first encoder may still have it mapped
+    (conversion / "grid.bin").write_bytes(b"rubbish")
+    after = embed_tiled(encoder(colour_siglip, "openvino", "int8"), SWATCHES)
     assert (after == before).all()
     assert "was damaged, so it will be made again" in caplog.text
 

@@ -6,6 +6,7 @@ import pytest
 from vidloci import Frame, Query, VidlociError, load_config
 from vidloci.core import Cost, pick_precision
 from vidloci.models import open_reader, photograph
+from vidloci.models._reader_local import LocalReader
 from vidloci.planning import plan_by_rules
 from vidloci.qa import question_text
 from vidloci.search._cells import tile
@@ -36,6 +37,16 @@ def test_cached_features_and_a_shared_prefix_change_nothing(reader, monkeypatch)
     quick = reader.choose(prompt, OPTIONS).probabilities
     monkeypatch.setattr(reader, "_next_logits", lambda inputs: reader._model(**inputs).logits[:, -1])
     assert quick == pytest.approx(reader.choose(prompt, OPTIONS).probabilities, abs=0.04)
+
+
+def test_answers_that_share_a_pass_are_as_likely_as_alone_and_follow_the_picture(reader):
+    prompt, answers = (
+        [picture("cat"), "Describe the video."],
+        ["a rocket lifts off", "a cat looks at you", "cats"],
+    )
+    together = reader.likelihoods(prompt, answers)
+    assert together == pytest.approx(LocalReader.likelihoods(reader, prompt, answers), abs=0.15)
+    assert together[1] > together[0] + 0.3
 
 
 def test_it_writes_about_what_it_sees(reader):

@@ -1,10 +1,12 @@
 import shutil
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.datasets import VIVID
 from support.videos import coloured, counter
 
 import vidloci
@@ -40,7 +42,7 @@ def test_a_keyframe_index_is_neither_bloated_nor_blind(build, tmp_path, keyint, 
 
 
 @pytest.mark.parametrize(("budget", "is_exact", "step_s"), [(720, True, 2), (24, True, 5), (20, False, 3)])
-def test_tokens_are_merged_only_where_whole_frames_would_lie_too_far_apart(
+def test_frames_are_tiled_only_where_whole_frames_would_lie_too_far_apart(
     build, tmp_path, budget, is_exact, step_s
 ):
     index, _ = build(counter(tmp_path / "a.mp4", 600, keyint=1), f"index.frames={budget}")
@@ -64,10 +66,9 @@ def test_the_cache_follows_content_and_settings(build, tmp_path):
     assert build(counter(path, 199))[1].frames_embedded == 10
 
 
-def test_whoever_wants_a_frame_that_the_index_embedded_exactly_gets_it_free(engine, tmp_path):
-    indexing = engine("index.merge_tokens=false")
-    recording, cost = indexing.library.open(counter(tmp_path / "a.mp4")), Cost()
-    index = recording.index(indexing.config.index, Cost())
+def test_whoever_wants_a_frame_that_the_index_embedded_exactly_gets_it_free(tiny, tmp_path):
+    recording = Recordings(vidloci.load_config(*tiny, "index.grid=1")).open(counter(tmp_path / "a.mp4"))
+    index, cost = recording.index(Cost()), Cost()
     again = recording.embed([Crop(time_s) for time_s in index.times_s.tolist()], cost)
     assert (again == index.embeddings).all()
     assert cost.frames_decoded == 0
@@ -87,6 +88,34 @@ def test_an_interrupted_index_resumes_to_the_same_result(build, tmp_path, monkey
     assert cost.frames_embedded == 100 - 64
     vidloci.clear_cache()
     assert resumed.embeddings == pytest.approx(build(path, "search.effort=2")[0].embeddings, abs=1e-3)
+
+
+def test_a_tiled_index_resumes_to_the_same_result_among_duplicates(build, tmp_path, monkeypatch):
+    events = [(VIVID[number % 6], 7 * number, 7 * number + 5) for number in range(28)]
+    path, embed = coloured(tmp_path / "a.mp4", 200, events), Encoder.embed_grids
+    settings = "index.frames=100", "index.max_step_s=2"
+
+    def stop_early(*arguments):
+        yield from islice(embed(*arguments), 30)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Encoder, "embed_grids", stop_early)
+        build(path, *settings)
+    resumed, rest = build(path, *settings)
+    vidloci.clear_cache()
+    whole, cost = build(path, *settings)
+    assert (whole.is_exact, 0 < rest.frames_embedded < cost.frames_embedded < len(whole.times_s)) == (
+        False,
+        True,
+    )
+    assert resumed.embeddings == pytest.approx(whole.embeddings, abs=1e-3)
+
+
+@pytest.mark.parametrize(("merges", "grid"), [("true", 2), ("false", 1)])
+def test_a_settings_file_that_speaks_of_merging_tokens_sets_the_grid(tmp_path, merges, grid):
+    (tmp_path / "old.yaml").write_text(f"index: {{merge_tokens: {merges}}}")
+    assert vidloci.load_config(file=tmp_path / "old.yaml").index.grid == grid
 
 
 def test_two_writers_leave_one_whole_index(build, tiny, tmp_path):

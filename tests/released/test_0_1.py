@@ -146,4 +146,5 @@ def test_shards_alone_train_a_new_model(trainer, settings):
     old = read_json(f"exports/{kind}/config.json")
     assert new[kind]["trained_on"] == old[kind]["trained_on"]
     assert new["training"]["step"] == 4
-    assert new["training"]["validation"] == pytest.approx(old["training"]["validation"], abs=0.1)
+    measured = {name: new["training"]["validation"][name] for name in old["training"]["validation"]}
+    assert measured == pytest.approx(old["training"]["validation"], abs=0.1)

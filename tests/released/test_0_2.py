@@ -141,4 +141,5 @@ def test_shards_alone_train_the_same_model(trainer, settings):
     new = read_json("again/config.json")
     old = read_json(f"0.2/exports/{kind}/config.json")
     assert new[kind]["trained_on"] == old[kind]["trained_on"]
-    assert new["training"]["validation"] == pytest.approx(old["training"]["validation"], abs=0.1)
+    measured = {name: new["training"]["validation"][name] for name in old["training"]["validation"]}
+    assert measured == pytest.approx(old["training"]["validation"], abs=0.1)

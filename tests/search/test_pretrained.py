@@ -68,12 +68,12 @@ def test_download_fetches_the_encoder_that_a_head_brings(monkeypatch):
     assert [name for name in names if "siglip" in name] == ["google/siglip-base-patch16-224"]
 
 
-def test_the_demo_starts_low_learns_and_exports(command, tmp_path, monkeypatch):
+def test_the_demo_learns_by_reward_where_its_control_does_not(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    status, output, errors = command("demo", "train.teacher=spans")
+    status, output, errors = command("demo")
     assert status == 0, errors
-    hits = [float(each) for each in re.findall(r"held out: hit@1 ([\d.]+)", errors)]
-    assert (hits[0] <= 34, hits[-1]) == (True, 100)
+    learned, control = re.findall(r"The score on 12 held-out questions .*", output)
+    assert (learned.endswith("a gain"), control.endswith("a gain")) == (True, False)
     assert re.search(r"^An astronaut\nEvidence.*The truth: An astronaut", output, re.M | re.S)
     assert command("export", "runs/demo", "my-head")[0] == 0
     assert (tmp_path / "my-head/head.safetensors").is_file()

@@ -66,6 +66,12 @@ def test_the_best_frame_shows_the_thing(engine, video, settings):
     assert scores == sorted(scores, reverse=True)
 
 
+def test_a_short_video_gets_all_its_rounds(engine, tmp_path):
+    short = coloured(tmp_path / "short.mp4", 8, [("red", 2, 4)])
+    found = engine("search.method=tstar", "grounding=text", "search.grid=3").search(short, "red")
+    assert [len(each.times_s) for each in found.rounds] == [9, 9, 9]
+
+
 def test_uniform_needs_no_model(engine, video):
     found = engine("search.method=uniform", "encoder.model=/nowhere", "search.k=4").search(video, "red")
     assert times(found) == [15, 45, 75, 105]

@@ -10,12 +10,13 @@ import torch
 from vidloci.core import TrainConfig
 from vidloci.search import Timeline, moment_network, through_torch
 from vidloci.search._moment_head import HeadOutput, _likeness
+from vidloci.search._selection import Overlaps, select
 from vidloci.training.tstar._calibration import fit_confidence, fit_logistic
 from vidloci.training.tstar._data import collate
 from vidloci.training.tstar._losses import Prediction, standard_loss
-from vidloci.training.tstar._networks import CellNetwork, MomentNetwork, moment_optimizer
+from vidloci.training.tstar._networks import CellNetwork, MomentNetwork, PolicyNetwork, moment_optimizer
 from vidloci.training.tstar._samples import Sample
-from vidloci.training.tstar.reinforce import Rollout, draw_cells, policy_loss
+from vidloci.training.tstar.reinforce import Rollout, draw_cells, policy_loss, selection_loss
 
 WIDTH = 24
 SCENES = np.eye(WIDTH, dtype="f")[:12]
@@ -56,8 +57,10 @@ def scenes(seed, queries=NAMES, count=6):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
-@pytest.mark.parametrize(("group", "picks", "hidden"), [(False, 1, 0), (True, 1, 0), (True, 3, 16)])
-def test_reward_rises_unless_it_is_shuffled(group, picks, hidden, shuffled):
+@pytest.mark.parametrize(
+    ("form", "picks", "hidden"), [("paper", 1, 0), ("group", 1, 0), ("group", 3, 16), ("exact", 1, 0)]
+)
+def test_reward_rises_unless_it_is_shuffled(form, picks, hidden, shuffled):
     """Only the cell with the largest second feature is rewarded."""
     torch.manual_seed(0)
     network = CellNetwork(grids(0, 64), TrainConfig(hidden=hidden))
@@ -72,10 +75,14 @@ def test_reward_rises_unless_it_is_shuffled(group, picks, hidden, shuffled):
         inputs = collate(grids(step, 8)).inputs
         optimizer.zero_grad()
         for logits, features in zip(network(inputs)[0], inputs.features, strict=True):
-            drawn = draw_cells(logits, picks, 8, torch.default_generator)
-            rewarded = torch.randint(9, (8, 1)) if shuffled else features[:, 1].argmax()
+            drawn = (
+                torch.arange(9)[:, None]
+                if form == "exact"
+                else draw_cells(logits, picks, 8, torch.default_generator)
+            )
+            rewarded = torch.randint(9, (len(drawn), 1)) if shuffled else features[:, 1].argmax()
             rollout = Rollout(logits, drawn, (drawn == rewarded).any(1).float() - 0.25)
-            policy_loss(rollout, group).backward(retain_graph=True)
+            policy_loss(rollout, form).backward(retain_graph=True)
         optimizer.step()
     assert chance_of_reward() < 0.25 if shuffled else chance_of_reward() > 0.5
 
@@ -85,9 +92,65 @@ def test_the_papers_loss_is_reward_times_cross_entropy_and_skips_failures():
     labels = torch.tensor([[1.0, 0, 1], [0, 1, 1]])
     entropies = torch.nn.functional.cross_entropy(logits.expand(2, -1), labels, reduction="none")
     rollout = Rollout(logits, torch.tensor([[0, 2], [1, 2], [0, 1]]), torch.tensor([1.0, -0.5, torch.nan]))
-    assert policy_loss(rollout, False) == pytest.approx(float(entropies @ rollout.rewards[:2]))
-    raised = replace(rollout, rewards=rollout.rewards + 7)
-    assert policy_loss(raised, True) == pytest.approx(float(entropies @ torch.tensor([0.75, -0.75])))
+    assert policy_loss(rollout, "paper") == pytest.approx(float(entropies @ rollout.rewards[:2]))
+    raised = replace(rollout, rewards=rollout.rewards * 3 + 7)
+    assert policy_loss(raised, "group") == pytest.approx(float(entropies @ torch.tensor([0.5, -0.5])))
+
+
+def test_the_exact_loss_has_the_gradient_that_sampling_estimates():
+    logits, rewards = torch.tensor([0.3, -1.0, 1.0], requires_grad=True), torch.tensor([0.2, 0.9, 0.4])
+    drawn = draw_cells(logits, 1, 100_000, torch.Generator().manual_seed(0))
+    (sampled,) = torch.autograd.grad(
+        policy_loss(Rollout(logits, drawn, rewards[drawn[:, 0]]), "paper"), logits
+    )
+    (exact,) = torch.autograd.grad(
+        policy_loss(Rollout(logits, torch.arange(3)[:, None], rewards), "exact"), logits
+    )
+    assert (exact * rewards.std(correction=0)).tolist() == pytest.approx(
+        (sampled / len(drawn)).tolist(), abs=0.003
+    )
+
+
+@pytest.mark.parametrize("form", ["group", "exact"])
+@pytest.mark.parametrize("reward", [0.3, torch.nan])
+def test_a_group_with_no_advantage_teaches_nothing(form, reward):
+    logits = torch.tensor([0.3, -1.0, 1.0], requires_grad=True)
+    loss = policy_loss(Rollout(logits, torch.arange(3)[:, None], torch.full((3,), reward)), form)
+    assert (loss.item(), torch.autograd.grad(loss, logits)[0].tolist()) == (0, [0, 0, 0])
+
+
+@pytest.mark.parametrize("runner_up_is_right", [True, False])
+def test_selection_learns_to_spread_or_to_stay_as_the_reward_asks(runner_up_is_right):
+    """The best three frames are of one scene. The reward is in another scene, or else in the third frame."""
+    timeline = scenes(0, SCENES).timeline
+    scene = (timeline.embeddings @ SCENES.T).argmax(1)
+    best = np.flatnonzero(scene == np.bincount(scene).argmax())[:3]
+    other = np.flatnonzero(scene != scene[best[0]])[0]
+    logits = np.full(len(scene), -12.0)
+    logits[[*best, other]] = [4, 3, 2, 0]
+    rewarded = other if runner_up_is_right else best[2]
+    overlaps = Overlaps(HeadOutput(timeline, logits, None), timeline.times_s, 10)
+    table = torch.from_numpy(overlaps(np.arange(len(scene))))
+    crowding = torch.tensor([0.0 if runner_up_is_right else 0.5, 0, 0, 0], requires_grad=True)
+
+    def is_shown():
+        return rewarded in select(logits, overlaps, crowding.detach().numpy(), 3)[0]
+
+    assert not is_shown()
+    optimizer, generator = torch.optim.Adam([crowding], 0.02), torch.Generator().manual_seed(0)
+    rewards = torch.from_numpy(np.arange(len(scene)) == rewarded).float()
+    for _ in range(60):
+        optimizer.zero_grad()
+        selection_loss(torch.from_numpy(logits).float(), table, crowding, rewards, 3, generator).backward()
+        optimizer.step()
+    assert is_shown()
+
+
+def test_the_small_policy_has_thirteen_weights_and_starts_as_the_encoder():
+    example = scenes(3, SCENES)
+    logits, _ = through_torch(PolicyNetwork())(example.inputs())
+    assert logits[0] == pytest.approx(10 * example.timeline.embeddings @ example.timeline.query - 5, abs=1e-5)
+    assert sum(each.numel() for each in PolicyNetwork().parameters()) == 13
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +163,7 @@ def trained():
         batch = collate([scenes(8 * step + each) for each in range(8)])
         optimizer.zero_grad()
         standard_loss(
-            Prediction(batch.inputs, *network(batch.inputs), batch.span_numbers, []), True, True
+            Prediction(batch.inputs, *network(batch.inputs), batch.span_numbers, []), "group", True
         ).backward()
         optimizer.step()
     return network.eval()

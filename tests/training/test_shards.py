@@ -19,7 +19,9 @@ def shard(tiny, tmp_path):
 
 
 def samples_in(folder):
-    return [sample for path in sorted(folder.glob("*.tar")) for sample in read_shard(path) if sample.cells]
+    """Each question's last sample."""
+    samples = (sample for path in sorted(folder.glob("*.tar")) for sample in read_shard(path))
+    return list({sample.id: sample for sample in samples if sample.cells}.values())
 
 
 def test_shards_hold_a_real_round_with_its_frames_and_labels(shard, tmp_path):

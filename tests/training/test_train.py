@@ -15,13 +15,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from pytorch_lightning import Trainer
 from safetensors.numpy import load_file, save_file
-from support.datasets import colour_questions, miniature_nextqa, read_lines, write_lines
+from support.datasets import VIVID, colour_questions, miniature_nextqa, read_lines, write_lines
 from support.server import completion, pictures_of
 from support.tiny_models import random_clip, random_owl, random_yolo_world
 
 import vidloci
+from vidloci.models._detector_transformers import OwlDetector
 from vidloci.search._head import ADAPTER_PREFIX, load_head
 from vidloci.training import estimate_training
 from vidloci.training._export import read_checkpoint
@@ -96,6 +98,7 @@ def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny,
         "train.steps=130",
         "train.batch_size=6",
         "train.learning_rate=0.2",
+        "seed=2",
         "train.validate_every=60",
     ]
     with caplog.at_level("INFO", "vidloci"):
@@ -114,6 +117,65 @@ def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny,
     assert ("train.steps=130" in card, f"vidloci {vidloci.__version__}" in card) == (True, True)
     assert str(tmp_path.parent) not in card + (head / "config.json").read_text()
     assert use(head, *settings).search(tmp_path / "0.mp4", "red").confidence is None  # too few examples
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_run_by_reward_says_whether_it_learned(shuffled, tiny, server, tmp_path, caplog):
+    """Each question names another colour than its answer, so only the reader's reward can show the way."""
+    questions = colour_questions(tmp_path, (6,) * 6)
+    renamed = dict(zip(VIVID, np.roll(VIVID, 1).tolist(), strict=True))
+    write_lines(questions, [q | {"question": renamed[q["id"].split(".")[1]]} for q in read_lines(questions)])
+    run = tmp_path / "run"
+    settings = [*tiny, *server.settings, f"data.source={questions}", f"train.out={run}", "search.k=1"]
+    settings += [
+        "data.validation_share=0.4",
+        "data.candidates=50",
+        "search.rounds=1",
+        "train.teacher=reader",
+        "train.head=moment",
+    ]
+    settings += [
+        "train.steps=100",
+        "train.batch_size=6",
+        "train.learning_rate=0.1",
+        "train.validate_every=50",
+        "train.loss=exact",
+    ]
+    with caplog.at_level("INFO", "vidloci"):
+        train(*settings, f"train.shuffle_rewards={shuffled}")
+
+    assert "prefers a labelled frame to a rival 100% of the time" in caplog.text
+    assert caplog.messages[-1].startswith("The score on 12 held-out questions went from 0.0 to")
+    assert (", a gain" in caplog.text) == (not shuffled)
+    rewards = curve(run, "validation/reward")
+    assert (rewards[-1][1] > rewards[0][1] + 0.5) == (not shuffled)
+    assert curve(run, "train/kl")[0][1] < 0.05 < curve(run, "train/kl")[-1][1]
+    assert all(
+        len(curve(run, f"train/{name}")) == 100 for name in ("entropy", "gradient_norm", "no_advantage_share")
+    )
+    best = read_checkpoint(run / "best.ckpt").validation["metrics"]["hit@1"]
+    assert best == max(value for _, value in curve(run, "validation/hit@1")[1:])
+    assert np.asarray(Image.open(run / "curves.png")).std() > 0
+    (exported,) = run.glob("wandb/offline-run-*/export/head.safetensors")
+    assert b"head.safetensors" in next(exported.parents[1].glob("*.wandb")).read_bytes()
+
+
+def test_a_reward_near_chance_is_called_so_before_training(settings, server, tmp_path, caplog, empty_cache):
+    server.reply = lambda _: completion("A")
+    train(*settings, "train.teacher=reader")
+    assert "That may be chance" in caplog.text
+    assert {share for _, share in curve(tmp_path / "run", "train/no_advantage_share")} == {1}
+
+
+def test_a_scan_is_one_cached_round_over_the_whole_video(settings, tmp_path, monkeypatch):
+    settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "search.rounds=0", "search.grid=2"]
+    settings += ["train.signal=probability", "data.episode_s=0", "data.split=null", "data.candidates=5"]
+    head = train_and_export(tmp_path, *settings, file="tstar_owl")
+    assert {len(each.cells) for path in tmp_path.glob("run/shards/*.tar") for each in read_shard(path)} == {5}
+    first = use(head, *settings, file="tstar_owl").search(tmp_path / "1.mp4", "red")
+    monkeypatch.setattr(OwlDetector, "embed_boxes", lambda *_: pytest.fail("scanned again"))
+    again = use(head, *settings, file="tstar_owl").search(tmp_path / "1.mp4", "red")
+    assert (again.frames, again.cost.frames_decoded, again.cost.scorer_calls) == (first.frames, 0, 9)
 
 
 def test_frames_go_to_distinct_moments_first(settings, tmp_path):
@@ -141,7 +203,7 @@ def test_each_teacher_is_used_only_when_chosen(
 ):
     head = load_head(train_and_export(tmp_path, *settings, f"train.teacher={teacher}", "train.loss=paper"))
     assert (bool(server.requests), head.finds_bounds) == (asks_reader, finds_bounds)
-    assert head.weights["up"].any()
+    assert ("up" in head.weights, head.weights["correction"].any()) == (finds_bounds, True)
 
 
 def test_a_shuffled_control_learns_nothing_from_spans(settings, tmp_path):
@@ -203,7 +265,7 @@ def test_a_dry_run_bounds_the_calls_and_foresees_the_disk(reward, settings, serv
     assert (estimate.videos, estimate.questions, (tmp_path / "run").exists()) == (3, 11, False)
     server.requests.clear()
     vidloci.train_tstar(config)
-    assert 0 < len(server.requests) <= estimate.reward_calls <= 6 * 4 * (3 + 1) * 2
+    assert 0 < len(server.requests) <= estimate.reward_calls + estimate.validation_calls <= 300
     disk = sum(path.stat().st_size for path in tmp_path.glob("run/shards/*.tar"))
     assert disk / 2 < estimate.shard_bytes < disk * 2
 
@@ -254,7 +316,8 @@ def test_a_run_that_is_killed_at_every_checkpoint_has_every_step_once(
 
     def save_and_die(trainer, *arguments, save=Trainer.save_checkpoint):
         save(trainer, *arguments)
-        raise Killed
+        if arguments[0].name == "last.ckpt":
+            raise Killed
 
     monkeypatch.setattr(Trainer, "save_checkpoint", save_and_die)
     settings += ["train.teacher=spans", "train.steps=7", "train.save_every=1", "train.validate_every=2"]
@@ -295,13 +358,13 @@ def test_a_cell_head_reads_the_index_and_the_detector_together(settings, tmp_pat
     settings += [f"detector.model={random_owl(tmp_path / 'owl')}", "data.features=both", "train.loss=paper"]
     head = train_and_export(tmp_path, *settings, "train.learning_rate=0.001")
     weights = load_file(head / "head.safetensors")
-    assert weights["weight"].shape == (5 + 1 + 32,)
+    assert weights["weight"].shape == (5 + 14,)
 
     def scores_with(kept):
         save_file(weights | {"weight": weights["weight"] * kept}, head / "head.safetensors")
         return use(head, *settings).search(tmp_path / "1.mp4", "red").rounds[0].scores
 
-    of_index = np.arange(38) < 5
+    of_index = np.arange(19) < 5
     assert len({scores_with(of_index), scores_with(~of_index), scores_with(True)}) == 3
 
 

@@ -48,6 +48,16 @@ def tstar(
 
 
 @train.command()
+def distillation(
+    overrides: Overrides = None, overwrite: Overwrite = False, config: ConfigFile = None
+) -> None:
+    """Fit the map from a grid's cells to whole frames, on a folder of videos and without labels."""
+    from vidloci.training import train_distillation
+
+    print(train_distillation(settings(overrides, config), overwrite))
+
+
+@train.command()
 def zones(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Train the embedding that finds a palace's zones, without labels."""
     print(vidloci.train_zones(settings(overrides, config)))
@@ -76,14 +86,18 @@ def export(
 
 @app.command()
 def demo(overrides: Overrides = None, overwrite: Overwrite = False, config: ConfigFile = None) -> None:
-    """Make a small data set, train a head on it, and answer a question with that head."""
+    """Make a small data set, train a head by reward beside a shuffled control, and answer a question."""
     from vidloci.training import CAVEAT, prepare_demo
 
-    trained, example = prepare_demo(settings(overrides, config or Path("demo")), overwrite)
+    prepared = prepare_demo(settings(overrides, config or Path("demo")), overwrite)
+    trained = prepared.config
+    example = prepared.example
     request = example.request
     answer = vidloci.Engine(trained).ask(request.video, request.question, request.options)
     page = request.video.parent.parent / "report.html"
     vidloci.report_answer(answer, page, video=request.video, question=request.question, overwrite=overwrite)
+    for name, gain in prepared.gains.items():
+        print(f"{name}:\n  {gain or 'No held-out question was scored'}")
     print(f"Video: {request.video}\nHead: {trained.search.checkpoint}\nQuestion: {request.question}")
     print_answer(answer)
     start_s, end_s = example.labels.spans[0]

@@ -35,7 +35,8 @@ class IndexConfig:
     min_step_s: float = _within(2.0, 0.01)
     max_step_s: float = _within(5.0, 0.01)
     keyframes_only: bool = False
-    merge_tokens: bool = True
+    grid: int = _within(2, 1, 2)
+    checkpoint: str | None = None
     skip_duplicates: bool = True
 
 
@@ -76,6 +77,7 @@ class SearchConfig:
     checkpoint: str | None = None
     rounds: int | None = _within(None, 0)
     grid: int | None = _within(None, 1, 32)
+    scan: bool = False
     threshold: float | None = _within(None, 0, 1)
     budget: int = _within(1000, 1)
     subtitles: bool = True
@@ -228,6 +230,7 @@ class DataConfig:
     validation_share: float = _within(0.2, 0, 0.9)
     features: Literal["index", "detector", "both"] = "index"
     reward_share: float = _within(1.0, 0, 1)
+    candidates: int = _within(16, 2, 1024)
     job: int = _within(0, 0)
     jobs: int = _within(1, 1)
 
@@ -254,15 +257,17 @@ class TrainConfig:
     batch_size: int = _within(16, 1)
     learning_rate: float = _within(0.02, 0)
     weight_decay: float = _within(0.0, 0)
+    head: Literal["auto", "policy", "moment"] = "auto"
     hidden: int = _within(0, 0)
     rank: int = _within(96, 1)
     damping: float = _within(0.0, 0, 100)
     teacher: Literal["auto", "reader", "spans", "both"] = "auto"
     picks: int = _within(1, 1)
     samples: int = _within(8, 2)
-    loss: Literal["paper", "group"] = "group"
+    loss: Literal["auto", "paper", "group", "exact"] = "auto"
+    kl: float = _within(0.01, 0)
     reward: Literal["single", "set"] = "single"
-    signal: Literal["probability", "correct"] = "probability"
+    signal: Literal["probability", "correct", "likelihood"] = "probability"
     shuffle_rewards: bool = False
     lora_rank: int = _within(0, 0)
     lora_learning_rate: float = _within(0.0002, 0)

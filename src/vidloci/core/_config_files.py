@@ -16,7 +16,7 @@ from urllib.parse import urlparse
 import platformdirs
 import yaml
 
-from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config
+from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config, IndexConfig
 from vidloci.core._files import file_stamp, read_text, shipped
 from vidloci.core._messages import VidlociError, first_line
 from vidloci.core._types import AnyPath
@@ -242,9 +242,14 @@ def _find(key: str) -> Field:
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Give a nested dictionary's values by their dotted keys, as this version names them."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    if (
+        "index.merge_tokens" in flat
+    ):  # Settings files, runs and shards of 0.2.0 have this in place of the grid.
+        flat["index.grid"] = IndexConfig.grid if flat.pop("index.merge_tokens") else 1
     return flat
 
 

@@ -82,8 +82,8 @@ class Conversion:
 
 
 def mean_cosine(ours: Floats, theirs: Floats) -> float:
-    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-    return round(float(np.mean((ours * theirs).sum(1) / norms)), 4)
+    norms = np.linalg.norm(ours, axis=-1) * np.linalg.norm(theirs, axis=-1)
+    return round(float(np.mean((ours * theirs).sum(-1) / norms)), 4)
 
 
 def _record(folder: Path, cosines: Cosines) -> None:

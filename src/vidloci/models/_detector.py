@@ -1,8 +1,8 @@
 """A `Detector` looks for a search's words, and an `ObjectFinder` puts boxes round a palace's things."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -27,8 +27,8 @@ class Detections:
     """Boxes x 2: across and down, as fractions of the picture."""
     logits: "torch.Tensor"
     """Boxes x names."""
-    features: "torch.Tensor"
-    """Boxes x channels. They depend on the names, so they relate the question to the place."""
+    features: "Callable[[], torch.Tensor]"
+    """Gives boxes x channels, which only heads of the first recipe read."""
 
 
 class Detector(Protocol):
@@ -40,6 +40,15 @@ class Detector(Protocol):
 
     def detect(self, picture: Pixels, names: Sequence[str]) -> Detections:
         """Several threads may call it at once."""
+
+
+@runtime_checkable
+class LateFusion(Protocol):
+    """A detector whose boxes do not depend on the names, so that they can be kept for later questions."""
+
+    def embed_boxes(self, picture: Pixels) -> "torch.Tensor": ...
+
+    def match(self, boxes: "torch.Tensor", names: Sequence[str]) -> Detections: ...
 
 
 @dataclass(frozen=True)

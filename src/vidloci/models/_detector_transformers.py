@@ -5,6 +5,7 @@ All run in float32. Their scores meet fixed thresholds, and in bfloat16 OWL-ViT'
 
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -26,6 +27,7 @@ _OWL_TYPES = ("owlvit", "owlv2")
 _OWL_LEAST = 0.1
 _OWL_LEAST_HAND = 0.012  # it is far less sure of hands than of things, even when it is right
 _OWL_PATCHES = 200  # a third of those that it was trained with
+_REMEMBERED_PROMPTS = 4096
 _DETR_LEAST = 0.5
 _DETR_SHORT_SIDE = 416
 
@@ -40,21 +42,44 @@ class OwlDetector:
             raise VidlociError(f"detector.model={name}: not an OWL-ViT or OWLv2 model")
         self._processor = load_pretrained(AutoProcessor.from_pretrained, name)
         self._tokenizing = threading.Lock()  # a call to a tokenizer changes its settings
+        self._embed_prompt = lru_cache(_REMEMBERED_PROMPTS)(self._embedded)
 
     def detect(self, picture: Pixels, names: Sequence[str]) -> Detections:
+        return self.match(self.embed_boxes(picture), names)
+
+    def embed_boxes(self, picture: Pixels) -> torch.Tensor:
+        """Return a row for each box: its centre, the shift and scale of its logits, and its unit vector."""
+        network = self.network
         # Stretch to a square ourselves: OWLv2 would pad, and place its boxes in the padded picture.
-        side = self.network.config.vision_config.image_size
+        side = network.config.vision_config.image_size
         image = Image.fromarray(picture).resize((side, side), Image.Resampling.BICUBIC)
-        inputs = self._processor(images=image, return_tensors="pt")
+        pixels = self._processor(images=image, return_tensors="pt").pixel_values
+        with device_lock(network.device):
+            grid = network.image_embedder(pixels.to(network.device))[0]
+            patches = grid.flatten(1, 2)
+            head = network.class_head
+            columns = [
+                network.box_predictor(patches, grid)[..., :2],
+                head.logit_shift(patches),
+                head.elu(head.logit_scale(patches)) + 1,
+                functional.normalize(head.dense0(patches), dim=-1),
+            ]
+            return torch.cat(columns, dim=-1)[0].cpu()
+
+    def match(self, boxes: torch.Tensor, names: Sequence[str]) -> Detections:
+        texts = torch.stack(list(map(self._embed_prompt, _prompts(names))))
+        vectors = boxes[:, 4:]
+        logits = (vectors @ texts.T + boxes[:, 2:3]) * boxes[:, 3:4]
+        # The features are the terms of each box's similarity to the name that it matches best.
+        return Detections(boxes[:, :2], logits, lambda: vectors * texts[logits.argmax(1)] * texts.shape[1])
+
+    def _embedded(self, prompt: str) -> torch.Tensor:
         with self._tokenizing:
-            inputs.update(self._processor(text=[_prompts(names)], truncation=True, return_tensors="pt"))
-        with device_lock(self.network.device):
-            output = self.network(**inputs.to(self.network.device))
-            logits = output.logits[0]
-            boxes = functional.normalize(output.class_embeds[0], dim=-1)
-            # The terms of each box's similarity to the name that it matches best.
-            terms = boxes * functional.normalize(output.text_embeds[0], dim=-1)[logits.argmax(1)]
-            return Detections(output.pred_boxes[0, :, :2].cpu(), logits.cpu(), terms.cpu() * terms.shape[1])
+            tokens = self._processor(text=[prompt], truncation=True, return_tensors="pt")
+        backbone = getattr(self.network, self.network.config.model_type)
+        with device_lock(backbone.device), torch.no_grad():
+            vectors = backbone.get_text_features(**tokens.to(backbone.device)).pooler_output
+            return functional.normalize(vectors[0].cpu(), dim=-1)
 
 
 def open_finder(name: str, vocabulary: Sequence[str], device: str) -> ObjectFinder:

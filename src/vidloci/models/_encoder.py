@@ -1,5 +1,6 @@
 """Embeddings: of pictures and texts in one space, on the fastest back end at hand, and of places."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, Protocol
@@ -26,7 +27,7 @@ from vidloci.models._loading import device_lock, load_network, load_pretrained, 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones, and on ARM OpenVINO only simulates them.
 # NumPy does not report AVX-VNNI. GFNI stands for it, since every processor that has it has GFNI too.
 FAST_INT8_FLAGS = {"avx512bw", "gfni"}
-_REMEMBERED_QUERIES = 1024
+_REMEMBERED_QUERIES = 4096
 _DINO_PATCHES = 12  # along each side
 _TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors
 
@@ -60,10 +61,19 @@ class Encoder:
     def inputs(self) -> EncoderInputs:
         return self._runner.inputs
 
-    def embed_pictures(self, pictures: Iterable[Pixels], merge_tokens: bool = False) -> Iterator[Floats]:
-        """Embed pictures. With `merge_tokens`, SigLIP does half the work and gives a rougher vector."""
-        tower: Tower = "merged" if merge_tokens and self.inputs.can_merge else "vision"
-        return map(_unit, self._runner.run(tower, map(self.inputs.picture, pictures)))
+    def embed_pictures(self, pictures: Iterable[Pixels]) -> Iterator[Floats]:
+        return map(_unit, self._runner.run("vision", map(self.inputs.picture, pictures)))
+
+    def embed_grids(self, grids: Iterable[Sequence[Pixels]]) -> Iterator[Floats]:
+        """Embed up to four pictures in each pass, and give a rough vector for each picture."""
+        counts: deque[int] = deque()
+
+        def tiled(pictures: Sequence[Pixels]) -> np.ndarray:
+            counts.append(len(pictures))
+            return self.inputs.grid(pictures)
+
+        for cells in self._runner.run("grid", map(tiled, grids)):
+            yield from _unit(cells[: counts.popleft()])
 
     def embed_texts(self, texts: Sequence[str]) -> Iterator[Floats]:
         # SigLIP 2 was trained on lower case, and its tokenizer does not see to that as the others do.
@@ -153,4 +163,4 @@ def _surroundings(tokens: Floats) -> Floats:
 
 
 def _unit(vector: Floats) -> Floats:
-    return (vector / np.linalg.norm(vector)).astype(np.float32)
+    return (vector / np.linalg.norm(vector, axis=-1, keepdims=True)).astype(np.float32)

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +15,10 @@ from tokenizers import Tokenizer
 
 from vidloci.core import Indices, Pixels
 
-Tower = Literal["text", "vision", "merged"]
+Tower = Literal["text", "vision", "grid"]
 Tokenize = Callable[[str], Indices]
 
+GRID = 2  # cells along each side. docs/results.md compares 3
 _TOKENIZER = "tokenizer.json"
 _PIECES = "pieces.db"
 _FIRST_FROM = "SELECT * FROM pieces WHERE piece >= ? ORDER BY piece LIMIT 1"
@@ -30,14 +31,24 @@ class EncoderInputs:
     crop: bool
     mean: list[float]
     std: list[float]
-    can_merge: bool
+    can_tile: bool
+    """Whether it can embed each cell of a grid by itself."""
     logit_scale: float
     logit_bias: float
     """With the scale, turns a cosine into the log-odds that a text describes a picture."""
 
     def picture(self, pixels: Pixels) -> np.ndarray:
+        return self._prepared(pixels, self.side)
+
+    def grid(self, pictures: Sequence[Pixels]) -> np.ndarray:
+        """Tile the pictures row by row. The last fills spare cells, since a blank would tint the rest."""
+        cells = [self._prepared(each, self.side // GRID) for each in pictures]
+        cells += cells[-1:] * (GRID**2 - len(cells))
+        return np.block([cells[start : start + GRID] for start in range(0, GRID**2, GRID)])
+
+    def _prepared(self, pixels: Pixels, side: int) -> np.ndarray:
         image = Image.fromarray(pixels)
-        size = (self.side, self.side)
+        size = (side, side)
         method = Image.Resampling.BICUBIC
         image = ImageOps.fit(image, size, method) if self.crop else image.resize(size, method)
         scaled = (np.asarray(image, np.float32) / 255 - np.array(self.mean, "f")) / np.array(self.std, "f")

@@ -25,12 +25,11 @@ from vidloci.models._loading import photograph
 from vidloci.models._openvino import Compiled, save_exported
 
 _RECIPE = 1  # raise it when a change here, or in the towers, changes the vectors
-_LAYOUT = 2  # raise it when the files of a conversion change
+_LAYOUT = 3  # raise it when the files of a conversion change
 _INPUTS = "inputs.json"
 _TABLE = "token_embeddings.npy"
 _ARITHMETIC = {"int8": "f32", "float32": "f32", "bfloat16": "bf16", "float16": "f16"}
-# Rounding changes which tokens merge, so that tower drifts further than the others.
-_LEAST_COSINE = {"text": 0.98, "vision": 0.98, "merged": 0.85}
+_LEAST_COSINE = {"text": 0.98, "vision": 0.98, "grid": 0.98}
 _MOST_STREAMS = 8
 _CALIBRATION_PHOTOGRAPHS = ["astronaut", "cat", "coffee", "rocket"]
 _CALIBRATION_TEXTS = [
@@ -129,7 +128,7 @@ def _convert(model: str, precision: str, folder: Path) -> Cosines:
     expected = {tower: np.stack(list(reference.run(tower, checks[tower]))) for tower in towers}
     if precision == "int8":
         calibration = _samples(reference, _CALIBRATION_PHOTOGRAPHS, _CALIBRATION_TEXTS)
-        for tower in ("text", "vision"):  # the merged tower shares the vision tower's layers
+        for tower in ("text", "vision"):  # the grid tower shares the vision tower's layers
             quantize(towers[tower], torch.from_numpy(calibration[tower]))
 
     folder.mkdir()
@@ -152,5 +151,9 @@ def _convert(model: str, precision: str, folder: Path) -> Cosines:
 
 
 def _samples(runner: Any, photographs: list[str], texts: list[str]) -> dict[Tower, np.ndarray]:
-    pictures = np.stack([runner.inputs.picture(np.asarray(photograph(name))) for name in photographs])
-    return {"text": np.stack(list(map(runner.tokenize, texts))), "vision": pictures, "merged": pictures}
+    pictures = [np.asarray(photograph(name)) for name in photographs]
+    return {
+        "text": np.stack(list(map(runner.tokenize, texts))),
+        "vision": np.stack(list(map(runner.inputs.picture, pictures))),
+        "grid": runner.inputs.grid(pictures)[None],
+    }

@@ -1,7 +1,7 @@
 """The encoder's towers in torch: the back end for GPUs, and what OpenVINO's are made from."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,11 @@ from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 from transformers.utils import cached_file
 
 from vidloci.core import Floats, Indices, VidlociError, map_ahead
-from vidloci.models._encoder_inputs import EncoderInputs, Tower, token_ids
+from vidloci.models._encoder_inputs import GRID, EncoderInputs, Tower, token_ids
 from vidloci.models._loading import device_lock, load_network, load_pretrained
 
 _BATCH_SIZES = {"cpu": 8, "mps": 32, "cuda": 128}
 _CLIP_EVEN_ODDS_COSINE = 0.27  # CLIP has no bias of its own; this only centres its scores
-_KEPT_PER_LAYER = 0.867  # of the tokens, in a tower of twelve layers, which leaves 18% after the last
 _WEIGHT_LIMIT = 63  # 7 bits: without VNNI, sums of full 8-bit products overflow
 _SMOOTHING = 0.3
 
@@ -36,8 +35,8 @@ class TorchRunner:
             "text": _Pooled(model.text_model, getattr(model, "text_projection", None)),
             "vision": _Pooled(model.vision_model, getattr(model, "visual_projection", None)),
         }
-        if self.inputs.can_merge:
-            self.towers["merged"] = MergingTower(model.vision_model)
+        if self.inputs.can_tile:
+            self.towers["grid"] = GridTower(model.vision_model)
 
     def tokenize(self, text: str) -> Indices:
         return token_ids(self.tokenizer, text)
@@ -61,12 +60,13 @@ def _describe_inputs(name: str, model: Any) -> EncoderInputs:
     processor = load_pretrained(AutoImageProcessor.from_pretrained, name)
     is_siglip = model.config.model_type == "siglip"
     scale = model.logit_scale.float().exp().item()
+    vision = model.config.vision_config
     return EncoderInputs(
-        side=model.config.vision_config.image_size,
+        side=vision.image_size,
         crop=not is_siglip,
         mean=list(processor.image_mean),
         std=list(processor.image_std),
-        can_merge=is_siglip,
+        can_tile=is_siglip and vision.image_size % (GRID * vision.patch_size) == 0,
         logit_scale=scale,
         logit_bias=model.logit_bias.item() if is_siglip else -scale * _CLIP_EVEN_ODDS_COSINE,
     )
@@ -106,69 +106,20 @@ class WithoutTable(torch.nn.Module):
             return self.text(ids)
 
 
-class MergingTower(torch.nn.Module):
-    """SigLIP's vision tower at under half the work, by merging alike patches layer by layer.
-
-    The method is token merging (Bolya et al., 2023). It needs no training.
-    """
+class GridTower(torch.nn.Module):
+    """SigLIP's vision tower on a grid of frames. Its pooling head is run on each cell's own tokens."""
 
     def __init__(self, vision_model: Any) -> None:
         super().__init__()
         self.vision = vision_model
-        patches = vision_model.embeddings.num_patches
-        depth = len(vision_model.encoder.layers)
-        self.counts = [patches]
-        for layer in range(1, depth + 1):
-            wanted = round(patches * _KEPT_PER_LAYER ** (layer * 12 / depth))
-            self.counts.append(max(wanted, (self.counts[-1] + 1) // 2))
+        self.across = vision_model.config.image_size // vision_model.config.patch_size // GRID
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        tokens = self.vision.embeddings(pixels)
-        sizes = torch.ones_like(tokens[..., :1])  # the patches that each token stands for
-        for layer, (before, after) in zip(self.vision.encoder.layers, pairwise(self.counts), strict=True):
-            attended, keys = _attend(layer.self_attn, layer.layer_norm1(tokens), sizes)
-            tokens = tokens + attended
-            if after < before:
-                tokens, sizes = _merge(tokens, sizes, keys.mean(1), before, before - after)
-            tokens = tokens + layer.mlp(layer.layer_norm2(tokens))
-        return _pool(self.vision.head, self.vision.post_layernorm(tokens), sizes)
-
-
-def _attend(attention: Any, tokens: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-    queries, keys, values = (
-        project(tokens).unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
-        for project in (attention.q_proj, attention.k_proj, attention.v_proj)
-    )
-    # A merged token draws as much attention as its patches would have together.
-    mixed = functional.scaled_dot_product_attention(
-        queries, keys, values, sizes.log().transpose(1, 2)[:, None]
-    )
-    return attention.out_proj(mixed.transpose(1, 2).flatten(2)), keys
-
-
-def _merge(tokens: Tensor, sizes: Tensor, keys: Tensor, count: int, fewer: int) -> tuple[Tensor, Tensor]:
-    """Average the `fewer` even tokens that best match an odd token into their matches."""
-    keys = functional.normalize(keys, dim=-1)
-    likeness, match = (keys[:, ::2] @ keys[:, 1::2].transpose(1, 2)).max(-1)
-    order = likeness.argsort(dim=1, descending=True)
-    stay = order[:, fewer:, None] * 2
-    goes_to = torch.where(order.argsort(dim=1) < fewer, match, -1)
-    # One matrix product does it all, which converts to faster code than gather and scatter.
-    every = torch.arange(count, device=tokens.device)
-    odd = torch.arange(count // 2, device=tokens.device)
-    joins = (goes_to[:, every // 2][:, None] == odd[:, None]) & (every % 2 == 0)
-    members = torch.cat([stay == every, joins | (every == 2 * odd[:, None] + 1)], dim=1).to(tokens.dtype)
-    weights = members * sizes.transpose(1, 2)
-    merged_sizes = weights.sum(-1, keepdim=True)
-    return (weights / merged_sizes) @ tokens, merged_sizes
-
-
-def _pool(head: Any, tokens: Tensor, sizes: Tensor) -> Tensor:
-    probe = head.probe.expand(tokens.shape[0], -1, -1)
-    pooled, _ = head.attention(
-        probe, tokens, tokens, key_padding_mask=sizes.log()[..., 0], need_weights=False
-    )
-    return (pooled + head.mlp(head.layernorm(pooled)))[:, 0]
+    def forward(self, grids: Tensor) -> Tensor:
+        """Return grids x cells x width."""
+        tokens = self.vision.encoder(inputs_embeds=self.vision.embeddings(grids)).last_hidden_state
+        tokens = self.vision.post_layernorm(tokens).unflatten(1, (GRID, self.across, GRID, self.across))
+        cells = tokens.transpose(2, 3).flatten(3, 4).flatten(0, 2)
+        return self.vision.head(cells).unflatten(0, (-1, GRID**2))
 
 
 class Int8Linear(torch.nn.Module):

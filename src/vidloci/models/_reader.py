@@ -70,6 +70,9 @@ class Reader(Protocol):
     ) -> list[Reply]:
         """`write` about each picture alone, as many at once as is fastest."""
 
+    def likelihoods(self, prompt: Prompt, answers: Sequence[str]) -> list[float]:
+        """Return each answer's mean log-probability for a token, if it were the reply to the prompt."""
+
 
 class Draft:
     """A reply as a local model writes it, token by token. It ends where it starts to go round in a loop."""

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 import transformers
 import xxhash
+from torch.nn import functional
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from vidloci.core import (
@@ -134,6 +135,17 @@ class LocalReader:
     ) -> list[Reply]:
         return self._write_together([[picture, question] for picture in pictures], max_tokens, opening)
 
+    def likelihoods(self, prompt: Prompt, answers: Sequence[str]) -> list[float]:
+        with self._running([prompt], "", "right") as inputs:
+            start = inputs["input_ids"].shape[1]
+        found = []
+        for answer in answers:
+            with self._running([prompt], self._escaped(answer), "right") as inputs:
+                ids = inputs["input_ids"][0, start:]
+                logits = self._model(**inputs, logits_to_keep=len(ids) + 1, use_cache=False).logits[0, :-1]
+                found.append(self._mean_log_probability(logits, ids))
+        return found
+
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
         """Return how much the text's tokens attend to each part of the picture, as a square of sums."""
         name = self._config.model
@@ -185,6 +197,13 @@ class LocalReader:
             probabilities = torch.stack(letters).softmax(0)
             choice = int(probabilities.argmax())
             yield Reply(LETTERS[choice], self._config.model, length, choice, tuple(probabilities.tolist()))
+
+    def _mean_log_probability(self, logits: torch.Tensor, ids: torch.Tensor) -> float:
+        return -functional.cross_entropy(self._refuse_nan(None, logits).float(), ids).item()
+
+    def _escaped(self, text: str) -> str:
+        control = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        return escape_special_tokens(text, control)
 
     def _spellings(self, letter: str) -> list[int]:
         with self._preparing:
@@ -264,10 +283,7 @@ class LocalReader:
         return self._processor(text=texts, add_special_tokens=not has_first_token, **options)
 
     def chat_text(self, prompt: Prompt, opening: str) -> str:
-        control = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
-        chat = self._chat(
-            [escape_special_tokens(part, control) if isinstance(part, str) else part for part in prompt]
-        )
+        chat = self._chat([self._escaped(part) if isinstance(part, str) else part for part in prompt])
         # Some templates open a thought whatever they are told, and the answer must not begin inside it.
         chat = _OPEN_THOUGHT.sub("" if self._chooses_in_words else "<think>\n\n</think>\n\n", chat)
         return with_opening(chat, opening)
@@ -338,6 +354,34 @@ class SmolVlmReader(LocalReader):
         """Return the network and its processor, for converting."""
         return self._model, self._processor
 
+    def likelihoods(self, prompt: Prompt, answers: Sequence[str]) -> list[float]:
+        """All answers follow one copy of the prompt in a single pass, and none attends to another."""
+        with self._preparing:
+            rows = self._tokenizer(
+                [f" {self._escaped(each)}" for each in answers], add_special_tokens=False
+            ).input_ids
+        with self._running([prompt], "", "right") as inputs:
+            shown = self._embedded(inputs)
+            start = len(shown)
+            tensor = inputs["input_ids"].new_tensor
+            ids = tensor([token for row in rows for token in row[:-1]])
+            owners = tensor([0] * start + [n for n, row in enumerate(rows, 1) for _ in row[:-1]])
+            positions = tensor([*range(start), *(start + n for row in rows for n in range(len(row) - 1))])
+            sees = ((owners == owners[:, None]) | (owners == 0)).tril()
+            hidden = self._model.model.text_model(
+                inputs_embeds=torch.cat([shown, self._model.get_input_embeddings()(ids)])[None],
+                attention_mask=shown.new_zeros(sees.shape).masked_fill(~sees, -torch.inf)[None, None],
+                position_ids=positions[None],
+                use_cache=False,
+            ).last_hidden_state[0]
+            first, *later = self._model.lm_head(hidden[start - 1 :]).split(
+                [1, *(len(row) - 1 for row in rows)]
+            )
+            return [
+                self._mean_log_probability(torch.cat([first, rest]), tensor(row))
+                for rest, row in zip(later, rows, strict=True)
+            ]
+
     def _generate(self, inputs: Any, **options: Any) -> None:
         cached = {key: inputs[key] for key in ("input_ids", "attention_mask")}
         if "pixel_values" in inputs:
@@ -349,11 +393,7 @@ class SmolVlmReader(LocalReader):
         """Questions about the same frames begin alike, so of a lone prompt only the rest is computed."""
         if len(inputs["input_ids"]) > 1:
             return super()._next_logits(inputs)
-        (ids,) = inputs["input_ids"]
-        embedded = self._model.get_input_embeddings()(ids)
-        if "pixel_values" in inputs:
-            is_picture = ids == self._model.config.image_token_id
-            embedded[is_picture] = self._picture_features(inputs["pixel_values"][0])
+        embedded = self._embedded(inputs)
         before, past = self._last or (embedded[:0], None)
         self._last = None  # a pass that fails leaves the keys and values half changed
         most = min(len(before), len(embedded) - 1)
@@ -364,6 +404,14 @@ class SmolVlmReader(LocalReader):
         output = self._model(inputs_embeds=embedded[None, shared:], **options)
         self._last = embedded, output.past_key_values
         return output.logits[:, -1]
+
+    def _embedded(self, inputs: Any) -> torch.Tensor:
+        (ids,) = inputs["input_ids"]
+        embedded = self._model.get_input_embeddings()(ids)
+        if "pixel_values" in inputs:
+            is_picture = ids == self._model.config.image_token_id
+            embedded[is_picture] = self._picture_features(inputs["pixel_values"][0])
+        return embedded
 
     def _picture_features(self, pictures: torch.Tensor) -> torch.Tensor:
         rows = []

@@ -104,6 +104,11 @@ class OpenAiReader:
             log.warning("A reply ran out of tokens before any text; raise reader.max_tokens")
         return reply
 
+    def likelihoods(self, prompt: Prompt, answers: Sequence[str]) -> list[float]:
+        raise VidlociError(
+            "train.signal=likelihood needs reader.backend=local, since a server scores no given answer"
+        )
+
     def caption(
         self, pictures: Sequence[Pixels], question: str, max_tokens: int, opening: str
     ) -> list[Reply]:

@@ -141,6 +141,10 @@ class OpenVinoReader:
     ) -> list[Reply]:
         return [self.write([picture, question], max_tokens, opening) for picture in pictures]
 
+    def likelihoods(self, prompt: Prompt, answers: Sequence[str]) -> list[float]:
+        """The converted graph gives only the last token's logits, so torch gives these."""
+        return self._in_torch.likelihoods(prompt, answers)
+
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
         """OpenVINO's kernels keep no weights of attention, so torch gives them."""
         return self._in_torch.attention_map(picture, text, layer)

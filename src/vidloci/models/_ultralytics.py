@@ -58,7 +58,7 @@ class YoloWorldDetector:
                 for level in raw["feats"]
             ]
             centres = decoded[0, :2].T.cpu() / torch.tensor(size)
-            return Detections(centres, raw["scores"][0].T.cpu(), torch.cat(features).cpu())
+            return Detections(centres, raw["scores"][0].T.cpu(), torch.cat(features).cpu)
 
 
 class RtDetrFinder:

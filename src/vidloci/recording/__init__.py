@@ -2,13 +2,14 @@
 
 from vidloci.recording._captions import NAME, SCENE, CaptionPrompt
 from vidloci.recording._clock import Clock, clock_of, parse_corrections, read_clock
-from vidloci.recording._index import Index
+from vidloci.recording._distillation import DISTILLATION, Distillation
+from vidloci.recording._index import Index, index_times_s
 from vidloci.recording._recording import FRAME_SIDE, TRACKS, Recording, Recordings, stamp
 from vidloci.recording._stems import query_stems, stems
 from vidloci.recording._words import FEATURES, Words, is_english
 
 __all__ = [
-    "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Clock", "Index", "Recording",
-    "Recordings", "Words", "clock_of", "is_english", "parse_corrections", "query_stems", "read_clock",
-    "stamp", "stems",
+    "DISTILLATION", "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Clock",
+    "Distillation", "Index", "Recording", "Recordings", "Words", "clock_of", "index_times_s", "is_english",
+    "parse_corrections", "query_stems", "read_clock", "stamp", "stems",
 ]  # fmt: skip

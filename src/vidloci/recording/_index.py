@@ -1,16 +1,21 @@
-"""The picture track: embeddings of frames a few seconds apart. Building it resumes after a kill."""
+"""The picture track: embeddings of frames a few seconds apart. It is T*'s first round, kept in the cache.
+
+A long video's frames are tiled, so that one pass embeds four. Building it resumes after a kill.
+"""
 
 import io
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 from PIL import Image
 
-from vidloci.core import Cost, Floats, IndexConfig, Indices, Pixels, Store, digest, track
+from vidloci.core import Cost, Floats, Frame, IndexConfig, Indices, Pixels, Store, digest, track
 from vidloci.models import Encoder
+from vidloci.recording._distillation import Distillation, open_distillation
 from vidloci.video import Video
 
 FRAME_SIDE = 640  # pixels, at which frames are decoded for a model
@@ -20,7 +25,6 @@ _THUMBNAIL = (32, 18)
 _DUPLICATE_DIFFERENCE = 12
 _SHOT_COSINE = 0.65
 _ZOOM_STEP_S = 1.25
-_LITTLE_HURT_BY_MERGING = {"google/siglip-base-patch16-224"}  # and its head was trained on merged frames
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Index:
     embeddings: Floats
     duration_s: float
     is_exact: bool = False
-    """False if tokens were merged, which gives rougher embeddings in half the time."""
+    """False if the frames were tiled, which gives rougher embeddings in a quarter of the time."""
 
     @cached_property
     def shot_starts(self) -> Indices:
@@ -59,19 +63,23 @@ def frame_key(time_s: float) -> str:
 def build_index(
     video: Video, encoder: Encoder, store: Store, config: IndexConfig, effort: float, cost: Cost
 ) -> Index:
-    if encoder.inputs.can_merge and encoder.model not in _LITTLE_HURT_BY_MERGING:
-        config = _whole_frames_if_short(config, video.duration_s)
-    # Long videos are indexed more sparsely.
-    step_s = min(max(video.duration_s / config.frames, config.min_step_s), config.max_step_s) / effort
-    planned_s = (
-        _keyframe_times(video, config) if config.keyframes_only else times_near_keyframes(video, step_s)
+    config = (
+        _whole_frames_if_short(config, video.duration_s)
+        if encoder.inputs.can_tile
+        else replace(config, grid=1)
     )
+    is_tiled = config.grid > 1
+    distillation = open_distillation(config, encoder.model) if is_tiled else Distillation(encoder.model, {})
+    planned_s = index_times_s(video, config, effort)
     parts = np.split(planned_s, range(_CHUNK, len(planned_s), _CHUNK))
-    chunks = {digest(part.tolist(), (config.merge_tokens, config.skip_duplicates)): part for part in parts}
+    chunks = {
+        digest(part.tolist(), (config.grid, distillation.identity, config.skip_duplicates)): part
+        for part in parts
+    }
     saved = store.get_many(list(chunks))
     if missing := {key: part for key, part in chunks.items() if key not in saved}:
         times_s = np.concatenate(list(missing.values()))
-        frames = _embed(video, encoder, times_s, config, cost)
+        frames = _embed(video, encoder, distillation, times_s, config, cost)
         frames = track(frames, f"Indexing {video.path.name}", len(times_s))
         for key, part in missing.items():
             chunk = [next(frames) for _ in part]
@@ -83,14 +91,22 @@ def build_index(
     # In a damaged stretch, several planned times come back as one earlier frame.
     times_s, distinct = np.unique(rows["time_s"], return_index=True)
     embeddings = rows["embedding"][distinct].astype(np.float32)
-    return Index(times_s, embeddings, video.duration_s, is_exact=not config.merge_tokens)
+    return Index(times_s, embeddings, video.duration_s, is_exact=not is_tiled)
+
+
+def index_times_s(video: Video, config: IndexConfig, effort: float) -> Floats:
+    """Return the times of the frames to index. Long videos are indexed more sparsely."""
+    if config.keyframes_only:
+        return _keyframe_times(video, config)
+    step_s = min(max(video.duration_s / config.frames, config.min_step_s), config.max_step_s)
+    return times_near_keyframes(video, step_s / effort)
 
 
 def _whole_frames_if_short(config: IndexConfig, duration_s: float) -> IndexConfig:
-    """Half as many whole frames take as long as merged ones, and find more, while they lie close enough."""
+    """Give a short video half as many frames, each whole, since small things are lost in a cell."""
     whole_frames = config.frames // 2
-    if config.merge_tokens and duration_s <= whole_frames * config.max_step_s:
-        return replace(config, merge_tokens=False, frames=whole_frames)
+    if config.grid > 1 and duration_s <= whole_frames * config.max_step_s:
+        return replace(config, grid=1, frames=whole_frames)
     return config
 
 
@@ -125,36 +141,51 @@ class _Embedded:
     time_s: float
     embedding: Floats
     is_exact: bool
-    """False if tokens were merged, or if the embedding is that of an earlier frame which looks the same."""
+    """False for a cell of a grid, and for a frame that takes the embedding of an earlier one like it."""
 
 
 def _embed(
-    video: Video, encoder: Encoder, times_s: Floats, config: IndexConfig, cost: Cost
+    video: Video,
+    encoder: Encoder,
+    distillation: Distillation,
+    times_s: Floats,
+    config: IndexConfig,
+    cost: Cost,
 ) -> Iterator[_Embedded]:
     """Decode in this thread while the encoder works in others."""
     groups: deque[list[float]] = deque()  # for each frame at the encoder: its time, then its duplicates'
+    frames = video.stream(times_s, FRAME_SIDE, cost)
 
-    def novel_pictures() -> Iterator[Pixels]:
+    def novel_pictures(chunk: Iterator[Frame]) -> Iterator[Pixels]:
         last = None
-        for count, frame in enumerate(video.stream(times_s, FRAME_SIDE, cost)):
+        for frame in chunk:
             thumbnail = np.asarray(
                 Image.fromarray(frame.pixels).resize(_THUMBNAIL, Image.Resampling.BOX), int
             )
-            # Chunks start afresh, so that a resumed index equals one built in one go.
-            comparable = config.skip_duplicates and count % _CHUNK
-            if comparable and np.abs(thumbnail - last).max() <= _DUPLICATE_DIFFERENCE:
+            if last is not None and np.abs(thumbnail - last).max() <= _DUPLICATE_DIFFERENCE:
                 groups[-1].append(frame.time_s)
             else:
-                last = thumbnail
+                last = thumbnail if config.skip_duplicates else None
                 groups.append([frame.time_s])
                 yield frame.pixels
 
+    def grids() -> Iterator[list[Pixels]]:
+        # Chunks start afresh, so that a resumed index equals one built in one go.
+        for first in frames:
+            pictures = novel_pictures(chain([first], islice(frames, _CHUNK - 1)))
+            while grid := list(islice(pictures, config.grid**2)):
+                yield grid
+
     def finish_group(embedding: Floats) -> Iterator[_Embedded]:
         for place, time_s in enumerate(groups.popleft()):
-            yield _Embedded(time_s, embedding.astype(np.float16), place == 0 and not config.merge_tokens)
+            yield _Embedded(time_s, embedding.astype(np.float16), place == 0 and config.grid == 1)
 
+    if config.grid == 1:
+        embeddings = encoder.embed_pictures(chain.from_iterable(grids()))
+    else:
+        embeddings = map(distillation, encoder.embed_grids(grids()))
     waiting = None  # a group is complete only once the next has begun
-    for embedding in encoder.embed_pictures(novel_pictures(), config.merge_tokens):
+    for embedding in embeddings:
         cost.frames_embedded += 1
         if waiting is not None:
             yield from finish_group(waiting)

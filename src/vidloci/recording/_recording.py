@@ -63,7 +63,7 @@ class Recordings:
         if config.search.method != "auto":  # The papers' methods neither hear nor read.
             config = replace(config, tracks=NO_NEW_TRACKS)
         if config.search.method == "topk":
-            config = replace(config, index=replace(config.index, keyframes_only=True, merge_tokens=False))
+            config = replace(config, index=replace(config.index, keyframes_only=True, grid=1))
         self.config = config
         """The settings that are in force for tracks."""
         self.models = models or Models(config)

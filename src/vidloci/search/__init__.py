@@ -1,13 +1,12 @@
 """Find the few frames that matter, and the moments that they belong to. Start reading at `tstar.py`."""
 
 from vidloci.search._background import background_queries
-from vidloci.search._cell_head import CellFeatures, cell_logits, with_fresh_detections
-from vidloci.search._cells import Cells, grid_side, tile
+from vidloci.search._boxes import grid_side
+from vidloci.search._cell_head import CHANNELS_RECIPE, STATISTICS_RECIPE, CellFeatures, cell_logits
+from vidloci.search._cells import Cells, tile
 from vidloci.search._collection import prepare, search_collection
 from vidloci.search._head import (
     ADAPTER_PREFIX,
-    CELL_RECIPE,
-    MOMENT_RECIPE,
     Head,
     feature_settings,
     with_encoder_of,
@@ -15,8 +14,10 @@ from vidloci.search._head import (
 )
 from vidloci.search._moment_head import (
     FRAME_FEATURES,
+    MOMENT_RECIPE,
     PAIR_FEATURES,
     HeadInputs,
+    HeadOutput,
     Network,
     Timeline,
     Timelines,
@@ -28,12 +29,46 @@ from vidloci.search._priors import Prior, steer
 from vidloci.search._result import SearchResult, unranked
 from vidloci.search._scorers import CellScorer, MomentScorer, Scorer
 from vidloci.search._searcher import Searcher
+from vidloci.search._selection import UNTRAINED_CROWDING, Overlaps, moment_length_s
 from vidloci.search._words import WordQuery
 
 __all__ = [
-    "ADAPTER_PREFIX", "CELL_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES", "CellFeatures",
-    "CellScorer", "Cells", "Head", "HeadInputs", "MomentScorer", "Network", "Prior", "Scorer", "SearchResult",
-    "Searcher", "Timeline", "Timelines", "WordQuery", "background_queries", "cell_logits", "feature_settings",
-    "grid_side", "moment_network", "prepare", "search_collection", "steer", "through_torch", "tile",
-    "unranked", "untrained_network", "with_encoder_of", "with_fresh_detections", "with_the_heads_encoder",
+    "ADAPTER_PREFIX",
+    "CHANNELS_RECIPE",
+    "FRAME_FEATURES",
+    "MOMENT_RECIPE",
+    "PAIR_FEATURES",
+    "STATISTICS_RECIPE",
+    "UNTRAINED_CROWDING",
+    "CellFeatures",
+    "CellScorer",
+    "Cells",
+    "Head",
+    "HeadInputs",
+    "HeadOutput",
+    "MomentScorer",
+    "Network",
+    "Overlaps",
+    "Prior",
+    "Scorer",
+    "SearchResult",
+    "Searcher",
+    "Timeline",
+    "Timelines",
+    "WordQuery",
+    "background_queries",
+    "cell_logits",
+    "feature_settings",
+    "grid_side",
+    "moment_length_s",
+    "moment_network",
+    "prepare",
+    "search_collection",
+    "steer",
+    "through_torch",
+    "tile",
+    "unranked",
+    "untrained_network",
+    "with_encoder_of",
+    "with_the_heads_encoder",
 ]  # fmt: skip

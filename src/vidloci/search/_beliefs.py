@@ -10,6 +10,7 @@ from vidloci.core import Floats, Indices, Span, logit, sigmoid
 from vidloci.recording import Index
 from vidloci.search._moment_head import HeadOutput
 from vidloci.search._priors import RULED_OUT
+from vidloci.search._selection import Overlaps, select
 
 _MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
 
@@ -169,9 +170,16 @@ class MomentBelief(IndexBelief):
         self.logits = guesses - self._UNSEEN * self._unseen
 
     def select(self, k: int) -> tuple[Floats, Floats]:
-        """Return the best frame of each distinct moment, and only then further frames of the same ones."""
-        if self._is_sequence or not self._apart_s or self._reading.together is None:
+        if self._is_sequence or not self._apart_s:
             return super().select(k)
+        if self._reading.crowding is None:
+            return super().select(k) if self._reading.together is None else self._of_distinct_moments(k)
+        overlaps = Overlaps(self._reading, self.times_s, self._apart_s)
+        places, logits = select(self._total, overlaps, self._reading.crowding, k)
+        return self.times_s[places], sigmoid(logits)
+
+    def _of_distinct_moments(self, k: int) -> tuple[Floats, Floats]:
+        """Return the best frame of each distinct moment, and only then further frames of the same ones."""
         logits = self._total
         can_wait = self._unseen
         penalty, widths = self._CROWDING_WHEN_SELECTING

@@ -11,12 +11,17 @@ from vidloci.core import Floats, Indices, Pixels, Query
 from vidloci.models import Detector, Encoder
 from vidloci.recording import Index
 from vidloci.search._background import Background
-from vidloci.search._cells import Cells, detect_in_cells
+from vidloci.search._boxes import CellBoxes, names_for_statistics, objects_of
+from vidloci.search._cells import Cells
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 FeatureKind = Literal["index", "detector", "both"]
+
+# Heads and shards record their recipe. A change to any feature needs a new one.
+CHANNELS_RECIPE = 1  # the channels of each cell's best box
+STATISTICS_RECIPE = 3  # statistics of its boxes' logits
 
 _NEIGHBOURS = 6  # on each side
 _CONTEXT_S = 10.0
@@ -40,8 +45,19 @@ class CellFeatures:
     one column for a frame seen closely, and one for an indexed frame.
     """
 
-    def __init__(self, kind: FeatureKind, encoder: Encoder, detector: Callable[[], Detector]) -> None:
+    def __init__(
+        self,
+        kind: FeatureKind,
+        recipe: int,
+        encoder: Encoder,
+        detector: Callable[[], Detector],
+        identity: str | None,
+    ) -> None:
+        """`identity` names the detector's weights. An adapted detector has none."""
         self.kind = kind
+        self._identity = identity
+        self._names = objects_of if recipe == CHANNELS_RECIPE else names_for_statistics
+        self._of_boxes = CellBoxes.best_box_features if recipe == CHANNELS_RECIPE else CellBoxes.statistics
         self._encoder = encoder
         self._detector = detector
         self.of_cells = lru_cache(_REMEMBERED_GRIDS)(self._of_cells)
@@ -50,6 +66,14 @@ class CellFeatures:
     def of_index(self, query: Query, index: Index) -> Floats:
         return self._assemble(query, index, index.embeddings, *self._about(index), close=False)
 
+    def with_fresh_detections(self, stored: "Tensor", query: Query, grid: Pixels) -> "Tensor":
+        """Compute the detector's columns again, with gradients, since an adapter makes stored ones stale."""
+        import torch
+
+        boxes = CellBoxes(self._detector().detect(grid, self._names(query)), len(stored))
+        fresh = self._of_boxes(boxes, query).to(stored)
+        return torch.cat([stored[:, : stored.shape[1] - fresh.shape[1]], fresh], dim=1)
+
     def _of_cells(self, query: Query, cells: Cells) -> Floats:
         parts = []
         if self.kind != "detector":
@@ -57,8 +81,8 @@ class CellFeatures:
             context = _context(cells.index, cells.times_s, cells.embeddings)
             parts.append(self._assemble(query, cells.index, cells.embeddings, hubness, *context, close=True))
         if self.kind != "index":
-            detected = _detected(self._detector(), query, cells.grid, len(cells.times_s))
-            parts.append(detected.detach().cpu().numpy())
+            grids = cells.detect(self._detector(), self._names(query), self._identity)
+            parts.append(np.concatenate([self._of_boxes(boxes, query).detach().numpy() for boxes in grids]))
         return np.concatenate(parts, axis=1)
 
     @cached_property
@@ -94,14 +118,6 @@ class CellFeatures:
         return features.astype(np.float32)
 
 
-def with_fresh_detections(stored: "Tensor", detector: Detector, query: Query, grid: Pixels) -> "Tensor":
-    """Compute the detector's columns again, with gradients, since an adapter makes stored ones stale."""
-    import torch
-
-    fresh = _detected(detector, query, grid, len(stored)).to(stored)
-    return torch.cat([stored[:, : stored.shape[1] - fresh.shape[1]], fresh], dim=1)
-
-
 def _context(index: Index, times_s: Floats, embeddings: Floats) -> tuple[Indices, Floats]:
     """Return each frame's neighbours in the index, weighted by nearness and likeness.
 
@@ -116,10 +132,3 @@ def _context(index: Index, times_s: Floats, embeddings: Floats) -> tuple[Indices
     weights = np.exp((likeness - 1) / _LIKENESS_TEMPERATURE - (away_s / _CONTEXT_S) ** 2)
     weights *= (places == near) & (away_s != 0)
     return near, weights / (1 + weights.sum(1, keepdims=True))
-
-
-def _detected(detector: Detector, query: Query, grid: Pixels, count: int) -> "Tensor":
-    import torch
-
-    confidences, features = detect_in_cells(detector, query, grid, count)
-    return torch.cat([confidences.amax(1, keepdim=True).logit(1e-6), features], dim=1)

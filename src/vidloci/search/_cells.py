@@ -1,6 +1,6 @@
 """The frames drawn in one round, alone or tiled into a grid."""
 
-import math
+import io
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,24 +8,28 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from vidloci.core import Cost, Crop, Floats, Pixels, Query
-from vidloci.models import Detector
+from vidloci.core import Cost, Crop, Floats, Pixels, Store, digest, track
+from vidloci.models import Detector, LateFusion
 from vidloci.recording import Index, Recording
+from vidloci.search._boxes import CellBoxes, grid_side
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 _GRID_SIDE = 1536
 _LARGEST_CELL = 768
-_CUE_WEIGHT = 0.5
 
 
 class Cells:
     """What a scorer is given: the frames at `times_s`. Nothing is decoded unless the scorer asks for it."""
 
-    def __init__(self, recording: Recording, times_s: Floats, cost: Cost) -> None:
+    def __init__(
+        self, recording: Recording, times_s: Floats, cost: Cost, scan_side: int | None = None
+    ) -> None:
         self.times_s = times_s
-        self.side = grid_side(len(times_s))
+        self.side = scan_side or grid_side(len(times_s))
+        self.is_scan = scan_side is not None
+        """Whether these are the many grids of a round over the whole video, which all questions share."""
         self._recording = recording
         self._cost = cost
 
@@ -54,9 +58,41 @@ class Cells:
         """Give one of the cells by itself, at full size."""
         return Cells(self._recording, self.times_s[[cell]], self._cost)
 
+    def grids(self) -> list["Cells"]:
+        """Split a scan into its grids. Any other round is one grid."""
+        if not self.is_scan:
+            return [self]
+        parts = np.split(self.times_s, range(self.side**2, len(self.times_s), self.side**2))
+        return [Cells(self._recording, times_s, self._cost) for times_s in parts]
 
-def grid_side(count: int) -> int:
-    return math.ceil(math.sqrt(count))
+    def detect(self, detector: Detector, names: Sequence[str], identity: str | None) -> list[CellBoxes]:
+        """Find boxes in each grid. A scan's are cached under the detector's `identity`, if it has one."""
+        grids = self.grids()
+        if self.is_scan and identity and isinstance(detector, LateFusion):
+            key = ("boxes", identity, self.side, digest(self.times_s.tolist()))
+            kept = self._recording.track(key, lambda: self._kept_boxes(detector, identity))
+            found = [detector.match(boxes, names) for boxes in kept]
+        else:
+            found = [detector.detect(each.grid, names) for each in grids]
+        return [CellBoxes(boxes, len(each.times_s)) for boxes, each in zip(found, grids, strict=True)]
+
+    def _kept_boxes(self, detector: LateFusion, identity: str) -> "list[Tensor]":
+        import torch
+
+        recording = self._recording
+        store = Store(
+            "index", f"{recording.video.fingerprint}-boxes-{digest(identity)}", f"{recording.path}, boxes"
+        )
+        grids = self.grids()
+        kept = []
+        for each in track(grids, f"Scanning {recording.path.name}", len(grids)):
+            key = digest(each.times_s.tolist())
+            if (saved := store.get(key)) is None:
+                np.save(buffer := io.BytesIO(), detector.embed_boxes(each.grid).half().numpy())
+                saved = buffer.getvalue()
+                store.put({key: saved})
+            kept.append(torch.from_numpy(np.load(io.BytesIO(saved))).float())
+        return kept
 
 
 def tile(pictures: Sequence[Pixels]) -> Pixels:
@@ -68,21 +104,6 @@ def tile(pictures: Sequence[Pixels]) -> Pixels:
     for place, picture in enumerate(pictures):
         grid[place // side, :, place % side] = Image.fromarray(picture).resize((width, height))
     return grid.reshape(side * height, side * width, 3)
-
-
-def detect_in_cells(detector: Detector, query: Query, grid: Pixels, count: int) -> "tuple[Tensor, Tensor]":
-    """Return each cell's best weighted confidence of each target and cue, and its best box's features."""
-    import torch
-
-    found = detector.detect(grid, query.targets + query.cues)
-    side = grid_side(count)
-    weights = found.logits.new_tensor([1.0] * len(query.targets) + [_CUE_WEIGHT] * len(query.cues))
-    confidences = found.logits.sigmoid() * weights
-    column, row = (found.centres * side).long().clamp(0, side - 1).T
-    inside = row * side + column == torch.arange(count, device=row.device)[:, None]
-    per_cell = confidences * inside[..., None]
-    best_box = per_cell.amax(2).argmax(1)
-    return per_cell.amax(1), found.features[best_box] * inside.any(1, keepdim=True)
 
 
 def _cell_side(side: int) -> int:

@@ -2,20 +2,25 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from vidloci.core import Config, EncoderConfig, Floats, digest, log, read_export, shipped
 from vidloci.models import model_identity
 from vidloci.search._background import background_queries
-from vidloci.search._cell_head import FeatureKind, cell_logits
-from vidloci.search._moment_head import FRAME_FEATURES, PAIR_FEATURES, REACH, HeadInputs, moment_network
+from vidloci.search._cell_head import CHANNELS_RECIPE, STATISTICS_RECIPE, FeatureKind, cell_logits
+from vidloci.search._moment_head import (
+    FRAME_FEATURES,
+    MOMENT_RECIPE,
+    PAIR_FEATURES,
+    REACH,
+    HeadInputs,
+    moment_network,
+)
+from vidloci.search._selection import UNTRAINED_CROWDING
 
 ADAPTER_PREFIX = "adapter."
-# Heads and shards record their recipe. A change to any feature needs a new one beside these.
-CELL_RECIPE: Literal[1] = 1
-MOMENT_RECIPE: Literal[2] = 2
 SHIPPED_HEADS = {"google/siglip2-base-patch16-224": "moments", "google/siglip-base-patch16-224": "tstar"}
 
 
@@ -44,6 +49,12 @@ class Head:
         adapter = {name: each for name, each in self.weights.items() if name.startswith(ADAPTER_PREFIX)}
         return {name.removeprefix(ADAPTER_PREFIX): each for name, each in adapter.items()}
 
+    @property
+    def crowding(self) -> Floats | None:
+        """Return the weights for selecting frames, on the scale of the calibrated logits."""
+        weights = self.weights.get("policy.crowding")
+        return None if weights is None else weights * (self.calibration or (1.0,))[0]
+
     def calibrated(self, logits: Floats) -> Floats:
         slope, offset = self.calibration or (1.0, 0.0)
         return slope * logits.astype(float) + offset
@@ -69,6 +80,7 @@ def feature_settings(kind: FeatureKind, recipe: int, config: Config) -> dict[str
     settings: dict[str, Any] = {"feature_recipe": recipe}
     if kind != "detector":
         settings["encoder.model"] = model_identity(config.encoder.model)
+    if kind != "detector" or recipe == STATISTICS_RECIPE:
         settings["query_bank"] = digest(background_queries())[:12]
     if kind != "index":
         settings["detector.backend"] = config.detector.backend
@@ -96,14 +108,16 @@ def with_the_heads_encoder(config: Config) -> Config:
 
 def _try_weights(head: Head) -> None:
     """Raises if one is missing, or if their shapes disagree."""
-    if head.recipe == CELL_RECIPE:
+    if head.recipe in (CHANNELS_RECIPE, STATISTICS_RECIPE):
         cell_logits(head.weights, head.weights["mean"][None])
     elif head.recipe != MOMENT_RECIPE:
         raise ValueError(f"its feature_recipe is {head.recipe}, which needs a later vidloci")
     elif not head.own_class:
-        query = head.weights["query_mean"][None]
+        query = head.weights.get("query_mean", np.zeros(1))[None]
         neighbours = np.zeros((1, 1, 2, REACH), int)
         features = np.zeros((1, 1, FRAME_FEATURES))
         pairs = np.zeros((*neighbours.shape, PAIR_FEATURES))
         inputs = HeadInputs(features, query, query[None], np.zeros((1, 1)), neighbours, neighbours, pairs)
         moment_network(head.weights, inputs)
+        if head.crowding is not None and head.crowding.shape != (len(UNTRAINED_CROWDING),):
+            raise ValueError("its crowding weights have the wrong shape")

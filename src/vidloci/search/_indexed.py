@@ -9,10 +9,10 @@ from vidloci.search._beliefs import Candidates, IndexBelief
 from vidloci.search._moments import result_of
 from vidloci.search._priors import Favoured, appearances, beside, during, log_odds_at
 from vidloci.search._result import SearchResult
+from vidloci.search._selection import moment_length_s
 from vidloci.search._state import SearchState
 from vidloci.search.tstar import zoom
 
-_MOMENT_S = 10.0
 _SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
 
 
@@ -37,7 +37,7 @@ def indexed_search(search: SearchState, grounding: Grounding) -> SearchResult:
 def _locate(search: SearchState, query: Query, ordinal: int, favoured: Favoured) -> tuple[IndexBelief, Span]:
     """Return the belief about a query, and the span of its best appearance, or of the one asked for."""
     index = search.index()
-    belief = _seed(search, query, min(_MOMENT_S, index.duration_s / search.config.search.k / 4))
+    belief = _seed(search, query, moment_length_s(index.duration_s, search.config.search.k))
     belief.favour(log_odds_at(favoured, belief.times_s))
     favours = log_odds_at(favoured, index.times_s) + search.allowed(index.times_s)
     spans = appearances(index.times_s, belief.seeded_logits + favours)

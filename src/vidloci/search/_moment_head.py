@@ -1,7 +1,8 @@
-"""The moment head: an adapter between query and frames, then a small network over time.
+"""The heads that read a video's whole timeline: the small policy, and the moment head.
 
-It scores every frame, and says which neighbours belong to the same moment. Search runs it on NumPy arrays
-and training on torch tensors, through the same function.
+Both score every frame. The moment head adds an adapter between query and frames, and says which neighbours
+belong to the same moment. Search runs them on NumPy arrays and training on torch tensors, through
+one function.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,9 +18,11 @@ from vidloci.models import Encoder
 from vidloci.recording import Index
 from vidloci.search._background import Background
 
+MOMENT_RECIPE = 2
 REACH = 8  # the neighbours that the network sees on each side of a frame
 FRAME_FEATURES = 5
 PAIR_FEATURES = 10
+_USUAL_SPREAD = 0.3  # between that of one kitchen and that of spliced clips
 _SIDES = np.array([[-1], [1]])  # earlier, then later
 
 
@@ -47,16 +50,35 @@ Network: TypeAlias = Callable[[HeadInputs], tuple[Any, Any]]
 
 
 def moment_network(weights: Mapping[str, Any], inputs: HeadInputs, xp: Any = np) -> tuple[Any, Any]:
-    """Return a `Network`, given its weights. `xp` is numpy or torch."""
-    adapted_query = (inputs.query - weights["query_mean"]) @ weights["down"] @ weights["up"]
-    adapted_query = adapted_query / (1 + (inputs.spread * weights["damping"]) ** 4)
-    matches = (
-        inputs.features[..., 0] * xp.exp(weights["log_gain"])
-        + inputs.features[..., 1:] @ weights["correction"]
-        + (inputs.embeddings @ adapted_query[..., None])[..., 0]
-    )
+    """Run a head, given its weights, as a `Network`. `xp` is numpy or torch.
 
+    The small policy has no adapter and no hidden layer. Heads of 0.2.0 have none of the `policy` weights.
+    """
+    features = inputs.features
+    matches = features[..., 0] * xp.exp(weights["log_gain"]) + features[..., 1:] @ weights["correction"]
+    if "policy.variety" in weights:
+        # Whitening and hubness help among varied scenes, and mislead where all frames look alike.
+        variety = xp.tanh((inputs.spread - _USUAL_SPREAD) * 5)
+        matches = matches + variety * (features[..., 1:3] @ weights["policy.variety"])
+    if "up" in weights:
+        adapted_query = (inputs.query - weights["query_mean"]) @ weights["down"] @ weights["up"]
+        adapted_query = adapted_query / (1 + (inputs.spread * weights["damping"]) ** 4)
+        matches = matches + (inputs.embeddings @ adapted_query[..., None])[..., 0]
     leads = matches.reshape(-1)[inputs.neighbours] - matches[..., None, None]
+    if "hidden.weight" in weights:
+        return _attend(weights, inputs, matches, leads, xp)
+
+    # A frame's score moves towards those of alike neighbours, and by another amount if it is only a cell.
+    likeness = ((inputs.pairs[..., 1] + 1) / 3).clip(min=0)
+    attention = likeness**2 * xp.exp(-xp.exp(inputs.pairs[..., 6])) * inputs.exists
+    lead = (attention * leads).sum((-2, -1)) / (1 + attention.sum((-2, -1)))
+    return matches + lead * (weights["pooling"][0] + weights["pooling"][1] * (1 - features[..., 3])), None
+
+
+def _attend(
+    weights: Mapping[str, Any], inputs: HeadInputs, matches: Any, leads: Any, xp: Any
+) -> tuple[Any, Any]:
+    """Compare each frame with its neighbours in a hidden layer, which also says where moments end."""
     standing = xp.tanh((matches - xp.amax(matches, axis=-1, keepdims=True)) / 3)
     standing = xp.broadcast_to(standing[..., None, None], leads.shape)
     about_the_query = xp.stack([leads / 2, abs(leads) / 2, standing], axis=-1)
@@ -100,7 +122,7 @@ class Timeline:
     duration_s: float
     embeddings: Floats
     exact: np.ndarray
-    """False where the index merged tokens, and no round has looked closely."""
+    """False where the index has only a cell of a grid, and no round has looked closely."""
     hubness: Floats
     likeness: Floats
     """Frames x REACH x 2: the cosine with each later neighbour, plain and after centring on the video."""
@@ -233,6 +255,8 @@ class HeadOutput:
     logits: Floats
     together: Floats | None
     """Frames x 2 x REACH, in log-odds. None if the head has not learned where moments end."""
+    crowding: Floats | None = None
+    """How much each kind of overlap with a selected frame lowers a logit. None if that was not learned."""
 
     def bounds(self, time_s: float) -> Span:
         """Return the moment around a time. It ends halfway to the first frame that is not of it."""

@@ -19,12 +19,14 @@ from vidloci.core import (
     first_line,
     sigmoid,
 )
-from vidloci.models import Models, load_adapter, open_detector
+from vidloci.models import Models, load_adapter, model_identity, open_detector
 from vidloci.search._beliefs import Candidates, IndexBelief, MomentBelief
+from vidloci.search._boxes import objects_of
 from vidloci.search._cell_head import CellFeatures, cell_logits
-from vidloci.search._cells import Cells, detect_in_cells
-from vidloci.search._head import CELL_RECIPE, Head, feature_settings, head_folder, load_head
+from vidloci.search._cells import Cells
+from vidloci.search._head import Head, feature_settings, head_folder, load_head
 from vidloci.search._moment_head import (
+    MOMENT_RECIPE,
     HeadOutput,
     Network,
     Timeline,
@@ -118,7 +120,8 @@ class MomentScorer(_HeadScorer):
     def _read(self, timeline: Timeline) -> HeadOutput:
         logits, together = self._network(timeline.inputs())
         finds_bounds = self._head.finds_bounds and together is not None
-        return HeadOutput(timeline, self._head.calibrated(logits[0]), together[0] if finds_bounds else None)
+        bounds = together[0] if finds_bounds else None
+        return HeadOutput(timeline, self._head.calibrated(logits[0]), bounds, self._head.crowding)
 
 
 class CellScorer(_HeadScorer):
@@ -173,8 +176,10 @@ class DetectorScorer(Scorer):
 
     def _detect(self, query: Query, cells: Cells) -> Floats:
         """Cells x (targets, then cues)."""
-        confidences, _ = detect_in_cells(self._models.detector, query, cells.grid, len(cells.times_s))
-        return confidences.detach().cpu().numpy().astype(float)
+        grids = cells.detect(
+            self._models.detector, objects_of(query), model_identity(self._config.detector.model)
+        )
+        return np.concatenate([boxes.confidences(query).detach().numpy() for boxes in grids], dtype=float)
 
 
 class AttentionScorer(Scorer):
@@ -236,7 +241,7 @@ def open_head(config: Config, models: Models, own_module: Any = None) -> Scorer:
     if head.own_class != (type(own_module).__name__ if own_module else None):
         needed = f"Engine(config, head={head.own_class}())" if head.own_class else "no module of your own"
         raise VidlociError(f"{name} needs {needed}")
-    if head.recipe == CELL_RECIPE:
+    if head.recipe != MOMENT_RECIPE:
         return CellScorer(config, models, head, _cell_features(head, config, models))
     network = _loaded(own_module, head) if own_module else partial(moment_network, head.weights)
     return MomentScorer(config, models, head, network, Timelines(models.encoder))
@@ -247,7 +252,8 @@ def _cell_features(head: Head, config: Config, models: Models) -> CellFeatures:
     if head.lora_rank:
         adapted = open_detector(config.detector, config.device)  # its own copy, since an adapter changes it
         load_adapter(adapted, head.lora_rank, head.detector_adapter)
-    return CellFeatures(head.kind, models.encoder, lambda: adapted or models.detector)
+    identity = None if adapted else model_identity(config.detector.model)
+    return CellFeatures(head.kind, head.recipe, models.encoder, lambda: adapted or models.detector, identity)
 
 
 def _loaded(module: Any, head: Head) -> Network:

@@ -154,7 +154,7 @@ def _preset(config: Config) -> Preset:
         "retrieval": Preset("exhaustive", "detector", rounds=None, grid=1),
         "uniform": Preset("uniform", "similarity", rounds=0, grid=1, grounding="none"),
     }[search.method]
-    if search.rounds == 0 and preset.strategy in _FROM_FLAT:
+    if search.rounds == 0 and preset.strategy in _FROM_FLAT and not search.scan:
         preset = replace(preset, strategy="indexed", grounding="text")
     preset = replace(
         preset,
@@ -163,7 +163,9 @@ def _preset(config: Config) -> Preset:
         grid=search.grid or preset.grid,
         grounding=preset.grounding if config.grounding == "auto" else config.grounding,
     )
-    if preset.rounds == 0 and search.scorer not in (None, "trained", "similarity"):
+    if search.scan and (preset.strategy != "tstar" or preset.scorer not in ("detector", "trained")):
+        raise VidlociError("search.scan is for search.method=tstar, with a detector or a head trained on one")
+    if preset.rounds == 0 and not search.scan and search.scorer not in (None, "trained", "similarity"):
         log.warning(
             "search.scorer=%s is not used, since there are no rounds; set search.rounds", search.scorer
         )

@@ -14,6 +14,7 @@ The default search, in `_indexed.py`, runs the same `zoom` from a belief that th
 import math
 import re
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,9 @@ from vidloci.core import (
     track,
 )
 from vidloci.models import Models
+from vidloci.recording import index_times_s
 from vidloci.search._beliefs import Belief, until_it_falls
+from vidloci.search._cells import Cells
 from vidloci.search._moments import result_of
 from vidloci.search._result import Round, SearchResult
 from vidloci.search._state import SearchState
@@ -77,8 +80,8 @@ class FlatBelief:
     _SMOOTHING = 0.5
     _SPLINE_POINTS = 4
 
-    def __init__(self, video: Video, k: int, seed: int) -> None:
-        self.times_s = video.spread(max(k, round(video.duration_s)))
+    def __init__(self, video: Video, least: int, seed: int, scanned_s: Sequence[float] = ()) -> None:
+        self.times_s = np.union1d(video.spread(max(least, round(video.duration_s))), scanned_s)
         self.scores = np.zeros(len(self.times_s))
         self._visited = np.zeros(len(self.times_s), bool)
         self._duration_s = video.duration_s
@@ -152,8 +155,22 @@ def zoom(search: SearchState, belief: Belief, query: Query, exhaustive: bool = F
 
 
 def tstar_search(search: SearchState, grounding: Grounding) -> SearchResult:
-    """Search as the paper does, with no index: start flat, zoom, and keep the best K frames."""
-    k = search.config.search.k
-    belief = FlatBelief(search.recording.video, k, search.config.seed)
-    zoom(search, belief, grounding.query)
-    return result_of(search, belief, grounding.query, *belief.select(k))
+    """Search as the paper does, with no index: start flat, zoom, and keep the best K frames.
+
+    With `search.scan`, a first round of many grids covers the whole video, and is cached.
+    """
+    config = search.config
+    query = grounding.query
+    video = search.recording.video
+    scanned_s = (
+        index_times_s(video, config.index, config.search.effort).tolist() if config.search.scan else []
+    )
+    # A short video is sampled more densely than once a second, or one grid would use it up.
+    least = max(config.search.k, (search.preset.rounds or 0) * search.preset.grid**2)
+    belief = FlatBelief(video, least, config.seed, scanned_s)
+    if scanned_s:
+        scan = Cells(search.recording, np.array(scanned_s), search.cost, scan_side=search.preset.grid)
+        belief.update(np.searchsorted(belief.times_s, scanned_s), search.scorer.score(query, scan))
+        search.cost.scorer_calls += len(scan.grids())
+    zoom(search, belief, query)
+    return result_of(search, belief, query, *belief.select(config.search.k))

@@ -5,6 +5,7 @@ Torch is imported only once training starts.
 
 from vidloci.training._export import export_checkpoint
 from vidloci.training.actions import train_actions
+from vidloci.training.distillation import train_distillation
 from vidloci.training.tstar import (
     CAVEAT,
     TrainingEstimate,
@@ -18,5 +19,5 @@ from vidloci.training.zones import make_zone_shards, train_zones
 
 __all__ = [
     "CAVEAT", "TrainingEstimate", "estimate_training", "export_checkpoint", "make_shards", "make_zone_shards",
-    "prepare_demo", "train_actions", "train_tstar", "train_zones", "with_demo_data",
+    "prepare_demo", "train_actions", "train_distillation", "train_tstar", "train_zones", "with_demo_data",
 ]  # fmt: skip

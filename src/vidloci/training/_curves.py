@@ -4,6 +4,7 @@ import csv
 import os
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
@@ -14,6 +15,8 @@ import wandb
 from pytorch_lightning.utilities import rank_zero_only
 
 from vidloci.core import Config, VidlociError, log, read_text, wandb_options, write_text
+from vidloci.training._export import in_words
+from vidloci.training._plot import plot_curves
 
 _HEADER = "step,name,value"
 _LINES = 20  # of progress, over a whole run
@@ -50,9 +53,21 @@ class Curves:
             self._unprinted[name].append(value)
         if stage == "validation" or step % self._steps_a_line == 0:
             means = {name: fmean(self._unprinted.pop(f"{stage}/{name}")) for name in figures}
-            shown = [f"{name} {mean:.3g}" for name, mean in means.items() if mean or "fail" not in name]
+            shown = in_words({name: mean for name, mean in means.items() if mean or "fail" not in name})
             held_out = ", held out" if stage == "validation" else ""
-            log.info("Step %d of %d%s: %s", step, self._steps, held_out, ", ".join(shown))
+            log.info("Step %d of %d%s: %s", step, self._steps, held_out, shown)
+
+    @rank_zero_only
+    def publish(self, export: Callable[[Path], Path]) -> None:
+        """Plot a finished run's curves, and give W&B the model that `export` writes to a folder."""
+        plot_curves(self._path, self._path.with_name("curves.png"))
+        if not self._run.disabled:
+            artifact = wandb.Artifact(f"model-{self._run.id}", type="model")
+            # W&B would otherwise keep copies in the user's home folder.
+            artifact.add_dir(
+                str(export(Path(self._run.dir).parent / "export")), skip_cache=True, policy="immutable"
+            )
+            self._run.log_artifact(artifact)
 
     @rank_zero_only
     def close(self) -> None:

@@ -22,6 +22,7 @@ from vidloci.training._shards import Task, run_folder
 
 CHECKPOINT_VERSION = 1
 LAST = "last.ckpt"
+BEST = "best.ckpt"
 # Where things were, and who was let in, say nothing about the model and may be private.
 _LEFT_OUT = (
     "tracks.",
@@ -113,6 +114,16 @@ def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool =
     return target
 
 
+def gain_in_words(trained: Trained) -> str | None:
+    """Say what training gained on the held-out questions, if they were scored at its start and its end."""
+    if not (gain := trained.validation.get("gain")):
+        return None
+    verdict = "a gain" if gain["low"] > 0 else "a loss" if gain["high"] < 0 else "which may be chance"
+    change = f"{gain['after'] - gain['before']:+.1f} (95% interval {gain['low']:+.1f} to {gain['high']:+.1f})"
+    went = f"went from {gain['before']:.1f} to {gain['after']:.1f}"
+    return f"The score on {gain['questions']} held-out questions {went}: {change}, {verdict}"
+
+
 def latest_checkpoint(folder: Path) -> Path | None:
     """Give the regular checkpoint, or the one that Lightning saves when SLURM is about to requeue the job."""
     found = [*folder.glob(LAST), *folder.glob("hpc_ckpt_*.ckpt")]
@@ -127,9 +138,9 @@ def settings_to_resume(config: Config, task: Task) -> Config:
     if before and before.predates_sections:
         stored = before.config["train"]
         sections = {name: replace(getattr(train, name), **stored[name]) for name in ("zones", "actions")}
-        return replace(
-            config, train=replace(train, **sections, lora_learning_rate=stored["lora_learning_rate"])
-        )
+        kept = {name: stored[name] for name in ("lora_learning_rate", "head", "kl")}
+        loss = stored["loss"] if train.loss == "auto" else train.loss
+        return replace(config, train=replace(train, **sections, **kept, loss=loss))
     if task != "tstar" and (train.learning_rate, train.hidden) != (
         TrainConfig.learning_rate,
         TrainConfig.hidden,
@@ -160,9 +171,11 @@ def read_checkpoint(path: Path) -> Trained:
 
 
 def _sections_from(train: dict[str, Any]) -> dict[str, Any]:
-    """Give the values that a run used when all tasks derived theirs from the settings of T*'s head."""
+    """Give the values that a run used before they were settings. All tasks derived theirs from T*'s."""
     rate = train["learning_rate"]
     return {
+        "head": "moment",
+        "kl": 0.0,
         "lora_learning_rate": round(rate / 100, 12),
         "zones": {"learning_rate": round(rate / 20, 12), "rank": train["hidden"] or 32},
         "actions": {
@@ -183,15 +196,30 @@ def _changed_from_defaults(config: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
+def in_words(figures: dict[str, float]) -> str:
+    """List figures. One that has an interval is followed by it."""
+    parts = []
+    for name, value in figures.items():
+        if f"{name}_low" in figures:
+            parts.append(
+                f"{name} {value:.3g} ({figures[f'{name}_low']:.3g} to {figures[f'{name}_high']:.3g})"
+            )
+        elif not name.endswith(("_low", "_high")):
+            parts.append(f"{name} {value:.3g}")
+    return ", ".join(parts)
+
+
 def _model_card(trained: Trained, settings: dict[str, Any]) -> str:
     validation = trained.validation
-    measured = ", ".join(f"{name} {value:.3g}" for name, value in validation["metrics"].items())
+    measured = in_words(validation["metrics"])
     facts = {
         "Features": ", ".join(f"`{key}={value}`" for key, value in trained.described["trained_on"].items()),
         "Data": f"`{settings['data.source']}`" if "data.source" in settings else "shards made beforehand",
         "Training": f"{trained.step} steps, seed {trained.config['seed']}, vidloci {trained.vidloci_version}",
         "Held-out videos": f"{measured}, at step {validation['step']}" if measured else "not measured",
     }
+    if gain := gain_in_words(trained):
+        facts["Gain"] = gain
     if trained.kind == "head":
         facts |= _teachers(trained, settings)
     return _CARD.format(
@@ -208,9 +236,11 @@ def _teachers(trained: Trained, settings: dict[str, Any]) -> dict[str, str]:
     if "reader" in taught_by:
         facts["Reader"] = f"`{settings.get('reader.model', trained.config['reader']['model'])}`"
         facts["Reward"] = (
-            f"{train['signal']}, from {_REWARDED[train['reward']]}, with the {train['loss']} loss"
+            f"{train['signal']}, from {_REWARDED[train['reward']]}, with `train.loss={train['loss']}`"
         )
         facts["Reward"] += ", shuffled as a control" * train["shuffle_rewards"]
+    if agreement := trained.validation.get("before", {}).get("agreement"):
+        facts["Its worth"] = f"The reward preferred a labelled frame to a rival {agreement:.0f}% of the time"
     return facts
 
 

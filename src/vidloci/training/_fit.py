@@ -3,17 +3,29 @@
 import logging
 import warnings
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from vidloci.core import Config, VidlociError, atomic_path, changed_settings, log, pick_device
+from vidloci.evaluation import bootstrap_interval
 from vidloci.training._curves import Curves
-from vidloci.training._export import CHECKPOINT_VERSION, LAST, Trained, latest_checkpoint, read_checkpoint
+from vidloci.training._export import (
+    BEST,
+    CHECKPOINT_VERSION,
+    LAST,
+    Trained,
+    export_checkpoint,
+    latest_checkpoint,
+    read_checkpoint,
+)
 from vidloci.training._shards import Task, run_folder
 from vidloci.training._slurm import may_requeue, time_is_up
 
@@ -31,7 +43,11 @@ class ExportableModule(LightningModule):
         super().__init__()
         self.config = config
         self.shards: dict[str, Any] = {}
+        self.findings: dict[str, float] = {}
+        """What was measured before the first step."""
+        self.is_at_its_best = False
         self._validation: dict[str, Any] = {"metrics": {}, "step": 0}
+        self._figures: dict[str, float] = {}
 
     def exported(self) -> Any:
         """Give the model as it stands, as a dataclass with `weights`."""
@@ -45,14 +61,31 @@ class ExportableModule(LightningModule):
         return shares
 
     def report_training(self, figures: dict[str, torch.Tensor]) -> None:
-        """Record a step's figures now. Lightning's `log` would do so only after that step's checkpoint."""
-        values = {name: value.item() for name, value in figures.items()}
-        values["learning_rate"] = self.trainer.optimizers[0].param_groups[0]["lr"]
-        self.curves.add("train", values, self.global_step + 1)
+        self._figures = {name: value.item() for name, value in figures.items()}
 
-    def report_validation(self, metrics: dict[str, float]) -> None:
-        self._validation = {"metrics": metrics, "step": self.global_step}
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        """Record a step's figures now. Lightning's `log` would do so only after that step's checkpoint."""
+        gradients = [each.grad for each in self.parameters() if each.grad is not None]
+        own = {
+            "gradient_norm": torch.nn.utils.get_total_norm(gradients).item(),
+            "learning_rate": optimizer.param_groups[0]["lr"],
+        }
+        self.curves.add("train", self._figures | own, self.global_step + 1)
+
+    def report_validation(self, metrics: dict[str, float], scores: dict[str, float] | None = None) -> None:
+        """Record held-out figures. The questions' scores, if given, show the gain and the best step."""
+        self._validation = self._validation | {"metrics": metrics, "step": self.global_step}
         self.curves.add("validation", metrics, self.global_step)
+        if not scores:
+            return
+        if self.global_step == 0:
+            self._validation["start"] = scores
+            return
+        score = fmean(scores.values())
+        self.is_at_its_best = score > self._validation.get("best", -1)
+        self._validation["best"] = max(score, self._validation.get("best", -1))
+        if start := self._validation.get("start"):
+            self._validation["gain"] = _gain(start, scores)
 
     def on_train_batch_end(self, *_: Any) -> None:
         if self.global_step >= self.config.train.steps:
@@ -68,13 +101,21 @@ class ExportableModule(LightningModule):
             asdict(self.config),
             self.shards,
             self.global_step,
-            self._validation,
+            self._validation | {"before": self.findings},
             version("vidloci"),
         )
         checkpoint["vidloci"] = {"format_version": CHECKPOINT_VERSION, **vars(trained)}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._validation = checkpoint["vidloci"]["validation"]
+
+
+def _gain(start: dict[str, float], scores: dict[str, float]) -> dict[str, float]:
+    """Pair each question's score with its score before training."""
+    pairs = np.array([(start[key], score) for key, score in scores.items() if key in start])
+    low, high = bootstrap_interval(pairs[:, 1] - pairs[:, 0])
+    before, after = pairs.mean(0).tolist()
+    return {"before": before, "after": after, "low": low, "high": high, "questions": len(pairs)}
 
 
 class _Checkpoints(Callback):
@@ -90,7 +131,11 @@ class _Checkpoints(Callback):
         if not will_validate:
             self._save_if_due(trainer)
 
-    def on_validation_end(self, trainer: Trainer, _: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if module.is_at_its_best and not trainer.strategy.reduce_boolean_decision(
+            may_requeue.is_set(), all=False
+        ):
+            trainer.save_checkpoint(self._path.with_name(BEST))
         self._save_if_due(trainer)
 
     def _save_if_due(self, trainer: Trainer) -> None:
@@ -109,8 +154,8 @@ class _AtomicCheckpointIO(TorchCheckpointIO):
     """Lightning's own copies the file from the temporary folder, if that is on another disk."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with atomic_path(Path(path)) as partial:
-            torch.save(checkpoint, partial)
+        with atomic_path(Path(path)) as unfinished:
+            torch.save(checkpoint, unfinished)
 
 
 def fit(
@@ -139,6 +184,7 @@ def fit(
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
             trainer.save_checkpoint(out / LAST)
+            module.curves.publish(partial(export_checkpoint, out / LAST, overwrite=True))
         finally:
             may_requeue.set()
             module.curves.close()

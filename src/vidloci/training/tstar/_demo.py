@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,14 @@ from PIL import Image
 from vidloci.core import Config, DataConfig, Pixels, Request, log
 from vidloci.data import Example, Labels, read_questions, write_questions
 from vidloci.models import photograph
-from vidloci.training._export import export_checkpoint
-from vidloci.training._shards import run_folder
+from vidloci.training._export import export_checkpoint, gain_in_words, read_checkpoint
+from vidloci.training._shards import run_folder, shards_folder
 from vidloci.training.tstar._train import train_tstar
 from vidloci.video import write_video
 
 CAVEAT = (
-    "The head has learned made-up names for six photographs, which the encoder could not know. "
-    "That shows training at work, and says nothing of other videos."
+    "From the reader's rewards, the head has learned made-up names for six photographs. "
+    "The encoder could not know them. That shows training at work, and says nothing of other videos."
 )
 # Each photograph's made-up name, and what a reader would call it.
 _EXHIBITS = {
@@ -34,7 +34,7 @@ _FILLERS = ("brick", "grass", "gravel", "hubble_deep_field", "retina", "cell", "
 _SIZE = (512, 288)
 _FPS = 2
 _SHOT_S = 6
-_SHORT_VIDEOS = 3
+_SHORT_VIDEOS = 4
 _SHORT_SHOTS = 12
 _LONG_SHOTS = 40
 
@@ -49,15 +49,32 @@ def with_demo_data(config: Config) -> Config:
     return replace(config, data=replace(config.data, source=str(source)))
 
 
-def prepare_demo(config: Config, overwrite: bool) -> tuple[Config, Example]:
-    """Shard, train and export. Returns settings that use the new head, and a question about a long video."""
-    checkpoint = train_tstar(with_demo_data(config))
+@dataclass(frozen=True)
+class Demo:
+    config: Config
+    """Settings that use the new head."""
+    example: Example
+    """A question about a long video."""
+    gains: dict[str, str | None]
+    """What the head and its control gained on the held-out videos, in words."""
+
+
+def prepare_demo(config: Config, overwrite: bool) -> Demo:
+    """Shard, train and export. Then train a control, on the same rewards dealt at random."""
+    sourced = with_demo_data(config)
+    checkpoint = train_tstar(sourced)
+    log.info("Training a control, with each question's rewards shuffled")
+    shuffled = replace(config.train, shuffle_rewards=True, out=str(checkpoint.with_name("control")))
+    same_shards = replace(sourced.data, shards=str(shards_folder(config, "tstar")))
+    control = train_tstar(replace(config, data=same_shards, train=shuffled))
+    runs = {"With the reader's rewards": checkpoint, "With shuffled rewards": control}
     head = export_checkpoint(checkpoint, checkpoint.with_name("head"), overwrite=overwrite)
     questions = _data_folder(config) / "long.jsonl"
     if not questions.exists():
         write_questions(questions, _make_video(questions.with_suffix(".mp4"), _LONG_SHOTS))
     trained = replace(config, search=replace(config.search, checkpoint=str(head)))
-    return trained, read_questions(questions, DataConfig())[0]
+    gains = {name: gain_in_words(read_checkpoint(run)) for name, run in runs.items()}
+    return Demo(trained, read_questions(questions, DataConfig())[0], gains)
 
 
 def _data_folder(config: Config) -> Path:

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from vidloci.core import Config, Cost
+from vidloci.data import from_jpegs
 from vidloci.training.tstar._episodes import TrainingEpisode, plan_episodes
 from vidloci.training.tstar._rewards import ReaderReward
 from vidloci.training.tstar._samples import Sample, write_shard
 from vidloci.training.tstar._sharding import HeadSearches, earns_reward
-from vidloci.training.tstar._train import wanted_teachers
+from vidloci.training.tstar._train import CHECKED_QUESTIONS, loss_form, wanted_teachers
 
 _TRIED_QUESTIONS = 3
 
@@ -63,14 +64,19 @@ def estimate_training(config: Config) -> TrainingEstimate:
     shard_bytes = (picture_bytes * rewarded + (all_bytes - picture_bytes) * len(examples)) / len(tried)
 
     grids_a_question = max(len(grids) / len(tried), searches.preset.rounds or 1)
+    cells = searches.preset.grid**2
+    if searches.architecture.sees_timeline:  # A question's samples all have the same frames.
+        grids_a_question, cells = 1, config.data.candidates
     grid_count = math.ceil(grids_a_question * rewarded) * drawings
-    reward_calls = _reward_calls(config, grid_count, rewarded, searches.preset.grid**2)
+    reward_calls = _reward_calls(config, grid_count, rewarded, cells)
     reward_calls *= uses_rewards
     spliced = bool(config.data.episode_s)  # which gives every question a span
     unlabelled = sum(
         bool(each.request.options) and not each.labels.spans and not spliced for each in held_out
     )
-    validation_calls = unlabelled * validations
+    held_out_rewarded = uses_rewards * sum(earns_reward(each, config.data.reward_share) for each in held_out)
+    calls_a_draw = 1 if train.reward == "set" else train.picks
+    validation_calls = unlabelled * validations + held_out_rewarded * calls_a_draw * (validations + 1)
     calls = reward_calls + validation_calls
     return TrainingEstimate(
         videos=len(training) + len(validation),
@@ -101,9 +107,14 @@ def _reward_calls(config: Config, grids: int, questions: int, cells: int) -> int
     train = config.train
     draws = train.steps * train.batch_size * train.devices * train.nodes * train.samples
     baselines = min(questions, draws // train.samples)
+    checked = min(questions, CHECKED_QUESTIONS)
     if train.reward == "set":
-        return min(draws, grids * math.comb(cells, min(train.picks, cells - 1))) + baselines
-    return min(draws * train.picks, grids * cells) + baselines * train.picks
+        sets = min(draws, grids * math.comb(cells, min(train.picks, cells - 1)))
+        return sets + checked * cells + min(questions, baselines + checked)
+    if loss_form(train) == "exact":
+        return min(2 * draws // train.samples, grids) * cells + questions * train.picks
+    singles = min(draws * train.picks + checked * cells, grids * cells)
+    return singles + min(questions, baselines + checked) * train.picks
 
 
 def _seconds_a_call(searches: HeadSearches, grids: list[Sample]) -> float:
@@ -111,6 +122,10 @@ def _seconds_a_call(searches: HeadSearches, grids: list[Sample]) -> float:
     reader = searches.models.reader
     reward = ReaderReward(lambda: reader, config.reader, config.train)
     shown = config.train.picks if config.train.reward == "set" else 1
+    if config.train.signal == "likelihood":
+        started = time.perf_counter()
+        reader.likelihoods([*from_jpegs(grids[0].cells[:shown]), grids[0].question], [grids[0].question])
+        return time.perf_counter() - started
     calls = [
         (reward.prompt(grid, grid.cells[start : start + shown]), grid.options)
         for grid in grids

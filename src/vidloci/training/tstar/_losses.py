@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vidloci.search import HeadInputs
-from vidloci.training.tstar.reinforce import Rollout, policy_loss
+from vidloci.training.tstar.reinforce import Form, Rollout, policy_loss
 
 _TOGETHER_WEIGHT = 1.5  # a moment that is a little too long overlaps the truth better than one cut short
 
@@ -59,8 +59,8 @@ def bounds_loss(prediction: Prediction) -> Tensor:
     )
 
 
-def standard_loss(prediction: Prediction, group_relative: bool, uses_spans: bool) -> Tensor:
-    terms = [policy_loss(each, group_relative) / len(prediction.trials) for each in prediction.trials]
+def standard_loss(prediction: Prediction, form: Form, uses_spans: bool) -> Tensor:
+    terms = [policy_loss(each, form) / len(prediction.trials) for each in prediction.trials]
     if uses_spans:
         terms += [ranking_loss(prediction), bounds_loss(prediction)]
     return torch.stack(terms).sum()

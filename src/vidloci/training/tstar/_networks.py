@@ -1,4 +1,4 @@
-"""The two heads as torch modules. Each starts as the plain scorer, and search runs its weights in NumPy."""
+"""The heads as torch modules. Each starts as the plain scorer, and search runs its weights in NumPy."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from vidloci.core import TrainConfig
-from vidloci.search import FRAME_FEATURES, PAIR_FEATURES, HeadInputs, cell_logits, moment_network
+from vidloci.search import (
+    FRAME_FEATURES,
+    PAIR_FEATURES,
+    UNTRAINED_CROWDING,
+    HeadInputs,
+    cell_logits,
+    moment_network,
+)
 from vidloci.training.tstar._samples import Sample
 
 _HIDDEN = 16
@@ -17,6 +24,29 @@ _QUERY_GAIN = 4.0  # brings a query's coordinates to about unit size
 _CLOSED = -5.0  # the log of a neighbour's first share of attention
 # Of train.learning_rate. `down` starts at the queries' principal directions, and should stay near them.
 _DOWN_RATE_SHARE = 0.1
+
+
+class _PolicyWeights(nn.Module):
+    """What both heads of a timeline learn about a video's variety, and about selecting frames."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.variety = nn.Parameter(torch.zeros(2))
+        self.crowding = nn.Parameter(torch.tensor(UNTRAINED_CROWDING))
+
+
+class PolicyNetwork(nn.Module):
+    """Thirteen weights, which are few enough to learn from a noisy reward and too few to memorise it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_gain = nn.Parameter(torch.zeros(1))
+        self.correction = nn.Parameter(torch.zeros(FRAME_FEATURES - 1))
+        self.pooling = nn.Parameter(torch.zeros(2))
+        self.policy = _PolicyWeights()
+
+    def forward(self, inputs: HeadInputs) -> tuple[Tensor, None]:
+        return moment_network(self.state_dict(keep_vars=True), inputs, torch)
 
 
 class MomentNetwork(nn.Module):
@@ -38,6 +68,7 @@ class MomentNetwork(nn.Module):
         self.output.weight.data *= 0.1
         self.output.bias.data = torch.tensor([_CLOSED, 0.0])
         self.dropout = nn.Dropout(_QUERY_DROPOUT)
+        self.policy = _PolicyWeights()
 
     def forward(self, inputs: HeadInputs) -> tuple[Tensor, Tensor]:
         query = self.query_mean + self.dropout(inputs.query - self.query_mean)

@@ -21,7 +21,7 @@ _TIMELINE_VERSION = 2  # and for a moment head
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One question's search, as it stood after one round. Before the first, the grid has no cells."""
+    """One question's search, as it stood before or after a round."""
 
     id: str
     question: str
@@ -30,7 +30,7 @@ class Sample:
     targets: tuple[str, ...]
     cues: tuple[str, ...]
     times_s: tuple[float, ...]
-    """Of the round's cells."""
+    """Of the cells: the frames among which the policy chooses, and which the reader may be shown."""
     evidence: tuple[bool, ...] | None
     """Which cells lie in the question's spans, if it has any."""
     cells: tuple[bytes, ...] = field(default=(), repr=False)
@@ -42,6 +42,8 @@ class Sample:
     timeline: Timeline | None = field(default=None, repr=False)
     """For a moment head."""
     spans: tuple[Span, ...] = ()
+    description: str = ""
+    """What was searched for, which a question need not say in those words."""
 
     def inputs(self, view: int = 0) -> HeadInputs:
         """Return the head's inputs as a batch of one."""

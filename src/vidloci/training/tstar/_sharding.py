@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,9 @@ from vidloci.engine import Pipeline
 from vidloci.models import Models
 from vidloci.recording import Recording
 from vidloci.search import (
-    CELL_RECIPE,
+    CHANNELS_RECIPE,
     MOMENT_RECIPE,
+    STATISTICS_RECIPE,
     Cells,
     Head,
     Scorer,
@@ -45,6 +46,9 @@ from vidloci.training.tstar._samples import (
     write_manifest,
     write_shard,
 )
+from vidloci.video import Video
+
+_REMEMBERED_SETS = 4  # A question's samples have the same frames.
 
 
 @requeuing()
@@ -107,9 +111,11 @@ class HeadSearches:
         self._pipeline = Pipeline(replace(self.config, tracks=NO_NEW_TRACKS))
         self.models = self._pipeline.models
         self.preset = self._pipeline.searcher.preset
+        self._jpegs = lru_cache(_REMEMBERED_SETS)(self._encoded)
         kind = config.data.features
-        keeps_cell_head = kind != "index" or (before and before.recipe == CELL_RECIPE)
-        recipe = CELL_RECIPE if keeps_cell_head else MOMENT_RECIPE
+        recipe = MOMENT_RECIPE if kind == "index" else STATISTICS_RECIPE
+        if before and before.recipe == CHANNELS_RECIPE:
+            recipe = CHANNELS_RECIPE
         self.untrained = Head(kind, feature_settings(kind, recipe, config), weights={})
         self.architecture: Architecture = ARCHITECTURES[recipe](
             self.config, self.models, self.preset.uses_index
@@ -137,16 +143,22 @@ class HeadSearches:
         for example in track(episode, "Recording searches", len(episode)):
             watched = _Watched(scorer, self.config, self.models)
             found = self.search(example, watched)
-            is_rewarded = earns_reward(example, self.config.data.reward_share)
-            posed = quiz.question(example, episode) if is_rewarded and is_caption(example) else example
+            posed = self.posed(example, episode, quiz)
             if found.relation:  # what "after lunch" looks for is also on show outside the answer's spans
                 posed = posed.with_labels(spans=())
-            for observation in self.architecture.observations(watched.rounds):
-                yield self._sample(posed, *observation, is_rewarded)
+            for observation in self.architecture.observations(watched.rounds, watched.seeds):
+                yield self.sample(posed, *observation)
 
-    def _sample(
-        self, example: Example, query: Query, times_s: Floats, read: dict[str, Any], is_rewarded: bool
-    ) -> Sample:
+    def posed(self, example: Example, episode: Sequence[Example], quiz: CaptionQuiz) -> Example:
+        """Give the question as the reader is asked it. Its likelihood of a caption needs no options."""
+        is_asked = is_caption(example) and earns_reward(example, self.config.data.reward_share)
+        return (
+            quiz.question(example, episode)
+            if is_asked and self.config.train.signal != "likelihood"
+            else example
+        )
+
+    def sample(self, example: Example, query: Query, times_s: Floats, read: dict[str, Any]) -> Sample:
         labels = example.labels
         sample = Sample(
             id=example.id,
@@ -158,18 +170,17 @@ class HeadSearches:
             times_s=tuple(times_s.tolist()),
             evidence=tuple(map(labels.is_evidence, times_s.tolist())) if labels.spans else None,
             spans=labels.spans,
+            description=query.text,
             **read,
         )
-        if not is_rewarded or len(times_s) < 2:
+        if not earns_reward(example, self.config.data.reward_share):
             return sample
         video = self.recording(example.request).video
+        uniform_s = video.spread(self.config.train.picks)
+        return replace(sample, cells=self._jpegs(video, *times_s), uniform=self._jpegs(video, *uniform_s))
 
-        def jpegs(times_s: Floats) -> tuple[bytes, ...]:
-            return tuple(
-                to_jpeg(each.pixels) for each in video.frames_at(times_s, self.config.reader.max_side)
-            )
-
-        return replace(sample, cells=jpegs(times_s), uniform=jpegs(video.spread(self.config.train.picks)))
+    def _encoded(self, video: Video, *times_s: float) -> tuple[bytes, ...]:
+        return tuple(to_jpeg(each.pixels) for each in video.frames_at(times_s, self.config.reader.max_side))
 
 
 class _Watched(Scorer):
@@ -179,13 +190,21 @@ class _Watched(Scorer):
         super().__init__(config, models)
         self._scorer = scorer
         self.rounds: list[tuple[Query, Cells]] = []
+        self.seeds: dict[Query, Floats] = {}
 
     def score(self, query: Query, cells: Cells) -> Floats:
         self.rounds.append((query, cells))
         return self._scorer.score(query, cells)
 
-    def seed(self, *arguments: Any) -> Any:
-        return self._scorer.seed(*arguments)
+    def seed(self, query: Query, *arguments: Any) -> Any:
+        belief = self._scorer.seed(query, *arguments)
+        self.seeds[query] = belief.seeded_logits
+        return belief
+
+
+def captions_setting(config: Config) -> dict[str, Any]:
+    """Say whether shards keep their captions as they are, and not as quizzes."""
+    return {"train.signal=likelihood": config.train.signal == "likelihood" or None}
 
 
 def _claim(
@@ -194,7 +213,7 @@ def _claim(
     """Write the manifest, unless the folder holds shards made in another way."""
     config = searches.config
     preset = searches.preset
-    if preset.rounds == 0 or preset.grid == 1:
+    if (preset.rounds == 0 and not config.search.scan) or preset.grid == 1:
         raise VidlociError(
             "shards hold a search's grids, so search.rounds must be 1 or more and search.grid 2"
         )
@@ -217,6 +236,8 @@ def _claim(
         "data.features": config.data.features,
         "data.reward_share": config.data.reward_share,
         "search": {"method": config.search.method, "rounds": preset.rounds, "grid": preset.grid},
+        "data.candidates": config.data.candidates,
+        "search.scan": config.search.scan,
         "search.effort": config.search.effort,
         "search.subtitles": config.search.subtitles,
         "grounding": preset.grounding,
@@ -224,6 +245,7 @@ def _claim(
         "index": asdict(config.index),
         "reader.max_side": config.reader.max_side,
         "train.picks": config.train.picks,
+        **captions_setting(config),
     }
     before = read_manifest(folder)
     changed = changed_settings(before.settings, settings) if before else []

@@ -2,18 +2,19 @@
 
 import random
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from vidloci.core import Config, VidlociError, changed_settings, log
-from vidloci.data import check_files_exist
-from vidloci.training._export import settings_to_resume
+from vidloci.core import Config, TrainConfig, VidlociError, changed_settings, log
+from vidloci.data import Example, check_files_exist
+from vidloci.training._export import gain_in_words, read_checkpoint, settings_to_resume
 from vidloci.training._shards import run_folder, shards_folder
 from vidloci.training._slurm import requeuing
+from vidloci.training.tstar._agreement import measure_agreement
 from vidloci.training.tstar._architectures import Architecture
 from vidloci.training.tstar._rewards import ReaderReward, Reward
 from vidloci.training.tstar._samples import (
@@ -24,7 +25,8 @@ from vidloci.training.tstar._samples import (
     read_shard,
     write_shard,
 )
-from vidloci.training.tstar._sharding import HeadSearches, make_shards
+from vidloci.training.tstar._sharding import HeadSearches, captions_setting, earns_reward, make_shards
+from vidloci.training.tstar._validation import Validation
 
 if TYPE_CHECKING:
     from vidloci.training.tstar._module import HeadModule
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 # Of the samples that set a head's scales and fit its confidence, and of those among them that calibrate it.
 _MOST_SURVEYED = 4096
 _MOST_CALIBRATING = 256
+CHECKED_QUESTIONS = 32  # on which a reward that is sampled is checked before training
 _REDRAWN = "shards-from-step-"
 
 
@@ -71,6 +74,11 @@ def train_tstar(
     train = config.train
     if train.lora_rank and config.data.features == "index":
         raise VidlociError("train.lora_rank adapts the detector, so it needs data.features=detector or both")
+    if train.lora_rank and config.search.scan:
+        raise VidlociError(
+            "train.lora_rank changes the detector, whose boxes search.scan keeps; use one of them"
+        )
+    form = loss_form(train, bool(loss))
     folder = make_shards(config) if config.data.source else shards_folder(config, "tstar")
     searches = HeadSearches(config)
     manifest = _finished_manifest(folder, searches)
@@ -83,36 +91,44 @@ def train_tstar(
     from vidloci.training._fit import fit
     from vidloci.training.tstar._calibration import fit_confidence
     from vidloci.training.tstar._data import ShardData
-    from vidloci.training.tstar._losses import standard_loss
-    from vidloci.training.tstar._module import HeadModule
+    from vidloci.training.tstar._module import HeadModule, Objective
 
     seed_everything(config.seed, verbose=False)
-    videos = _survey([folder / f"{name}.tar" for name in manifest.train])
+    shards = [folder / f"{name}.tar" for name in manifest.train]
+    videos = _survey(shards)
     samples = [sample for video in videos for sample in video]
     uses_rewards, uses_spans = _teachers(config, architecture, samples)
     before_any_round = [
-        [each.timeline for each in video if each.timeline and not each.times_s] for video in videos
+        [each.timeline for each in _first_of_each(video) if each.timeline] for video in videos
     ]
     described = replace(
         searches.untrained,
         confidence=fit_confidence(before_any_round),
         lora_rank=train.lora_rank,
-        finds_bounds=uses_spans and architecture.sees_timeline,
+        finds_bounds=uses_spans and architecture.sees_timeline and train.head != "policy",
         own_class=type(head).__name__ if head else None,
     )
     reader = ReaderReward(lambda: searches.models.reader, config.reader, train)
+    objective = Objective((reward or reader) if uses_rewards else None, form, uses_spans, loss)
+    episodes = {name: read_episode(folder, name) for name in manifest.train + manifest.validation}
+    held_out = [example for name in manifest.validation for example in episodes[name]]
+    check_files_exist(held_out)
+    posed = _posed(searches, episodes, manifest.validation) if uses_rewards else {}
     labelled = [each for each in samples if each.evidence]
     module = HeadModule(
-        head or architecture.network(samples),
+        head or architecture.network(samples, uses_spans),
         described,
-        (reward or reader) if uses_rewards else None,
-        loss or partial(standard_loss, group_relative=train.loss == "group", uses_spans=uses_spans),
+        objective,
+        Validation(searches, objective.reward, posed, described.finds_bounds),
         searches,
         random.Random(0).sample(labelled, min(len(labelled), _MOST_CALIBRATING)),
     )
 
-    held_out = [example for name in manifest.validation for example in read_episode(folder, name)]
-    check_files_exist(held_out)
+    if objective.reward:
+        module.findings = measure_agreement(
+            _checked(shards, config, objective.form == "exact"), objective.reward
+        )
+
     data = ShardData(
         partial(_shards_at, folder=folder, manifest=manifest, searches=searches, module=module),
         # LoRA layers need the frames, whichever the teacher.
@@ -122,7 +138,7 @@ def train_tstar(
             by_spans=uses_spans and not train.lora_rank,
         ),
         held_out,
-        searches.preset.grid**2,
+        max(searches.preset.grid**2, config.data.candidates),
         config,
     )
     taught_by = ["your own reward" if reward else "reader"] * uses_rewards + ["labelled spans"] * uses_spans
@@ -135,7 +151,18 @@ def train_tstar(
     checkpoint = fit(module, data, made_with, "tstar", train.redraw_every)
     if reader.calls:
         log.info("%d new reader calls, of which %d failed", reader.calls, reader.failures)
+    if gain := gain_in_words(read_checkpoint(checkpoint)):
+        log.info("%s", gain)
     return checkpoint
+
+
+def loss_form(train: TrainConfig, has_own_loss: bool = False) -> Literal["paper", "group", "exact"]:
+    """Use the exact expectation where each frame has a reward of its own, which is then cached."""
+    if train.loss == "exact" and train.reward == "set":
+        raise VidlociError("train.loss=exact needs a reward for each frame, which is train.reward=single")
+    if train.loss == "auto":
+        return "group" if train.reward == "set" or has_own_loss else "exact"
+    return train.loss
 
 
 def wanted_teachers(config: Config, architecture: Architecture) -> tuple[bool, bool]:
@@ -167,6 +194,39 @@ def _teachers(config: Config, architecture: Architecture, samples: list[Sample])
 
 def _teaches(sample: Sample, by_frames: bool, by_spans: bool) -> bool:
     return bool((by_frames and sample.cells) or (by_spans and sample.span_numbers.any()))
+
+
+def _first_of_each(samples: Iterable[Sample]) -> list[Sample]:
+    """Keep each question's first sample."""
+    return [next(stages) for _, stages in groupby(samples, lambda each: each.id)]
+
+
+def _checked(shards: list[Path], config: Config, is_exact: bool) -> Iterator[list[Sample]]:
+    """Give the questions on which to check the reward, by video.
+
+    The exact expectation needs the rewards of all that it reaches, which cost less when asked together.
+    """
+    left = config.train.steps * config.train.batch_size if is_exact else CHECKED_QUESTIONS
+    for shard in shards:
+        rewarded = (each for each in read_shard(shard) if each.cells and (is_exact or each.evidence))
+        samples = _first_of_each(rewarded)[:left]
+        yield samples
+        if not (left := left - len(samples)):
+            return
+
+
+def _posed(
+    searches: HeadSearches, episodes: dict[str, list[Example]], names: list[str]
+) -> dict[str, Example]:
+    """Give the named episodes' questions that earn rewards, as the reader is asked them."""
+    quiz = searches.quiz([example for examples in episodes.values() for example in examples])
+    share = searches.config.data.reward_share
+    return {
+        example.id: searches.posed(example, episodes[name], quiz)
+        for name in names
+        for example in episodes[name]
+        if earns_reward(example, share)
+    }
 
 
 def _survey(shards: list[Path]) -> list[list[Sample]]:
@@ -214,7 +274,8 @@ def _finished_manifest(folder: Path, searches: HeadSearches) -> Manifest:
             raise VidlociError(f"{folder}: {name} is missing; run the unfinished sharding jobs again")
     config = searches.config
     wanted = {"data.features": config.data.features, "train.picks": config.train.picks}
-    made = manifest.trained_on | {key: manifest.settings[key] for key in wanted}
+    wanted |= captions_setting(config)
+    made = manifest.trained_on | {key: manifest.settings.get(key) for key in wanted}
     changed = changed_settings(made, searches.untrained.trained_on | wanted)
     if changed:
         raise VidlociError(f"{folder}: its shards were made with a different {', '.join(changed)}")

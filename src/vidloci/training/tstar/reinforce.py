@@ -1,67 +1,124 @@
-"""T*'s reinforcement learning (appendix D.2): a policy gradient over the cells of a grid.
+"""T*'s reinforcement learning (appendix D.2): a policy gradient over the frames of a search.
 
-The head's scores for a grid are the policy (eq. 14). `roll_out` draws K cells from it M times. Each draw
-earns the reader's gain over uniform frames (eq. 15), which `_rewards.py` asks for. `policy_loss` is
-REINFORCE on those draws (eq. 16).
+The head's scores are the policy (eq. 14). `roll_out` draws cells from it, and each draw earns the reader's
+gain over uniform frames (eq. 15), which `_rewards.py` asks for. `policy_loss` is REINFORCE on those draws
+(eq. 16), or one of two steadier forms of it. `selection_loss` teaches which K frames to show together.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from vidloci.core import TrainConfig, VidlociError
+from vidloci.core import Config, VidlociError, digest
 from vidloci.training.tstar._rewards import Reward
 from vidloci.training.tstar._samples import Sample
+
+Form = Literal["paper", "group", "exact"]
+_LEAST_SPREAD = 1e-6  # of a group's rewards, below which they are all the same
+_SELECTION_DRAWS = 64
 
 
 @dataclass(frozen=True)
 class Rollout:
-    """Cells that were drawn from one grid, and what they earned."""
+    """Cells that were drawn for one question, and what they earned."""
 
     logits: Tensor
     """One for each cell."""
     picks: Tensor
-    """Draws x the cells of each."""
+    """Draws x the cells of each. For the exact expectation, every cell is drawn once, alone."""
     rewards: Tensor
     """One for each draw. NaN where the reader failed."""
 
 
 def roll_out(
-    samples: Sequence[Sample], logits: Tensor, reward: Reward, train: TrainConfig, rng: np.random.Generator
-) -> list[Rollout]:
-    """Draw cells from each sample's grid by their scores, and find what each draw earns."""
-    grids = {sample: row[sample.places] for sample, row in zip(samples, logits, strict=True) if sample.cells}
+    samples: Sequence[Sample],
+    logits: Tensor,
+    reward: Reward,
+    form: Form,
+    config: Config,
+    generator: torch.Generator,
+) -> dict[int, Rollout]:
+    """Draw each sample's cells by their scores, and find what each draw earns. Keys are batch rows."""
+    train = config.train
+    grids = {row: logits[row, sample.places] for row, sample in enumerate(samples) if sample.cells}
     if not grids:
-        return []
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    picks = [draw_cells(grid, train.picks, train.samples, generator) for grid in grids.values()]
-    rewards = np.array(reward(list(grids), [draws.numpy() for draws in picks]), np.float32)
-    if rewards.shape != (len(grids), train.samples):
-        raise VidlociError(
-            f"the reward gave {rewards.shape}, for {len(grids)} samples of {train.samples} draws"
-        )
-    if train.shuffle_rewards:
-        rewards = rng.permuted(rewards)
-    return list(map(Rollout, grids.values(), picks, torch.from_numpy(rewards)))
+        return {}
+    if form == "exact":
+        picks = [torch.arange(len(grid))[:, None] for grid in grids.values()]
+    else:
+        picks = [draw_cells(grid, train.picks, train.samples, generator) for grid in grids.values()]
+    earned = reward([samples[row] for row in grids], [draws.numpy() for draws in picks])
+    if [np.shape(each) for each in earned] != [(len(draws),) for draws in picks]:
+        raise VidlociError(f"the reward must give one number for each draw of each of {len(grids)} samples")
+    rollouts = {}
+    for (row, grid), draws, rewards in zip(grids.items(), picks, earned, strict=True):
+        if train.shuffle_rewards:
+            # A question's rewards are always dealt alike, so that the control has as much noise to memorise.
+            rewards = np.random.default_rng(int(digest(config.seed, samples[row].id), 16)).permutation(
+                rewards
+            )
+        rollouts[row] = Rollout(grid, draws, torch.tensor(np.array(rewards, np.float32)))
+    return rollouts
 
 
 def draw_cells(logits: Tensor, picks: int, draws: int, generator: torch.Generator) -> Tensor:
     """Draw cells from the softmax without replacement, by the Gumbel trick. The shape is draws x picks."""
-    noise = -torch.empty(draws, len(logits)).exponential_(generator=generator).log()
-    return (logits.detach().cpu() + noise).topk(min(picks, len(logits) - 1)).indices
+    noisy = logits.detach().cpu() + _gumbel((draws, len(logits)), generator)
+    return noisy.topk(min(picks, len(logits) - 1)).indices
 
 
-def policy_loss(rollout: Rollout, group_relative: bool) -> Tensor:
-    """Sum reward x cross-entropy with the drawn cells, over the draws (eq. 16).
+def advantages(rewards: Tensor) -> Tensor:
+    """Normalise within one question, since how hard it is says nothing about which frames were good."""
+    centred = rewards - rewards.mean()
+    spread = centred.square().mean().sqrt()
+    return centred / spread if spread > _LEAST_SPREAD else torch.zeros_like(rewards)
 
-    The group-relative form first subtracts the draws' mean reward. NaN rewards are left out.
+
+def policy_loss(rollout: Rollout, form: Form) -> Tensor:
+    """Give one question's loss. Draws whose reward is NaN are left out.
+
+    The paper sums reward x cross-entropy with the drawn cells (eq. 16). `group` takes the mean of that with
+    advantages in place of rewards. `exact` is minus the advantage that the policy expects, with no sampling.
     """
     known = ~rollout.rewards.isnan()
     picks = rollout.picks[known].to(rollout.logits.device)
     rewards = rollout.rewards[known].to(rollout.logits)
-    if group_relative and len(rewards):
-        rewards = rewards - rewards.mean()
-    return (rewards * -rollout.logits.log_softmax(0)[picks].sum(1)).sum()
+    if form == "exact":
+        return -(rollout.logits[picks[:, 0]].softmax(0) * advantages(rewards)).sum()
+    cross_entropies = -rollout.logits.log_softmax(0)[picks].sum(1)
+    weights = rewards if form == "paper" else advantages(rewards) / max(len(rewards), 1)
+    return (weights * cross_entropies).sum()
+
+
+def divergence(logits: Tensor, start_logits: Tensor) -> Tensor:
+    """Give the mean KL divergence of the policy from its start, over all the frames that it reads."""
+    log_chances = logits.log_softmax(1)
+    return (log_chances.exp() * (log_chances - start_logits.log_softmax(1))).sum(1).mean()
+
+
+def selection_loss(
+    logits: Tensor, overlaps: Tensor, crowding: Tensor, rewards: Tensor, k: int, generator: torch.Generator
+) -> Tensor:
+    """Draw sets of k frames as `search.select` picks them, and reinforce those whose best frame earns most.
+
+    `overlaps` is frames x frames x kinds. Only `crowding`, which weighs the kinds, learns from this.
+    """
+    crowded = overlaps.new_zeros(_SELECTION_DRAWS, *overlaps.shape[1:])
+    taken = torch.zeros(_SELECTION_DRAWS, len(logits), dtype=torch.bool, device=logits.device)
+    log_chances = logits.new_zeros(_SELECTION_DRAWS)
+    for _ in range(k):
+        lowered = (logits.detach() - crowded @ crowding).masked_fill(taken, -torch.inf)
+        picks = (lowered + _gumbel(lowered.shape, generator).to(lowered)).argmax(1, keepdim=True)
+        log_chances = log_chances + lowered.log_softmax(1).gather(1, picks)[:, 0]
+        taken = taken.scatter(1, picks, True)
+        crowded = torch.maximum(crowded, overlaps[picks[:, 0]])
+    best = torch.where(taken, rewards, -torch.inf).amax(1)
+    return -(advantages(best) * log_chances).mean()
+
+
+def _gumbel(shape: Sequence[int], generator: torch.Generator) -> Tensor:
+    return -torch.empty(shape).exponential_(generator=generator).log()
