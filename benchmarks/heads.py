@@ -29,7 +29,7 @@ FOLDS = 3
 SPLICED_S = 2600
 # The reader takes seconds for each new frame, so it is asked about one spliced video and two small kitchens.
 REWARDED = {"train-000000", "P08", "P09"}
-DESIGNED_ON = {"P01", "P03", "P09"}
+DESIGNED_ON = {"P01", "P03", "P08", "P09"}
 Outcomes = dict[str, list[float]]
 """By question: hit@1, hit@8 and IoU, in percent."""
 
@@ -48,7 +48,6 @@ ARMS = {
     "start": Arm("tstar_captions", "rewarded", ("train.steps=1", "train.learning_rate=0")),
     "reader": Arm("tstar_captions", "rewarded", against="start"),
     "shuffled": Arm("tstar_captions", "rewarded", ("train.shuffle_rewards=true",), "start"),
-    "spans-policy": Arm("moments", "labelled", ("train.head=policy",)),
     "spans": Arm("moments", "labelled"),
     "owl-paper": Arm("tstar_owl", "detected", ("train.loss=paper", "train.learning_rate=0.001"), "detector"),
     "owl": Arm("tstar_owl", "detected", against="detector"),

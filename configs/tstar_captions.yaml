@@ -2,4 +2,5 @@
 # Add data.source=captions.csv.
 search: {rounds: 1}
 data: {split: train, episode_s: 2600, validation_share: 0.25, candidates: 20}
-train: {out: runs/tstar_captions, teacher: reader, signal: likelihood, steps: 150, validate_every: 50}
+# The KL weight was chosen on training clips that the reader was not asked about, and on two kitchens.
+train: {out: runs/tstar_captions, teacher: reader, signal: likelihood, kl: 0.1, steps: 100, learning_rate: 0.03, validate_every: 50}

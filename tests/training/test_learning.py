@@ -129,9 +129,9 @@ def test_selection_learns_to_spread_or_to_stay_as_the_reward_asks(runner_up_is_r
     logits = np.full(len(scene), -12.0)
     logits[[*best, other]] = [4, 3, 2, 0]
     rewarded = other if runner_up_is_right else best[2]
-    overlaps = Overlaps(HeadOutput(timeline, logits, None), timeline.times_s, 10)
+    overlaps = Overlaps(timeline, timeline.times_s, 10)
     table = torch.from_numpy(overlaps(np.arange(len(scene))))
-    crowding = torch.tensor([0.0 if runner_up_is_right else 0.5, 0, 0, 0], requires_grad=True)
+    crowding = torch.tensor([0.0 if runner_up_is_right else 0.5, 0, 0], requires_grad=True)
 
     def is_shown():
         return rewarded in select(logits, overlaps, crowding.detach().numpy(), 3)[0]
@@ -141,16 +141,16 @@ def test_selection_learns_to_spread_or_to_stay_as_the_reward_asks(runner_up_is_r
     rewards = torch.from_numpy(np.arange(len(scene)) == rewarded).float()
     for _ in range(60):
         optimizer.zero_grad()
-        selection_loss(torch.from_numpy(logits).float(), table, crowding, rewards, 3, generator).backward()
+        selection_loss(torch.from_numpy(logits).float(), table, crowding, rewards, 3, 0, generator).backward()
         optimizer.step()
     assert is_shown()
 
 
-def test_the_small_policy_has_thirteen_weights_and_starts_as_the_encoder():
+def test_the_small_policy_has_twelve_weights_and_starts_as_the_encoder():
     example = scenes(3, SCENES)
     logits, _ = through_torch(PolicyNetwork())(example.inputs())
     assert logits[0] == pytest.approx(10 * example.timeline.embeddings @ example.timeline.query - 5, abs=1e-5)
-    assert sum(each.numel() for each in PolicyNetwork().parameters()) == 13
+    assert sum(each.numel() for each in PolicyNetwork().parameters()) == 12
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,6 @@ from vidloci.search._moment_head import (
     MOMENT_RECIPE,
     PAIR_FEATURES,
     HeadInputs,
-    HeadOutput,
     Network,
     Timeline,
     Timelines,
@@ -45,7 +44,7 @@ __all__ = [
     "Cells",
     "Head",
     "HeadInputs",
-    "HeadOutput",
+
     "MomentScorer",
     "Network",
     "Overlaps",

@@ -174,7 +174,7 @@ class MomentBelief(IndexBelief):
             return super().select(k)
         if self._reading.crowding is None:
             return super().select(k) if self._reading.together is None else self._of_distinct_moments(k)
-        overlaps = Overlaps(self._reading, self.times_s, self._apart_s)
+        overlaps = Overlaps(self._reading.timeline, self.times_s, self._apart_s)
         places, logits = select(self._total, overlaps, self._reading.crowding, k)
         return self.times_s[places], sigmoid(logits)
 

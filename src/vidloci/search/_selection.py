@@ -1,11 +1,11 @@
-"""Which K frames to show. Each pick lowers the frames that overlap it, by amounts that a head has learned."""
+"""Which K frames to show. Each pick lowers the frames that overlap it, by amounts that the policy learns."""
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, sigmoid
-from vidloci.search._moment_head import REACH, HeadOutput
+from vidloci.core import Floats, Indices
+from vidloci.search._moment_head import Timeline
 
-UNTRAINED_CROWDING = (1.0, 0.0, 0.0, 0.0)
+UNTRAINED_CROWDING = (1.0, 0.0, 0.0)
 """A weight for each kind of overlap. An untrained head goes by time alone, as plain similarity does."""
 _FULL_OVERLAP = 8.0  # in logits
 _MOMENT_S = 10.0
@@ -19,36 +19,24 @@ def moment_length_s(duration_s: float, k: int) -> float:
 class Overlaps:
     """Says how much of what a frame at one of `times_s` shows is also shown by another."""
 
-    def __init__(self, output: HeadOutput, times_s: Floats, moment_s: float) -> None:
-        timeline = output.timeline
-        self._places = np.searchsorted((timeline.times_s[:-1] + timeline.times_s[1:]) / 2, times_s)
+    def __init__(self, timeline: Timeline, times_s: Floats, moment_s: float) -> None:
+        places = np.searchsorted((timeline.times_s[:-1] + timeline.times_s[1:]) / 2, times_s)
         self._times_s = times_s
         self._moment_s = moment_s
-        self._together = output.together
         embeddings = np.asarray(timeline.embeddings, np.float32)
-        centred = embeddings[self._places] - embeddings.mean(0)
+        centred = embeddings[places] - embeddings.mean(0)
         self._directions = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
 
     def __call__(self, picks: Indices) -> Floats:
-        """Return picks x times x 4: near in time; near and alike; very near; and of the same moment."""
+        """Return picks x times x 3: near in time, near and alike, and very near."""
         apart = (self._times_s - self._times_s[picks, None]) / self._moment_s
         likeness = (self._directions[picks] @ self._directions.T).clip(min=0)
         kinds = [
             np.exp(-((apart / 1.5) ** 2)),
             np.exp(-(apart**2)) * likeness,
             np.exp(-((apart / 0.3) ** 2)),
-            self._same_moment(picks),
         ]
         return np.stack(kinds, axis=-1, dtype=np.float32) * _FULL_OVERLAP
-
-    def _same_moment(self, picks: Indices) -> Floats:
-        steps = self._places - self._places[picks, None]
-        if self._together is None:
-            return np.zeros(steps.shape)
-        log_odds = self._together[
-            self._places[picks, None], (steps > 0) * 1, (abs(steps) - 1).clip(0, REACH - 1)
-        ]
-        return np.where(steps == 0, 1, sigmoid(log_odds) * (abs(steps) <= REACH))
 
 
 def select(logits: Floats, overlaps: Overlaps, crowding: Floats, k: int) -> tuple[Indices, Floats]:

@@ -17,6 +17,7 @@ from vidloci.training.tstar._architectures import CellArchitecture
 from vidloci.training.tstar._calibration import calibrate
 from vidloci.training.tstar._data import PADDING_LOGIT, SampleBatch
 from vidloci.training.tstar._losses import Loss, Prediction, standard_loss
+from vidloci.training.tstar._networks import PolicyNetwork
 from vidloci.training.tstar._rewards import Reward
 from vidloci.training.tstar._samples import Sample
 from vidloci.training.tstar._selecting import selection_losses
@@ -86,11 +87,16 @@ class HeadModule(ExportableModule):
             loss = standard_loss(prediction, objective.form, objective.uses_spans)
             if rollouts and objective.form != "paper":
                 loss = loss + self.config.train.kl * kl
-            if not self._described.own_class and self._searches.architecture.sees_timeline:
-                crowding = self.head.get_parameter("policy.crowding")
-                k = self.config.search.k
+            if isinstance(self.head, PolicyNetwork):
+                crowding = self.head.policy.crowding
                 of_sets = selection_losses(
-                    batch.samples, prediction, rollouts, crowding, k, objective.uses_spans, generator
+                    batch.samples,
+                    prediction,
+                    rollouts,
+                    crowding,
+                    self.config,
+                    objective.uses_spans,
+                    generator,
                 )
                 loss = loss + sum(of_sets) / len(batch.samples)
 

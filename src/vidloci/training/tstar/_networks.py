@@ -27,23 +27,24 @@ _DOWN_RATE_SHARE = 0.1
 
 
 class _PolicyWeights(nn.Module):
-    """What both heads of a timeline learn about a video's variety, and about selecting frames."""
+    """The weights for a video's variety, and those for selecting frames. Optimisers hold them last."""
 
-    def __init__(self) -> None:
+    def __init__(self, selects: bool) -> None:
         super().__init__()
         self.variety = nn.Parameter(torch.zeros(2))
-        self.crowding = nn.Parameter(torch.tensor(UNTRAINED_CROWDING))
+        if selects:
+            self.crowding = nn.Parameter(torch.tensor(UNTRAINED_CROWDING))
 
 
 class PolicyNetwork(nn.Module):
-    """Thirteen weights, which are few enough to learn from a noisy reward and too few to memorise it."""
+    """Twelve weights, which are few enough to learn from a noisy reward and too few to memorise it."""
 
     def __init__(self) -> None:
         super().__init__()
         self.log_gain = nn.Parameter(torch.zeros(1))
         self.correction = nn.Parameter(torch.zeros(FRAME_FEATURES - 1))
         self.pooling = nn.Parameter(torch.zeros(2))
-        self.policy = _PolicyWeights()
+        self.policy = _PolicyWeights(selects=True)
 
     def forward(self, inputs: HeadInputs) -> tuple[Tensor, None]:
         return moment_network(self.state_dict(keep_vars=True), inputs, torch)
@@ -68,7 +69,8 @@ class MomentNetwork(nn.Module):
         self.output.weight.data *= 0.1
         self.output.bias.data = torch.tensor([_CLOSED, 0.0])
         self.dropout = nn.Dropout(_QUERY_DROPOUT)
-        self.policy = _PolicyWeights()
+        # Its bounds select the frames, which finds more moments than learned crowding does.
+        self.policy = _PolicyWeights(selects=False)
 
     def forward(self, inputs: HeadInputs) -> tuple[Tensor, Tensor]:
         query = self.query_mean + self.dropout(inputs.query - self.query_mean)

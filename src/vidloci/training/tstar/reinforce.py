@@ -14,12 +14,14 @@ import torch
 from torch import Tensor
 
 from vidloci.core import Config, VidlociError, digest
+from vidloci.search import UNTRAINED_CROWDING
 from vidloci.training.tstar._rewards import Reward
 from vidloci.training.tstar._samples import Sample
 
 Form = Literal["paper", "group", "exact"]
 _LEAST_SPREAD = 1e-6  # of a group's rewards, below which they are all the same
 _SELECTION_DRAWS = 64
+_TAKEN_LOGIT = -1e4
 
 
 @dataclass(frozen=True)
@@ -101,23 +103,34 @@ def divergence(logits: Tensor, start_logits: Tensor) -> Tensor:
 
 
 def selection_loss(
-    logits: Tensor, overlaps: Tensor, crowding: Tensor, rewards: Tensor, k: int, generator: torch.Generator
+    logits: Tensor,
+    overlaps: Tensor,
+    crowding: Tensor,
+    rewards: Tensor,
+    k: int,
+    kl: float,
+    generator: torch.Generator,
 ) -> Tensor:
     """Draw sets of k frames as `search.select` picks them, and reinforce those whose best frame earns most.
 
     `overlaps` is frames x frames x kinds. Only `crowding`, which weighs the kinds, learns from this.
     """
+    start = crowding.new_tensor(UNTRAINED_CROWDING)
     crowded = overlaps.new_zeros(_SELECTION_DRAWS, *overlaps.shape[1:])
     taken = torch.zeros(_SELECTION_DRAWS, len(logits), dtype=torch.bool, device=logits.device)
     log_chances = logits.new_zeros(_SELECTION_DRAWS)
+    drift = logits.new_zeros(())
     for _ in range(k):
-        lowered = (logits.detach() - crowded @ crowding).masked_fill(taken, -torch.inf)
+        left = logits.detach() + taken * _TAKEN_LOGIT
+        lowered = left - crowded @ crowding
         picks = (lowered + _gumbel(lowered.shape, generator).to(lowered)).argmax(1, keepdim=True)
         log_chances = log_chances + lowered.log_softmax(1).gather(1, picks)[:, 0]
+        drift = drift + divergence(lowered, left - crowded @ start)
         taken = taken.scatter(1, picks, True)
         crowded = torch.maximum(crowded, overlaps[picks[:, 0]])
+    # These are not divided by their spread, or sets that differ by a hair would count as much as a miss.
     best = torch.where(taken, rewards, -torch.inf).amax(1)
-    return -(advantages(best) * log_chances).mean()
+    return -((best - best.mean()) * log_chances).mean() + kl * drift / k
 
 
 def _gumbel(shape: Sequence[int], generator: torch.Generator) -> Tensor:
