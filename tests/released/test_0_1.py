@@ -41,6 +41,7 @@ def test_a_config_gives_its_values():
 def test_a_runs_config_gives_the_settings_that_the_run_recorded():
     config = vidloci.load_config(file="run/config.yaml")
     recorded = read_json("run/run.json")["settings"]
+    assert (recorded["index"].pop("merge_tokens"), config.index.grid) == (True, 2)
     for section in ("search", "index", "encoder", "qa", "palace", "reader", "captioner", "llm", "eval"):
         assert holds_all_of(vars(getattr(config, section)), recorded[section]), section
 

@@ -38,4 +38,4 @@ def test_distilled_cells_are_nearer_to_whole_frames_in_an_unseen_video(tiny, com
 def test_too_little_footage_is_refused(tiny, command, tmp_path):
     coloured(tmp_path / "a.mp4", 10, [])
     status, _, errors = command("train", "distillation", *tiny, f"data.source={tmp_path}")
-    assert (status, "5 frames are too few" in errors) == (1, True)
+    assert (status, "4 frames are too few" in errors) == (2, True)

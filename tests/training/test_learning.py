@@ -61,8 +61,16 @@ def scenes(seed, queries=NAMES, count=6):
     ("form", "picks", "hidden"), [("paper", 1, 0), ("group", 1, 0), ("group", 3, 16), ("exact", 1, 0)]
 )
 def test_reward_rises_unless_it_is_shuffled(form, picks, hidden, shuffled):
+    # A control wanders, and now and then wanders the right way, so it is judged on several seeds.
+    chances = [
+        chance_after_training(form, picks, hidden, shuffled, seed) for seed in range(4 if shuffled else 1)
+    ]
+    assert np.mean(chances) < 0.25 if shuffled else np.mean(chances) > 0.5
+
+
+def chance_after_training(form, picks, hidden, shuffled, seed):
     """Only the cell with the largest second feature is rewarded."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     network = CellNetwork(grids(0, 64), TrainConfig(hidden=hidden))
     optimizer = torch.optim.AdamW(network.parameters(), 0.05)
     unseen = collate(grids(999, 500)).inputs
@@ -84,7 +92,7 @@ def test_reward_rises_unless_it_is_shuffled(form, picks, hidden, shuffled):
             rollout = Rollout(logits, drawn, (drawn == rewarded).any(1).float() - 0.25)
             policy_loss(rollout, form).backward(retain_graph=True)
         optimizer.step()
-    assert chance_of_reward() < 0.25 if shuffled else chance_of_reward() > 0.5
+    return chance_of_reward().item()
 
 
 def test_the_papers_loss_is_reward_times_cross_entropy_and_skips_failures():

@@ -90,7 +90,7 @@ def app(tmp_path_factory, tiny, reader, browser):
                 )
                 page.get_by_role("button", name="Resume").click()
                 expect(page.get_by_text("1 recording searched")).to_be_visible(timeout=FOR_THE_WORKER_MS)
-                page.get_by_role("link", name="Recordings", exact=True).click()
+                page.get_by_role("link", name="Library", exact=True).click()
                 expect(page.locator(".progress")).to_be_hidden()
             yield running
 
@@ -529,7 +529,7 @@ def test_open_tabs_outlast_a_restart_and_a_new_file_waits_out_a_pause(app, tab):
 
     app.http.put("indexing", json={"paused": True})
     coloured(app.folder / "later.mp4", 20, [("white", 8, 14)])
-    page.get_by_role("link", name="Recordings", exact=True).click()
+    page.get_by_role("link", name="Library", exact=True).click()
     expect(page.locator(".progress")).to_contain_text("paused3 of 4 recordings can be searched")
     expect(page.locator(".card.waiting .name")).to_have_text("later")
     search(page, "white")
