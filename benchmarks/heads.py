@@ -4,7 +4,6 @@ python benchmarks/heads.py OUT CAPTIONS_FOLDER KITCHENS.jsonl MOMENTS.jsonl HOUR
 
 The first three are trained on. The kitchens and the moments' videos are left out in turn, in folds, and the
 hour is only ever searched. It resumes, and the runs share their shards and the reader's answers.
-OUT/spans-0/all/head is the head that ships.
 """
 
 import argparse

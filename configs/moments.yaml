@@ -1,4 +1,4 @@
-# The recipe of the head that ships for SigLIP 2. benchmarks/heads.py makes its data.
+# The moment head, taught by spans, as the one that ships for SigLIP 2 was. benchmarks/heads.py makes its data.
 search: {rounds: 1}
 data: {reward_share: 0}
 # Chosen on three of the six kitchens, and on the training clips.

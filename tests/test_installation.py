@@ -34,6 +34,7 @@ def test_an_installed_copy_trains_answers_and_reports_outside_the_checkout(sourc
         *server.settings,
         "--config",
         "demo",
+        "index.min_step_s=2",
         f"data.source={colour_questions(tmp_path, (2, 3))}",
     ]
     script = f"""
@@ -95,7 +96,7 @@ def test_a_download_that_fails_is_one_clear_line(server, tmp_path):
 
 @pytest.mark.pretrained
 def test_downloaded_models_need_no_network(command, server, tmp_path):
-    assert len(command("download")[1].splitlines()) == 6
+    assert len(command("download")[1].splitlines()) == 7
     colour_questions(tmp_path)
     asking = [
         "ask",

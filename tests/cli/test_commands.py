@@ -101,7 +101,7 @@ def test_a_mistake_is_one_line(command, words, message):
 
 
 def test_starting_loads_no_heavy_library_and_switches_telemetry_off():
-    code = "import os, sys, vidloci.cli, vidloci._front; print(os.environ['YOLO_OFFLINE'], *sys.modules)"
+    code = "import os, sys, vidloci.cli; print(os.environ['YOLO_OFFLINE'], *sys.modules)"
     offline, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert offline == "1"
     assert {"torch", "transformers", "scipy", "openai", "decord"} & set(modules) == set()

@@ -151,7 +151,7 @@ def test_a_corrected_subtitle_costs_one_new_meaning(tiny, tmp_path, empty_cache,
 
     monkeypatch.setattr(Models, "sentence_encoder", lambda *_: SimpleNamespace(embed=embed))
     video = coloured(tmp_path / "talk.mp4", 200, [])
-    recordings = Recordings(load_config(*tiny, f"tracks.meaning_model={tmp_path}"))
+    recordings = Recordings(load_config(*tiny, "tracks.meaning_model=somebody/sentences"))
     for last in ("We are going home.", "We are not going home."):
         lines = enumerate(["It is a fine day.", "This is the end of the road.", last])
         cues = (f"{n + 1}\n00:0{n}:00,000 --> 00:0{n}:02,000\n{line}\n" for n, line in lines)

@@ -59,7 +59,9 @@ def test_a_killed_worker_and_a_corrupt_video_lose_nothing_else(engine, server, t
 
     def kill_a_worker(request):
         if not killed:
-            killed.append(next(each for each in descendants() if "_Worker.run" in " ".join(each.cmdline())))
+            killed.append(
+                next(each for each in descendants() if "_RayWorker.run" in " ".join(each.cmdline()))
+            )
             addresses.update(
                 c.laddr.ip for each in descendants() for c in each.net_connections() if c.status == "LISTEN"
             )

@@ -44,7 +44,16 @@ def test_records_hold_moments_which_are_scored_printed_and_compared(run, command
         read_lines(tmp_path / "run/records.jsonl"), read_lines(questions), strict=True
     ):
         first = record["moments"][0]
-        assert list(first) == ["video", "start_s", "end_s", "score", "found_by", "text", "recorded_at"]
+        assert list(first) == [
+            "video",
+            "start_s",
+            "end_s",
+            "score",
+            "found_by",
+            "text",
+            "recorded_at",
+            "frames",
+        ]
         assert first["start_s"] <= record["frames"][0]["time_s"] <= first["end_s"]
         earliest, start, end, latest = sorted([first["start_s"], first["end_s"], *question["spans"][0]])
         ious.append(100 * (end - start) / (latest - earliest))

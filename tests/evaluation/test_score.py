@@ -250,7 +250,7 @@ def test_a_judges_mark(reply, score):
 
 
 def test_an_index_counts_however_a_spreadsheet_writes_it(ten, tmp_path):
-    (tmp_path / "p.csv").write_text("id,prediction\nq0,1.00\nq1,1E+00\nq2,1.5\nq3,NaN\n")
+    (tmp_path / "p.csv").write_text('id,prediction\nq0,1.00\nq1,1E+00\nq2,1.5\nq3,"NaN"\n')
     assert vidloci.score(ten, tmp_path / "p.csv")["accuracy"] == 20
 
 

@@ -60,7 +60,8 @@ def signalled(job, condition):
 
 
 def test_the_example_saves_on_slurms_signal_and_goes_on_when_requeued(job, server):
-    assert signalled(job, lambda: server.requests) == "requeue 7"
+    metrics = Path("run/metrics.csv")
+    assert signalled(job, lambda: metrics.exists() and "train/loss" in metrics.read_text()) == "requeue 7"
     step = read_checkpoint(Path("run/last.ckpt")).step
     second = subprocess.run(
         [*job, f"train.steps={step + 2}"], capture_output=True, text=True, check=True, timeout=300

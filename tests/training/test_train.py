@@ -96,9 +96,8 @@ def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny,
     settings = [*tiny, f"data.source={questions}", f"train.out={tmp_path / 'run'}", "data.reward_share=0"]
     settings += [
         "train.steps=130",
-        "train.batch_size=6",
         "train.learning_rate=0.2",
-        "seed=2",
+        "train.batch_size=24",
         "train.validate_every=60",
     ]
     with caplog.at_level("INFO", "vidloci"):

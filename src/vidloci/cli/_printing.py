@@ -20,6 +20,8 @@ class PrintableOutput:
         self._stream = stream
 
     def write(self, text: str) -> int:
+        if text.replace("\n", "").isprintable():  # So `--help` need not import the library.
+            return self._stream.write(text)
         from vidloci.core import printable
 
         self._stream.write(printable(text))

@@ -18,7 +18,7 @@ from vidloci.core import Indices, Pixels
 Tower = Literal["text", "vision", "grid"]
 Tokenize = Callable[[str], Indices]
 
-GRID = 2  # cells along each side. docs/results.md compares 3
+GRID = 2  # cells along each side
 _TOKENIZER = "tokenizer.json"
 _PIECES = "pieces.db"
 _FIRST_FROM = "SELECT * FROM pieces WHERE piece >= ? ORDER BY piece LIMIT 1"

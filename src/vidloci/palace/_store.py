@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -29,10 +29,9 @@ class PalaceStore:
         self.place = place
         self._load = lru_cache(256)(lambda file, stamp: Palace.load(file))
         self._by_video = lru_cache(1)(lambda revision: palaces_by_video(place, self._read))
-        if (
-            place.is_relative_to(palaces_root()) and place.exists()
-        ):  # files from earlier releases are readable by all
-            make_private(palaces_root())
+        if place.is_relative_to(palaces_root()):
+            with suppress(OSError):  # A search needs no palace, and the first write reports it.
+                make_private(palaces_root())
 
     def revision(self) -> str:
         return digest([(name, file_stamp(file)) for name, file in palace_files(self.place).items()])

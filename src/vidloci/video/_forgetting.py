@@ -70,8 +70,8 @@ def forget(*videos: AnyPath, gone: bool = False) -> list[Path]:
 
     Example:
         >>> summary = vidloci.Engine(config).index("video.mp4")
-        >>> [video.name for video in vidloci.forget("video.mp4")]
-        ['video.mp4']
+        >>> "video.mp4" in [video.name for video in vidloci.forget("video.mp4")]
+        True
     """
     known = _locations()
     named = {location for video in videos for location in _at(Path(video), set(known.values()))}

@@ -68,7 +68,9 @@ def estimate_training(config: Config) -> TrainingEstimate:
     if searches.architecture.sees_timeline:  # A question's samples all have the same frames.
         grids_a_question, cells = 1, config.data.candidates
     grid_count = math.ceil(grids_a_question * rewarded) * drawings
-    reward_calls = _reward_calls(config, grid_count, rewarded, cells)
+    has_spans = config.data.episode_s or any(each.labels.spans for each in examples)
+    checked = min(rewarded, CHECKED_QUESTIONS) if has_spans else 0
+    reward_calls = _reward_calls(config, grid_count, rewarded, checked, cells)
     reward_calls *= uses_rewards
     spliced = bool(config.data.episode_s)  # which gives every question a span
     unlabelled = sum(
@@ -102,12 +104,11 @@ def _seconds_a_video(searches: HeadSearches, episode: TrainingEpisode) -> float:
     return time.perf_counter() - started
 
 
-def _reward_calls(config: Config, grids: int, questions: int, cells: int) -> int:
+def _reward_calls(config: Config, grids: int, questions: int, checked: int, cells: int) -> int:
     """Count one call for each draw and baseline, up to the number of different things to show."""
     train = config.train
     draws = train.steps * train.batch_size * train.devices * train.nodes * train.samples
     baselines = min(questions, draws // train.samples)
-    checked = min(questions, CHECKED_QUESTIONS)
     if train.reward == "set":
         sets = min(draws, grids * math.comb(cells, min(train.picks, cells - 1)))
         return sets + checked * cells + min(questions, baselines + checked)
