@@ -125,7 +125,9 @@ def test_a_call_to_a_silent_reader_ends_with_its_caller(app, server, method, rou
     assert server.arrivals.acquire(timeout=PATIENCE_S)
     caller.close()
     assert server.hang_ups.acquire(timeout=60)
-    assert (app.get("search", q="red")["kind"], len(server.requests)) == ("search", 1)
+    assert len(server.requests) == 1
+    server.reply = lambda _: completion("{}")  # A reader on a server also plans a search.
+    assert app.get("search", q="red")["kind"] == "search"
 
 
 def test_the_page_keeps_and_tests_the_users_values_and_names_a_role_that_stays(app, server, browser):
