@@ -97,7 +97,8 @@ def test_a_head_learns_what_the_encoder_gets_wrong_and_finds_whole_moments(tiny,
     settings += [
         "train.steps=130",
         "train.learning_rate=0.2",
-        "train.batch_size=24",
+        "train.batch_size=6",
+        "train.hidden=4",  # A wider layer can saturate at this rate.
         "train.validate_every=60",
     ]
     with caplog.at_level("INFO", "vidloci"):
