@@ -43,7 +43,7 @@ def cold_cache() -> Iterator[Path]:
     models.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["VIDLOCI_CACHE"] = folder
-        cache_folder("models").parent.mkdir()
+        cache_folder("models").parent.mkdir(exist_ok=True)
         cache_folder("models").symlink_to(models)
         try:
             yield Path(folder)
