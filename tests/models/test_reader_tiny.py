@@ -11,7 +11,7 @@ from support.datasets import colour_questions
 import vidloci
 from vidloci import VidlociError
 from vidloci.core import ModelCallError, PromptTooLarge, ReaderConfig
-from vidloci.models import _reader_local, open_reader, photograph
+from vidloci.models import _reader_families, open_reader, photograph
 
 CAT, COFFEE, ROCKET = (np.asarray(photograph(name).resize((64, 48))) for name in ("cat", "coffee", "rocket"))
 OPTIONS = ["x", "y", "z"]
@@ -191,7 +191,7 @@ def test_an_overflow_names_the_precision_whether_choosing_or_writing(tmp_path):
 )
 def test_gemma_is_never_given_float16(monkeypatch, device, has_bfloat16, model_type, precision):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: has_bfloat16)
-    assert _reader_local._precision(device, model_type) == precision
+    assert _reader_families._precision(device, model_type) == precision
 
 
 def test_blip2_continues_its_prompt_as_the_library_does(tmp_path):

@@ -246,9 +246,8 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in nested.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    if (
-        "index.merge_tokens" in flat
-    ):  # Settings files, runs and shards of 0.2.0 have this in place of the grid.
+    # Settings files, runs and shards of 0.2.0 have this in place of the grid.
+    if "index.merge_tokens" in flat:
         flat["index.grid"] = IndexConfig.grid if flat.pop("index.merge_tokens") else 1
     return flat
 

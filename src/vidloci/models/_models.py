@@ -147,7 +147,7 @@ def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], No
         if reader := open_converted_reader(config):
             return reader
         config = replace(config, precision="auto")
-    from vidloci.models._reader_local import open_local_reader
+    from vidloci.models._reader_families import open_local_reader
 
     return open_local_reader(config, device)
 

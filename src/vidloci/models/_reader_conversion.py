@@ -16,7 +16,7 @@ from vidloci.models._encoder_inputs import EncoderInputs
 from vidloci.models._encoder_torch import quantize
 from vidloci.models._loading import photograph
 from vidloci.models._openvino import save_compiled, save_exported
-from vidloci.models._reader_local import SmolVlmReader, open_local_reader
+from vidloci.models._reader_families import SmolVlmReader, open_local_reader
 from vidloci.models._reader_openvino import (
     LAYOUT,
     TABLE,

@@ -200,7 +200,7 @@ class OpenVinoReader:
 
     @cached_property
     def _in_torch(self) -> Any:
-        from vidloci.models._reader_local import open_local_reader
+        from vidloci.models._reader_families import open_local_reader
 
         return open_local_reader(replace(self._config, precision="auto"), "cpu")
 

@@ -72,10 +72,8 @@ def build_index(
     distillation = open_distillation(config, encoder.model) if is_tiled else Distillation(encoder.model, {})
     planned_s = index_times_s(video, config, effort)
     parts = np.split(planned_s, range(_CHUNK, len(planned_s), _CHUNK))
-    chunks = {
-        digest(part.tolist(), (config.grid, distillation.identity, config.skip_duplicates)): part
-        for part in parts
-    }
+    shaping = config.grid, distillation.identity, config.skip_duplicates
+    chunks = {digest(part.tolist(), shaping): part for part in parts}
     saved = store.get_many(list(chunks))
     if missing := {key: part for key, part in chunks.items() if key not in saved}:
         times_s = np.concatenate(list(missing.values()))

@@ -68,11 +68,11 @@ def estimate_training(config: Config) -> TrainingEstimate:
     if searches.architecture.sees_timeline:  # A question's samples all have the same frames.
         grids_a_question, cells = 1, config.data.candidates
     grid_count = math.ceil(grids_a_question * rewarded) * drawings
-    has_spans = config.data.episode_s or any(each.labels.spans for each in examples)
+    spliced = bool(config.data.episode_s)  # which gives every question a span
+    has_spans = spliced or any(each.labels.spans for each in examples)
     checked = min(rewarded, CHECKED_QUESTIONS) if has_spans else 0
     reward_calls = _reward_calls(config, grid_count, rewarded, checked, cells)
     reward_calls *= uses_rewards
-    spliced = bool(config.data.episode_s)  # which gives every question a span
     unlabelled = sum(
         bool(each.request.options) and not each.labels.spans and not spliced for each in held_out
     )

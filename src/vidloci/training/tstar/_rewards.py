@@ -4,7 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import xxhash
@@ -63,9 +63,11 @@ class ReaderReward:
 
     def _calls(self, sample: Sample, frames: tuple[bytes, ...]) -> dict[str, _Call]:
         """Give the calls whose mean scores a set of frames, by cache key."""
-        text: Any = question_text(sample.question, sample.options, self._template)
-        if self._train.signal == "likelihood":
-            text = _question_and_answer(sample)
+        text = (
+            _question_and_answer(sample)
+            if self._train.signal == "likelihood"
+            else question_text(sample.question, sample.options, self._template)
+        )
         shown = [frames] if self._train.reward == "set" else [(frame,) for frame in frames]
         return {digest(text, list(map(xxhash.xxh3_128_hexdigest, each))): (sample, each) for each in shown}
 
