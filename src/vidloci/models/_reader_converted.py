@@ -8,7 +8,7 @@ from vidloci.models._conversion import Conversion, Cosines
 from vidloci.models._encoder import FAST_INT8_FLAGS
 from vidloci.models._reader_openvino import OpenVinoReader
 
-_RECIPE = 2  # raise it when a change to the conversion changes its files
+_RECIPE = 3  # raise it when a change to the conversion changes its files
 _LEAST_COSINE = {"vision": 0.95, "language": 0.98}
 
 
