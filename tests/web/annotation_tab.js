@@ -1,7 +1,7 @@
 // A draft whose every request and reply waits for the test, which so decides the order of events.
 async () => {
   const { Draft } = await import("/static/annotate/draft.js");
-  const { get } = await import("/static/api.js");
+  const { get, route } = await import("/static/api.js");
   const [realFetch, realTimeout] = [fetch.bind(window), setTimeout.bind(window)];
   const { file } = await get("questions");
   let draft = null;
@@ -30,7 +30,7 @@ async () => {
   const actions = {
     async open(number) {
       const path = `questions/${file}/${number}`;
-      const { fields } = await (await realFetch(`/api/v1/${path}`)).json();
+      const { fields } = await (await realFetch(route(path))).json();
       draft = new Draft(path, fields, () => {});
     },
     edit: (fields) => void draft.edit(fields),

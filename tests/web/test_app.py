@@ -512,6 +512,8 @@ def test_a_reader_is_tested_and_chosen_and_its_key_never_reaches_the_page(app, t
     server.requests.clear()
     app.get("search", q="What is on the green screen?")
     assert (server.requests[-1]["model"], set(server.keys)) == ("large", {"Bearer a-secret-key"})
+    # The next test must not depend on a server that has stopped.
+    user_settings_file().unlink()
 
 
 def test_open_tabs_outlast_a_restart_and_a_new_file_waits_out_a_pause(app, tab):

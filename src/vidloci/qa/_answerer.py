@@ -172,8 +172,11 @@ def _is_for_whole_palace(plan: Plan, collection: Collection) -> bool:
     if not palace or plan.period:
         return False
     videos = [collection.root / part.video for part in palace.recordings]
-    wants_latest = plan.graph_query and plan.graph_query.kind is GraphQueryKind.LAST_SEEN
-    return not wants_latest or videos == collection.in_clock_order(videos)
+    return not _asks_for_last_sighting(plan) or videos == collection.in_clock_order(videos)
+
+
+def _asks_for_last_sighting(plan: Plan) -> bool:
+    return plan.graph_query is not None and plan.graph_query.kind is GraphQueryKind.LAST_SEEN
 
 
 def _has(palace: Palace, name: str) -> bool:
@@ -185,7 +188,7 @@ def _has(palace: Palace, name: str) -> bool:
 
 def _unmapped_after(video: Path, plan: Plan, collection: Collection) -> list[Path]:
     """List the later recordings with no palace, in which a thing that is asked after may have been moved."""
-    if plan.grounding.ordinal != -1:
+    if plan.grounding.ordinal != -1 and not _asks_for_last_sighting(plan):
         return []
     latest_first = collection.in_clock_order(plan.spans or collection.videos, latest_first=True)
     mapped = collection.palaces()
