@@ -9,6 +9,7 @@ hour is only ever searched. It resumes, and the runs share their shards and the 
 import argparse
 import csv
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -26,6 +27,7 @@ from vidloci.training.tstar._samples import read_episode, read_manifest, write_m
 
 FOLDS = 3
 SPLICED_S = 2600
+SPLICED_FOR_DETECTOR_S = 1300
 # The reader takes seconds for each new frame, so it is asked about one spliced video and two small kitchens.
 REWARDED = {"train-000000", "P08", "P09"}
 DESIGNED_ON = {"P01", "P03", "P08", "P09"}
@@ -59,13 +61,7 @@ class Study:
         self._out = out
         self._folded = folded
         self.sets = folded | {"hour": read_questions(hour, DataConfig())}
-        first, second = _spliced(captions, out)
-        labelled = [*first, *second, *(each for part in folded.values() for each in part)]
-        self._sources = {
-            "labelled": labelled,
-            "rewarded": [each for each in labelled if each.request.video.stem in REWARDED],
-            "detected": [each for each in first if each.request.video.stem in REWARDED],
-        }
+        self._captions = captions
         self._models = Pipeline(vidloci.load_config())
         self._shards = cache(self._make_shards)
 
@@ -94,12 +90,21 @@ class Study:
             outcomes |= self._search(examples, run / f"{part}.json", *settings)
         return outcomes
 
+    def _source(self, name: str) -> list[Example]:
+        if name == "detected":
+            return next(_spliced(self._captions, self._out / "short", SPLICED_FOR_DETECTOR_S))[0]
+        episodes = list(_spliced(self._captions, self._out, SPLICED_S))
+        labelled = [each for captions in zip(*episodes, strict=True) for part in captions for each in part]
+        labelled += [each for part in self._folded.values() for each in part]
+        return [each for each in labelled if name == "labelled" or each.request.video.stem in REWARDED]
+
     def _make_shards(self, recipe: str, source: str) -> Path:
         questions = self._out / f"{source}.jsonl"
-        write_questions(questions, self._sources[source])
+        write_questions(questions, self._source(source))
         places = f"data.source={questions}", f"data.shards={self._out / f'shards-{source}'}"
         whole = "data.validation_share=0", "data.episode_s=0", "data.split=null"
-        return vidloci.make_shards(vidloci.load_config(*places, *whole, file=recipe))
+        as_in_the_hour = ["index.min_step_s=5"] if source == "detected" else []
+        return vidloci.make_shards(vidloci.load_config(*places, *whole, *as_in_the_hour, file=recipe))
 
     def _shards_without(self, shards: Path, left_out: list[Example], part: str) -> Path:
         videos = {each.request.video.name for each in left_out}
@@ -133,19 +138,19 @@ class Study:
         return json.loads(file.read_text())
 
 
-def _spliced(captions: Path, out: Path) -> tuple[list[Example], list[Example]]:
-    """Splice the training clips. Return a question for each one's first caption, and for its second."""
-    data = DataConfig(str(captions / "captions.csv"), split="train", episode_s=SPLICED_S, validation_share=0)
+def _spliced(captions: Path, out: Path, seconds: float) -> Iterator[tuple[list[Example], list[Example]]]:
+    """Splice the training clips. For each video, give the questions of first captions and of second ones."""
+    data = DataConfig(str(captions / "captions.csv"), split="train", episode_s=seconds, validation_share=0)
     with (captions / "second_captions.csv").open(encoding="utf-8") as file:
         others = {row["video"]: row["caption"] for row in csv.DictReader(file)}
-    first, second = [], []
     for episode in plan_episodes(data, out)[0]:
         episode.ensure_video()
-        first += episode.examples
-        for source, example in zip(episode.sources, episode.examples, strict=True):
-            if caption := others.get(source.request.video.name):
-                second.append(replace(example.with_request(question=caption), id=f"{example.id}-second"))
-    return first, second
+        second = [
+            replace(example.with_request(question=caption), id=f"{example.id}-second")
+            for source, example in zip(episode.sources, episode.examples, strict=True)
+            if (caption := others.get(source.request.video.name))
+        ]
+        yield list(episode.examples), second
 
 
 def _fold(examples: list[Example], fold: int) -> list[Example]:

@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -8,9 +9,10 @@ import numpy as np
 import pytest
 
 import vidloci
-from vidloci.core import shipped
+from vidloci.core import EncoderConfig, shipped
 from vidloci.engine import Pipeline
-from vidloci.models import photograph
+from vidloci.models import Encoder, photograph
+from vidloci.models._shipped_texts import shipped_vectors
 from vidloci.video import write_video
 
 pytestmark = pytest.mark.pretrained
@@ -50,6 +52,17 @@ def test_the_default_search_uses_the_shipped_head_without_torch_and_reads_other_
     first = found["moments"][0]
     assert (first["start_s"], first["end_s"]) == pytest.approx((24, 28), abs=1.5)
     assert found["confidence"] > 0.4
+
+
+def test_the_fixed_texts_are_shipped_as_the_encoder_embeds_them(pytestconfig):
+    encoder = Encoder(EncoderConfig(), "cpu")
+    vectors = shipped_vectors(encoder.model)
+    lists = runpy.run_path(str(pytestconfig.rootpath / "data_prep/embed_texts.py"))["LISTS"]
+    assert vectors.keys() == {text for texts in lists.values() for text in texts}
+    sample = sorted(vectors)[::300]
+    cosines = np.vecdot(encoder.embed_vocabulary(sample), np.stack(list(encoder.embed_texts(sample))))
+    assert cosines.min() > 0.98
+    assert shipped_vectors("google/siglip-base-patch16-224") == {}
 
 
 def test_a_head_brings_its_encoder_and_siglip_keeps_its_own(video):

@@ -23,6 +23,7 @@ from vidloci.core import (
 )
 from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._loading import device_lock, load_network, load_pretrained, model_identity
+from vidloci.models._shipped_texts import shipped_vectors
 
 # With AVX2 alone, 8-bit kernels are no faster than 32-bit ones, and on ARM OpenVINO only simulates them.
 # NumPy does not report AVX-VNNI. GFNI stands for it, since every processor that has it has GFNI too.
@@ -81,15 +82,21 @@ class Encoder:
         return map(_unit, self._runner.run("text", map(self._runner.tokenize, lowered)))
 
     def embed_vocabulary(self, texts: Sequence[str]) -> Floats:
-        """Texts x width, for texts that recur from run to run. Each is embedded once, and cached."""
+        """Texts x width, for texts that recur from run to run. Any that is not shipped is cached."""
+        vectors = shipped_vectors(self.model)
+        if others := [text for text in dict.fromkeys(texts) if text not in vectors]:
+            vectors = vectors | self._cached_vectors(others)
+        return np.stack([vectors[text] for text in texts])
+
+    def _cached_vectors(self, texts: Sequence[str]) -> dict[str, Floats]:
         store = Store("models", digest("texts", self.identity, _TEXT_RECIPE), f"texts, {self.model}")
         known = store.get_many(list(map(digest, texts)))
-        if missing := [text for text in dict.fromkeys(texts) if digest(text) not in known]:
+        if missing := [text for text in texts if digest(text) not in known]:
             vectors = list(track(self.embed_texts(missing), "Embedding words, once", len(missing)))
             fresh = {digest(text): vector.tobytes() for text, vector in zip(missing, vectors, strict=True)}
             store.put(fresh)
             known |= fresh
-        return np.stack([np.frombuffer(known[digest(text)], np.float32) for text in texts])
+        return {text: np.frombuffer(known[digest(text)], np.float32) for text in texts}
 
     @cached_property
     def _runner(self) -> Runner:

@@ -18,7 +18,7 @@ from vidloci.palace.build._objects import WORKED_AT
 from vidloci.palace.build._sampling import FramePairs, shipped_words, verb_forms
 
 RECIPE = 1  # heads and shards record it. A change to any feature needs a new one
-_IN_HAND = "a photo of a hand holding a {}."
+IN_HAND = "a photo of a hand holding a {}."
 _DOING = "a photo of hands {} something."
 _RARE = 0.01  # keeps the logarithm of a share finite
 
@@ -58,7 +58,7 @@ class Lexicon:
 
     @classmethod
     def of_things(cls, words: Sequence[str], encoder: Encoder) -> "Lexicon":
-        return cls._embedded(words, _IN_HAND, encoder)
+        return cls._embedded(words, IN_HAND, encoder)
 
     @classmethod
     def of_verbs(cls, encoder: Encoder) -> "Lexicon":
