@@ -198,6 +198,14 @@ class ReaderConfig:
     retries: int = _within(3, 0, 20)
     extra_body: dict[str, Any] = field(default_factory=dict)
     precision: Literal["auto", "int8", "float32", "bfloat16", "float16"] = "auto"
+    tools: bool = False
+    context_tokens: int | None = _within(None, 1024)
+    picture_tokens: int | None = _within(None, 1)
+
+    @property
+    def is_small(self) -> bool:
+        """Tell whether this is the default reader, whose word alone is not to be taken."""
+        return (self.backend, self.model) == ("local", ReaderConfig.model)
 
     @property
     def address(self) -> str | None:

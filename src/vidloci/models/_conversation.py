@@ -1,14 +1,23 @@
-"""A conversation in which a model on an OpenAI-compatible server calls tools."""
+"""A conversation in which a reader calls tools, kept within the reader's context."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Protocol, runtime_checkable
 
-from vidloci.models._reader import Prompt, Reply
+from vidloci.core import ModelRefused, PromptTooLarge
+from vidloci.models._reader import LONGER_CONTEXT, Prompt, Reader, Reply
 
-if TYPE_CHECKING:
-    from vidloci.models._reader_openai import OpenAiReader
+_CHARACTERS_PER_TOKEN = 3
+_TOKENS_A_MESSAGE = 10  # for its role and its markers
+_REPLY_SHARE = 1 / 8  # of the context
+_PICTURE_REMOVED = "[A picture was removed to make room.]"
+_RESULT_REMOVED = "[This was removed to make room.]"
+_AFTER_REFUSAL = 0.7  # the share of a refused prompt that is tried next
+
+
+class NoTools(ModelRefused):
+    """The model or its server cannot call tools."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,9 @@ class ToolSpec:
     parameters: dict[str, Any]
     """A JSON schema."""
 
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "function", "function": asdict(self)}
+
 
 @dataclass(frozen=True)
 class ToolCall:
@@ -25,55 +37,140 @@ class ToolCall:
     name: str
     arguments: str
     """As the model wrote them, so they may not be JSON."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """A server's own fields, which it wants back, such as a signature of the model's thoughts."""
+
+    @property
+    def parsed(self) -> dict[str, Any]:
+        """Give the arguments, or none if they are broken. Servers refuse to be sent broken ones again."""
+        try:
+            parsed = json.loads(self.arguments)
+        except ValueError:
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant", "tool"]
+    parts: Prompt
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str | None = None
+    """For a tool's result, the call that it answers."""
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def pictures(self) -> int:
+        return sum(not isinstance(part, str) for part in self.parts)
+
+
+@runtime_checkable
+class ToolCaller(Protocol):
+    """A reader that can call tools."""
+
+    @property
+    def context_tokens(self) -> int: ...
+
+    @property
+    def picture_tokens(self) -> int: ...
+
+    def converse(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[Reply, Message]:
+        """Give the next turn, as a reply and as a message."""
 
 
 class Conversation:
-    def __init__(self, reader: "OpenAiReader") -> None:
+    """When the context is full, the oldest pictures go, and then the oldest words. The question stays."""
+
+    def __init__(self, reader: Reader, instructions: str, question: Prompt) -> None:
+        if not isinstance(reader, ToolCaller):
+            raise NoTools("the small reader cannot call tools; `vidloci reader` chooses one that can")
         self._reader = reader
-        self._messages: list[dict[str, Any]] = []
+        self._opening = [Message("system", [instructions]), Message("user", question)]
+        self._earlier: list[Message] = []
+        self._newest: list[Message] = []
+        """The reader's last turn, and the results that it has not yet seen."""
+        self._tool_tokens = 0.0
+        self._scale = 1.0
+        """By how much the reader's own count of tokens exceeds our estimate."""
 
-    def instruct(self, instructions: str) -> None:
-        self._messages.append({"role": "system", "content": instructions})
+    def turn(self, tools: Sequence[ToolSpec]) -> tuple[Reply, tuple[ToolCall, ...]]:
+        self._tool_tokens = len(json.dumps([tool.to_json() for tool in tools])) / _CHARACTERS_PER_TOKEN
+        reply, message = self._converse(tools)
+        self._scale = max(self._scale, reply.prompt_tokens / self._estimate(self._messages))
+        self._earlier += self._newest
+        self._newest = [message]
+        return reply, message.calls
 
-    def tell(self, prompt: Prompt) -> None:
-        self._messages.append({"role": "user", "content": self._reader.content(prompt)})
-
-    def turn(self, tools: Sequence[ToolSpec]) -> tuple[Reply, list[ToolCall]]:
-        offered = [{"type": "function", "function": asdict(tool)} for tool in tools]
-        reply, message = self._reader.converse(self._messages, offered)
-        written = message.get("tool_calls") or []
-        calls = [_read(each, f"call_{len(self._messages)}_{place}") for place, each in enumerate(written)]
-        # Some servers want their own fields back, such as a signature of the model's thoughts.
-        kept = {"role": "assistant", "content": reply.text, **message}
-        if calls:
-            kept["tool_calls"] = [each | _echo(call) for each, call in zip(written, calls, strict=True)]
-        self._messages.append(kept)
-        return reply, calls
+    def has_room_for(self, results: Sequence[Prompt]) -> bool:
+        """Tell whether these would fit, once all that is older has made way."""
+        added = [Message("tool", parts) for parts in results]
+        return self._fits([*self._opening, *map(_emptied, self._earlier), *self._newest, *added])
 
     def give_results(self, results: Sequence[tuple[ToolCall, Prompt]], reminder: str) -> None:
-        # A tool's message cannot hold pictures, so they follow in one from the user.
-        with_pictures: list[Any] = []
+        # Few servers take pictures in a tool's message, so they follow in one from the user.
+        pictured: list[Any] = []
         for call, parts in results:
-            texts = [part for part in parts if isinstance(part, str)]
-            if len(texts) < len(parts):
-                with_pictures += parts
-                texts = ["The frames follow."]
-            self._messages.append({"role": "tool", "tool_call_id": call.id, "content": "\n".join(texts)})
-        self.tell([*with_pictures, reminder])
+            message = Message("tool", parts, call_id=call.id)
+            if message.pictures:
+                pictured += parts
+                message = replace(message, parts=["The result follows, with its pictures."])
+            self._newest.append(message)
+        self._newest.append(Message("user", [*pictured, reminder]))
+
+    @property
+    def _messages(self) -> list[Message]:
+        return [*self._opening, *self._earlier, *self._newest]
+
+    def _converse(self, tools: Sequence[ToolSpec]) -> tuple[Reply, Message]:
+        while True:
+            self._make_room()
+            try:
+                return self._reader.converse(self._messages, tools)
+            except PromptTooLarge:
+                if all(_is_empty(message) for message in self._earlier):
+                    raise
+                # The context is shorter than was known.
+                self._scale = self._room / (_AFTER_REFUSAL * self._estimate(self._messages))
+
+    def _make_room(self) -> None:
+        for shorten in (_without_pictures, _emptied):
+            for place, message in enumerate(self._earlier):
+                if self._fits(self._messages):
+                    return
+                self._earlier[place] = shorten(message)
+        if self._scale * self._estimate(self._messages) > self._reader.context_tokens:
+            raise PromptTooLarge(
+                f"the reader's context of {self._reader.context_tokens} tokens cannot hold the question "
+                f"and the tools; {LONGER_CONTEXT}"
+            )
+
+    @property
+    def _room(self) -> float:
+        return (1 - _REPLY_SHARE) * self._reader.context_tokens
+
+    def _fits(self, messages: Sequence[Message]) -> bool:
+        return self._scale * self._estimate(messages) <= self._room
+
+    def _estimate(self, messages: Sequence[Message]) -> float:
+        texts = "".join(each.text + "".join(call.arguments for call in each.calls) for each in messages)
+        # Outside ASCII a character is often a whole token, and it takes about three bytes.
+        words = len(texts.encode(errors="replace")) / _CHARACTERS_PER_TOKEN
+        pictures = sum(each.pictures for each in messages) * self._reader.picture_tokens
+        return self._tool_tokens + words + pictures + _TOKENS_A_MESSAGE * len(messages)
 
 
-def _read(call: dict[str, Any], spare_id: str) -> ToolCall:
-    function = call.get("function") or {}
-    arguments = function.get("arguments") or ""
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-    return ToolCall(call.get("id") or spare_id, str(function.get("name")), text)
+def _without_pictures(message: Message) -> Message:
+    return replace(message, parts=[part if isinstance(part, str) else _PICTURE_REMOVED for part in message.parts])
 
 
-def _echo(call: ToolCall) -> dict[str, Any]:
-    """Servers refuse a conversation that holds arguments which are not JSON, even their own model's."""
-    try:
-        is_object = isinstance(json.loads(call.arguments), dict)
-    except ValueError:
-        is_object = False
-    function = {"name": call.name, "arguments": call.arguments if is_object else "{}"}
-    return {"id": call.id, "type": "function", "function": function}
+def _emptied(message: Message) -> Message:
+    return message if _is_empty(message) else replace(message, parts=[_RESULT_REMOVED])
+
+
+def _is_empty(message: Message) -> bool:
+    """The reader's own words are its notes of what it saw, so they are kept."""
+    return message.role == "assistant" or (not message.pictures and len(message.text) <= len(_RESULT_REMOVED))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from vidloci.core import (
     Config,
@@ -18,7 +18,6 @@ from vidloci.core import (
     pick_device,
     with_current_reader,
 )
-from vidloci.models._conversation import Conversation
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
@@ -26,9 +25,6 @@ from vidloci.models._reader import Reader
 from vidloci.models._sentence_encoder import SentenceEncoder
 from vidloci.models._speech import Transcriber
 from vidloci.models._text_reader import TextReader
-
-if TYPE_CHECKING:
-    from vidloci.models._reader_openai import OpenAiReader
 
 Model = TypeVar("Model")
 
@@ -78,10 +74,6 @@ class Models:
     @property
     def reader(self) -> Reader:
         return self.open(self.config.reader)
-
-    def conversation(self) -> Conversation:
-        """Start a conversation with a reader that is on a server."""
-        return Conversation(cast("OpenAiReader", self.reader))
 
     def open(self, config: ReaderConfig) -> Reader:
         """Return the reader for any role. Roles with the same settings share one."""

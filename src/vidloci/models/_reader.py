@@ -12,6 +12,10 @@ from vidloci.core import Floats, ModelCallError, Pixels
 from vidloci.models._replies import without_thoughts
 
 SHRINK = "lower search.k, reader.max_side or qa.context_tokens"
+LONGER_CONTEXT = "give the model a longer context"
+USUAL_CONTEXT_TOKENS = 16_384  # what the agent keeps to where none is known
+USUAL_PICTURE_TOKENS = 1100  # a little above the most that was found documented, which is Qwen's in Ollama
+LEAST_TOKENS_A_TURN = 2048  # for a model's thoughts, and several calls
 ANSWER_OPENING = "Answer:"
 _LEAST_LOOP = 12  # tokens. A shorter repeat may be meant, as in "very, very"
 OnWords: TypeAlias = Callable[[str], None]

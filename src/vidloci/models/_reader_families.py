@@ -53,7 +53,7 @@ class LanguageModelReader(LocalReader):
                 f"{self._config.model} cannot see pictures; it can serve as llm, not as reader"
             )
         text = "".join(map(str, prompt)) + "\n"
-        return self._apply_template(text) if self._tokenizer.chat_template else text
+        return self._apply_template([{"role": "user", "content": text}]) if self._tokenizer.chat_template else text
 
 
 class Blip2Reader(LocalReader):

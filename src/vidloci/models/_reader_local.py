@@ -22,11 +22,16 @@ from vidloci.core import (
     PromptTooLarge,
     ReaderConfig,
     VidlociError,
+    check_cancelled,
 )
+from vidloci.models._conversation import Message, NoTools, ToolCall, ToolSpec
 from vidloci.models._loading import device_lock, load_network, load_pretrained
 from vidloci.models._reader import (
     ANSWER_OPENING,
+    LEAST_TOKENS_A_TURN,
     SHRINK,
+    USUAL_CONTEXT_TOKENS,
+    USUAL_PICTURE_TOKENS,
     Call,
     Draft,
     OnWords,
@@ -120,6 +125,53 @@ class LocalReader:
                 logits = self._model(**inputs, logits_to_keep=len(ids) + 1, use_cache=False).logits[0, :-1]
                 found.append(self._mean_log_probability(logits, ids))
         return found
+
+    @property
+    def context_tokens(self) -> int:
+        return self._config.context_tokens or USUAL_CONTEXT_TOKENS
+
+    @property
+    def picture_tokens(self) -> int:
+        return self._config.picture_tokens or USUAL_PICTURE_TOKENS
+
+    def converse(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[Reply, Message]:
+        """The chat template writes the tools, and transformers knows how each family writes its calls."""
+        from transformers.cli.serving.utils import get_response_template, parse_assistant_message
+
+        name = self._config.model
+        if get_response_template(self._processor, self._model.config) is None:
+            raise NoTools(f"{name} cannot call tools; `vidloci reader local` chooses a model that can")
+        offered = [tool.to_json() for tool in tools]
+        parts = [part for message in messages for part in message.parts]
+        with self._preparing:
+            chat = self._apply_template(list(map(self._turn, messages)), tools=offered)
+            prepared = self._inputs([chat], [parts], "left")
+        most = max(self._config.max_tokens, LEAST_TOKENS_A_TURN)
+        with self._holding(prepared) as inputs:
+            asked = inputs["input_ids"][0].tolist()
+            watching = {"logits_processor": [self._refuse_nan], "stopping_criteria": [_stop_if_cancelled]}
+            output = self._model.generate(**inputs, max_new_tokens=most, do_sample=False, **watching)
+            written = output[0, len(asked) :].tolist()
+        try:
+            with self._preparing:
+                text, _, found = parse_assistant_message(
+                    self._processor, self._model.config, written, asked, tools=offered
+                )
+        except ValueError:  # a broken call is only words, and the reader is reminded to make a sound one
+            text, found = self._decode(written), None
+        calls = tuple(
+            ToolCall(f"call_{len(messages)}_{place}", call.name, call.arguments)
+            for place, call in enumerate(found or ())
+        )
+        return Reply(text, name, len(asked), cut_off=len(written) == most), Message("assistant", [text], calls)
+
+    def _turn(self, message: Message) -> dict[str, Any]:
+        parts = [self._escaped(part) if isinstance(part, str) else part for part in message.parts]
+        turn: dict[str, Any] = {"role": message.role, "content": _content(parts)}
+        if message.calls:
+            functions = ({"name": call.name, "arguments": call.parsed} for call in message.calls)
+            turn["tool_calls"] = [{"type": "function", "function": each} for each in functions]
+        return turn
 
     def attention_map(self, picture: Pixels, text: str, layer: int) -> Floats:
         """Return how much the text's tokens attend to each part of the picture, as a square of sums."""
@@ -229,11 +281,15 @@ class LocalReader:
     @contextmanager
     def _running(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Iterator[Any]:
         """Sole use of the model, and the prompts as one batch on its device."""
+        # Preparing need not keep the model from another role, or from a batch that is ready.
+        with self._preparing:
+            prepared = self._inputs([self.chat_text(each, opening) for each in prompts], prompts, padding_side)
+        with self._holding(prepared) as inputs:
+            yield inputs
+
+    @contextmanager
+    def _holding(self, inputs: Any) -> Iterator[Any]:
         name = self._config.model
-        with (
-            self._preparing
-        ):  # which need not keep the model from another role, or from a batch that is ready
-            inputs = self._inputs(prompts, opening, padding_side)
         length = inputs["input_ids"].shape[1]
         limit = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if limit and length > limit:
@@ -246,8 +302,7 @@ class LocalReader:
                     raise
                 raise PromptTooLarge(f"{name} ran out of memory on {self._model.device}; {SHRINK}") from None
 
-    def _inputs(self, prompts: Sequence[Prompt], opening: str, padding_side: str) -> Any:
-        texts = [self.chat_text(prompt, opening) for prompt in prompts]
+    def _inputs(self, texts: list[str], prompts: Sequence[Prompt], padding_side: str) -> Any:
         options = {"padding": True, "padding_side": padding_side, "return_tensors": "pt"}
         # Some templates write the first token themselves, and their tokenizers would add a second.
         has_first_token = self._tokenizer.bos_token and texts[0].startswith(self._tokenizer.bos_token)
@@ -264,14 +319,21 @@ class LocalReader:
         return with_opening(chat, opening)
 
     def _chat(self, prompt: Prompt) -> str:
-        parts = [{"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in prompt]
-        return self._apply_template(parts)
+        return self._apply_template([{"role": "user", "content": _content(prompt)}])
 
-    def _apply_template(self, content: Any) -> str:
-        turns = [{"role": "user", "content": content}]
-        options = {"add_generation_prompt": True, "tokenize": False, **self._chat_options}
+    def _apply_template(self, turns: list[dict[str, Any]], **variables: Any) -> str:
+        options = {"add_generation_prompt": True, "tokenize": False, **self._chat_options, **variables}
         return self._processor.apply_chat_template(turns, **options)
 
     @staticmethod
     def _pictures(prompt: Prompt) -> list[Pixels]:
         return [part for part in prompt if not isinstance(part, str)]
+
+
+def _content(prompt: Prompt) -> list[dict[str, str]]:
+    return [{"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in prompt]
+
+
+def _stop_if_cancelled(written: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+    check_cancelled()
+    return written.new_zeros(len(written), dtype=torch.bool)

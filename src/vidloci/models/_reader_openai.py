@@ -1,52 +1,41 @@
 """A reader behind any OpenAI-compatible server."""
 
-import json
 import math
-import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
-from functools import cache, cached_property
-from typing import Any, TypeAlias, TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
-import openai
 from pydantic import ValidationError
 
-from vidloci.core import (
-    ModelCallError,
-    ModelRefused,
-    Pixels,
-    PromptTooLarge,
-    ReaderConfig,
-    VidlociError,
-    first_line,
-    log,
-    map_ahead,
-)
+from vidloci.core import ModelCallError, Pixels, ReaderConfig, VidlociError, log, map_ahead
+from vidloci.models._chat_messages import Json, from_chat, to_chat
 from vidloci.models._completion import Completion, Token
-from vidloci.models._reader import SHRINK, Call, OnWords, Prompt, Reply, base64_jpeg
+from vidloci.models._conversation import Message, ToolSpec
+from vidloci.models._reader import (
+    LEAST_TOKENS_A_TURN,
+    LONGER_CONTEXT,
+    SHRINK,
+    USUAL_CONTEXT_TOKENS,
+    USUAL_PICTURE_TOKENS,
+    Call,
+    OnWords,
+    Prompt,
+    Reply,
+)
+from vidloci.models._refusals import Refusal
 from vidloci.models._replies import CUT_OFF, LETTERS, parse_choice
+from vidloci.models._responses_api import as_completion, as_responses_request
+from vidloci.models._served_models import ServedModels
 from vidloci.models._transport import Transport
 
-Json: TypeAlias = dict[str, Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LEAST_TOKENS_A_TURN = 2048  # for a model's thoughts, and several calls
 _MOST_CHARACTERS_PER_TOKEN = 8
 _LEAST_TOKENS_PER_PICTURE = 32
 _OLLAMA_TOKENS_PER_PICTURE = 768  # what it reckons when it trims a prompt, whatever the model uses
-_OLLAMA_DEFAULT_CONTEXT = 4096
-_TOO_LARGE = "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)"
-_NO_TOOLS = r"(?=.*\b(?:tools?|function.call\w*)\b).*(?:support|requires|unknown|unrecognized|unused)"
-# The fields that a call can do without, by the words with which a server refuses them.
-_REFUSALS = {
-    "logprobs": "logprobs|log probabilities",
-    "temperature": "temperature",
-    "max_tokens": "support.*max_completion_tokens",
-    "response_format": "response.format|json.schema|structured output",
-}
 
 
 class OpenAiReader:
@@ -54,13 +43,28 @@ class OpenAiReader:
 
     def __init__(self, config: ReaderConfig, check_wanted: Callable[[], None]) -> None:
         self._transport = Transport(config, check_wanted)
+        if not config.model:
+            raise VidlociError(
+                f"reader.model: name one of the models at {config.destination}, which `vidloci reader` offers"
+            )
         self._config = config
         self.concurrency = config.concurrency
         # OpenAI has retired `max_tokens`, and some other servers know nothing else.
-        self._refused = set() if config.base_url else {"max_tokens"}
+        self._workarounds = frozenset([] if config.base_url else ["max_completion_tokens"])
         self._warn_once = cache(log.warning)
-        self._name = f"{config.model} at {self._transport.base_url.copy_with(userinfo=b'')}"
+        self._name = self._transport.name
+        self._ollama_context: int | None = None
         log.info("Frames and questions are sent to %s at %s", config.model, config.destination)
+
+    @property
+    def context_tokens(self) -> int:
+        """Believe Ollama over the settings. It may have been restarted, and it trims without a word."""
+        return self._ollama_context or self._config.context_tokens or USUAL_CONTEXT_TOKENS
+
+    @property
+    def picture_tokens(self) -> int:
+        tokens = self._config.picture_tokens or USUAL_PICTURE_TOKENS
+        return max(tokens, _OLLAMA_TOKENS_PER_PICTURE) if self._ollama_context else tokens
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
         reply, first_token = self._call(prompt, self._config.max_tokens, self._config.logprobs)
@@ -115,15 +119,9 @@ class OpenAiReader:
         prompts: list[Prompt] = [[picture, question] for picture in pictures]
         return self._map(lambda prompt: self.write(prompt, max_tokens, opening), prompts)
 
-    def converse(self, messages: list[Json], tools: list[Json]) -> tuple[Reply, Json]:
-        """Return the next turn of a `Conversation`, and its message as the server sent it."""
-        response = self._request(messages, max(self._config.max_tokens, _LEAST_TOKENS_A_TURN), False, tools)
-        return self._reply(response), response.choices[0].message.model_dump(
-            exclude_none=True, exclude_unset=True
-        )
-
-    def content(self, prompt: Prompt) -> list[Json]:
-        return [self._part(part) for part in prompt]
+    def converse(self, messages: Sequence[Message], tools: Sequence[ToolSpec]) -> tuple[Reply, Message]:
+        response = self._request(messages, max(self._config.max_tokens, LEAST_TOKENS_A_TURN), tools=tools)
+        return self._reply(response), from_chat(response.choices[0].message)
 
     def _map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         # Each thread gets the caller's context, so that it notices when the caller leaves.
@@ -134,10 +132,9 @@ class OpenAiReader:
         self, prompt: Prompt, max_tokens: int, logprobs: bool, schema: Json | None = None
     ) -> tuple[Reply, Token | None]:
         """Return the reply, and the server's account of its first token, if it gave one."""
-        messages = [{"role": "user", "content": self.content(prompt)}]
-        response = self._request(messages, max_tokens, logprobs, schema=schema)
+        response = self._request([Message("user", prompt)], max_tokens, logprobs, schema=schema)
         reply = self._reply(response)
-        self._warn_if_trimmed(prompt, reply.prompt_tokens, response.system_fingerprint == "fp_ollama")
+        self._warn_if_trimmed(prompt, reply.prompt_tokens)
         scored = response.choices[0].logprobs
         return reply, scored.content[0] if scored and scored.content else None
 
@@ -149,94 +146,74 @@ class OpenAiReader:
 
     def _request(
         self,
-        messages: list[Json],
+        messages: Sequence[Message],
         max_tokens: int,
-        logprobs: bool,
-        tools: Sequence[Json] = (),
+        logprobs: bool = False,
+        tools: Sequence[ToolSpec] = (),
         schema: Json | None = None,
     ) -> Completion:
-        """Leaves out a field that the server has refused, as it may for a reasoning model."""
-        limit_field = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        fields: dict[str, Any] = {limit_field: max_tokens}
+        """Ask again in another way for as long as the server's refusals name one."""
+        config = self._config
+        offered = [tool.to_json() for tool in tools]
+        while True:
+            tried = self._workarounds
+            chat = to_chat(messages, config.max_side, "alternate_roles" in tried)
+            if by_responses := "responses_api" in tried:
+                request = as_responses_request(config.model, chat, offered, max_tokens)
+            else:
+                request = self._chat_request(chat, max_tokens, logprobs, offered, schema)
+            path = "/responses" if by_responses else "/chat/completions"
+            content = self._transport.send("post", path, request | config.extra_body)
+            if not isinstance(content, Refusal):
+                return self._parsed(content, by_responses)
+            workaround = content.workaround(tried)
+            if workaround is None:
+                raise content.error(self._name, has_tools=bool(tools))
+            if workaround in ("no_logprobs", "no_temperature"):
+                setting = workaround.replace("no_", "reader.")
+                self._warn_once(f"{self._name} refuses {setting}, so it is asked without")
+            self._workarounds |= {workaround}
+
+    def _chat_request(
+        self, chat: list[Json], max_tokens: int, logprobs: bool, tools: list[Json], schema: Json | None
+    ) -> Json:
+        tried = self._workarounds
+        limit = "max_completion_tokens" if "max_completion_tokens" in tried else "max_tokens"
+        request: dict[str, Any] = {"model": self._config.model, "messages": chat, limit: max_tokens}
         if tools:
-            fields["tools"] = tools
-        if logprobs and "logprobs" not in self._refused:
-            fields |= {"logprobs": True, "top_logprobs": 20}
-        if self._config.temperature is not None and "temperature" not in self._refused:
-            fields["temperature"] = self._config.temperature
-        if schema and "response_format" not in self._refused:
+            request["tools"] = tools
+        if tools and "no_reasoning" in tried:
+            request["reasoning_effort"] = "none"
+        if logprobs and "no_logprobs" not in tried:
+            request |= {"logprobs": True, "top_logprobs": 20}
+        if self._config.temperature is not None and "no_temperature" not in tried:
+            request["temperature"] = self._config.temperature
+        if schema and "no_schema" not in tried:
             described = {"name": "reply", "strict": True, "schema": schema}
-            fields["response_format"] = {"type": "json_schema", "json_schema": described}
+            request["response_format"] = {"type": "json_schema", "json_schema": described}
+        return request
+
+    def _parsed(self, content: bytes, by_responses: bool) -> Completion:
         try:
-            request = {"model": self._config.model, "messages": messages} | fields | self._config.extra_body
-            content = self._transport.send("post", "/chat/completions", body=request)
-            return Completion.model_validate_json(content)
-        except openai.APIStatusError as error:
-            body = error.body if isinstance(error.body, dict) else {}
-            cause = " ".join(str(body.get("message") or body.get("detail") or error.body).split())
-            if self._transport.key:  # some servers quote the key that they refuse
-                cause = cause.replace(self._transport.key, "***")
-            if tools and re.search(_NO_TOOLS, cause, re.I):
-                need = "qa.method=agent needs a model and a server that can call tools"
-                raise ModelRefused(f"{self._name}: {cause[:300]}; {need}") from error
-            refused = {name for name in fields.keys() & _REFUSALS if re.search(_REFUSALS[name], cause, re.I)}
-            if not refused or error.status_code not in (400, 403, 422):
-                raise self._failure(error.status_code, error.code, cause) from error
-        except TimeoutError as error:
-            late = f"no whole reply within {self._config.timeout_s:g} s"
-            raise ModelCallError(f"{self._name}: {late}; raise reader.timeout_s") from error
-        except openai.APIConnectionError as error:
-            raise ModelCallError(f"{self._name}: cannot connect; check reader.base_url") from error
+            response = as_completion(content) if by_responses else Completion.model_validate_json(content)
         except ValidationError as error:
             fault = error.errors()[0]
-            cause = (
-                f"{'.'.join(map(str, fault['loc']))} is missing or wrong" if fault["loc"] else fault["msg"]
-            )
+            cause = f"{'.'.join(map(str, fault['loc']))} is missing or wrong" if fault["loc"] else fault["msg"]
             raise ModelCallError(f"{self._name}: the response is not a chat completion: {cause}") from error
-        except (openai.OpenAIError, ValueError) as error:
-            raise ModelCallError(f"{self._name}: {first_line(error)}") from error
-        for name in refused - {"max_tokens", "response_format"}:
-            self._warn_once(f"{self._name} refuses reader.{name}, so it is asked without")
-        self._refused |= refused
-        return self._request(messages, max_tokens, logprobs, tools, schema)
+        if response.system_fingerprint == "fp_ollama" and not self._ollama_context:
+            self._ollama_context = ServedModels(self._transport).ollama_context(self._config.model)
+        return response
 
-    def _failure(self, status: int, code: str | None, cause: str) -> VidlociError:
-        message = f"{self._name}: HTTP {status}: {cause[:300]}"
-        size_words = {400: _TOO_LARGE, 413: "", 422: _TOO_LARGE, 429: "too large"}
-        if status in size_words and re.search(size_words[status], cause, re.I):
-            return PromptTooLarge(f"{message}; {SHRINK}")
-        is_moderated = status == 403 and re.search("flagged|moderation", cause)
-        is_lasting = code == "insufficient_quota" or (status in (401, 402, 403, 404) and not is_moderated)
-        return ModelRefused(message) if is_lasting else ModelCallError(message)
-
-    def _warn_if_trimmed(self, prompt: Prompt, used: int, is_ollama: bool) -> None:
+    def _warn_if_trimmed(self, prompt: Prompt, used: int) -> None:
         """Some servers drop the start of a long prompt without a word."""
         texts = [part for part in prompt if isinstance(part, str)]
         pictures = len(prompt) - len(texts)
         text_tokens = sum(map(len, texts)) / _MOST_CHARACTERS_PER_TOKEN
-        if is_ollama and 2 * text_tokens + pictures * _OLLAMA_TOKENS_PER_PICTURE > self._ollama_context:
+        in_ollama = 2 * text_tokens + pictures * _OLLAMA_TOKENS_PER_PICTURE
+        if self._ollama_context and in_ollama > self._ollama_context:
             cure = f"start Ollama with OLLAMA_CONTEXT_LENGTH above its {self._ollama_context} tokens"
         elif 0 < used < text_tokens + pictures * _LEAST_TOKENS_PER_PICTURE:
-            cure = "give the server a longer context"
+            cure = LONGER_CONTEXT
         else:
             return
-        self._warn_once(
-            f"{self._name} may have cut the prompt short, losing early frames; {cure}, or {SHRINK}"
-        )
-
-    @cached_property
-    def _ollama_context(self) -> int:
-        """Read Ollama's context length from its list of running models."""
-        with suppress(openai.OpenAIError, LookupError, TypeError, ValueError, AttributeError, TimeoutError):
-            running = json.loads(self._transport.send("get", str(self._transport.base_url.join("../api/ps"))))
-            lengths = {
-                each["name"].removesuffix(":latest"): each["context_length"] for each in running["models"]
-            }
-            return lengths[self._config.model.removesuffix(":latest")]
-        return _OLLAMA_DEFAULT_CONTEXT
-
-    def _part(self, part: str | Pixels) -> dict[str, Any]:
-        if isinstance(part, str):
-            return {"type": "text", "text": part}
-        url = f"data:image/jpeg;base64,{base64_jpeg(part, self._config.max_side)}"
-        return {"type": "image_url", "image_url": {"url": url}}
+        self._warn_once(f"{self._name} may have cut the prompt short, losing early frames; {cure}, or {SHRINK}")

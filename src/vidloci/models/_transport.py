@@ -1,5 +1,6 @@
 """Send one request to an OpenAI-compatible server, within a deadline and a limit on the reply's size."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -11,10 +12,15 @@ import httpx2
 import openai
 from anyio.from_thread import start_blocking_portal
 
-from vidloci.core import ReaderConfig, VidlociError, check_cancelled
+from vidloci.core import ModelCallError, ReaderConfig, VidlociError, check_cancelled, first_line
+from vidloci.models._refusals import Refusal
 
 _MOST_REPLY_BYTES = 32 << 20
 _CHECK_EVERY_S = 0.1
+
+
+class Unreachable(ModelCallError):
+    """Nothing answers at the address."""
 
 
 class Transport:
@@ -37,9 +43,37 @@ class Transport:
         self._check_wanted = check_wanted
         self._certificates = httpx2.create_ssl_context()  # loading them for each call would take 40 ms
         self.base_url = self._client().base_url
+        self.is_openai = not config.base_url
+        address = str(self.base_url.copy_with(userinfo=b"", query=None)).rstrip("/")
+        self.name = f"{config.model} at {address}" if config.model else address
 
-    def send(self, method: str, path: str, **arguments: Any) -> bytes:
-        """Return the reply's body. Raise `TimeoutError` if all the tries together outlast `timeout_s`."""
+    def json(self, method: str, path: str, body: Any = None) -> Any:
+        """Send a request whose refusal is final, and parse the reply."""
+        content = self.send(method, path, body)
+        if isinstance(content, Refusal):
+            raise content.error(self.name)
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError) as error:
+            cure = "such a server's address usually ends in /v1"
+            raise ModelCallError(f"{self.name}: the reply is not JSON; {cure}") from error
+
+    def send(self, method: str, path: str, body: Any = None) -> bytes | Refusal:
+        """Return the reply's body, or the server's refusal."""
+        try:
+            return self._wait_for(method, path, {"body": body} if body else {})
+        except openai.APIStatusError as error:
+            return Refusal.of(error, self.key)
+        except TimeoutError as error:
+            late = f"no whole reply within {self._config.timeout_s:g} s"
+            raise ModelCallError(f"{self.name}: {late}; raise reader.timeout_s") from error
+        except openai.APIConnectionError as error:
+            cure = "check the network" if self.is_openai else "start the server, or correct its address"
+            raise Unreachable(f"{self.name}: cannot connect; {cure}") from error
+        except (openai.OpenAIError, ValueError) as error:
+            raise ModelCallError(f"{self.name}: {first_line(error)}") from error
+
+    def _wait_for(self, method: str, path: str, arguments: dict[str, Any]) -> bytes:
         # Leaving the portal with an error cancels the request, and closes its connection.
         with start_blocking_portal() as portal:
             self._check()

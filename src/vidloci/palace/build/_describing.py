@@ -81,7 +81,7 @@ class Episode:
 def describes(config: Config) -> bool:
     """Unless it is set, any captioner but the small default one is taken to be capable."""
     if config.palace.describe is None:
-        return config.captioner.backend != "local" or config.captioner.model != ReaderConfig.model
+        return not config.captioner.is_small
     return config.palace.describe
 
 
