@@ -1,5 +1,6 @@
 """Planted problems, whose answers are known: the heads must learn them, and only from a true signal."""
 
+import itertools
 from dataclasses import replace
 from functools import partial
 
@@ -101,8 +102,18 @@ def test_the_papers_loss_is_reward_times_cross_entropy_and_skips_failures():
     entropies = torch.nn.functional.cross_entropy(logits.expand(2, -1), labels, reduction="none")
     rollout = Rollout(logits, torch.tensor([[0, 2], [1, 2], [0, 1]]), torch.tensor([1.0, -0.5, torch.nan]))
     assert policy_loss(rollout, "paper") == pytest.approx(float(entropies @ rollout.rewards[:2]))
-    raised = replace(rollout, rewards=rollout.rewards * 3 + 7)
-    assert policy_loss(raised, "group") == pytest.approx(float(entropies @ torch.tensor([0.5, -0.5])))
+
+
+def test_the_group_loss_follows_the_gradient_of_the_expected_reward_of_a_set():
+    logits, worth = torch.tensor([1.5, -1.0, 0.3, 0], requires_grad=True), torch.tensor([0.2, 0.9, 0.4, 0])
+    chances = logits.softmax(0)
+    pairs = itertools.permutations(range(4), 2)
+    expected = sum(chances[a] * chances[b] / (1 - chances[a]) * (worth[a] + worth[b]) for a, b in pairs)
+    (true,) = torch.autograd.grad(-expected, logits)
+    drawn = draw_cells(logits, 2, 100_000, torch.Generator().manual_seed(0))
+    rewards = worth[drawn].sum(1)
+    (sampled,) = torch.autograd.grad(policy_loss(Rollout(logits, drawn, rewards * 3 + 7), "group"), logits)
+    assert (sampled * rewards.std()).tolist() == pytest.approx(true.tolist(), abs=0.003)
 
 
 def test_the_exact_loss_has_the_gradient_that_sampling_estimates():

@@ -21,6 +21,7 @@ from safetensors.numpy import load_file, save_file
 from support.datasets import VIVID, colour_questions, miniature_nextqa, read_lines, write_lines
 from support.server import completion, pictures_of
 from support.tiny_models import random_clip, random_owl, random_yolo_world
+from support.videos import coloured
 
 import vidloci
 from vidloci.models._detector_transformers import OwlDetector
@@ -383,3 +384,13 @@ def test_an_adapter_is_trained_exported_and_applied(settings, tmp_path):
     config["head"]["lora_rank"] = 0
     (head / "config.json").write_text(json.dumps(config))
     assert use(head, *settings).search(tmp_path / "1.mp4", "red").rounds[0].scores != adapted.rounds[0].scores
+
+
+def test_captions_of_whole_clips_are_validated_by_their_quiz(settings, tmp_path):
+    for colour in VIVID:
+        coloured(tmp_path / f"{colour}.mp4", 6, [(colour, 0, 6)])
+    rows = [f"{colour}.mp4,the {colour}" for colour in VIVID]
+    (captions := tmp_path / "captions.csv").write_text("\n".join(["video,caption", *rows]))
+    train(*settings, f"data.source={captions}", "data.validation_share=0.3", "train.steps=1")
+    with (tmp_path / "run/metrics.csv").open() as file:
+        assert {row["validation/accuracy"] for row in csv.DictReader(file)} - {""} == {"100.0"}

@@ -44,7 +44,7 @@ class ReaderChanged(ModelRefused):
     """The user has chosen another reader since this work began, so the work must begin again."""
 
 
-class Following(Generic[Parts]):
+class RebuiltForReader(Generic[Parts]):
     """Holds what is built from a config, and builds it again whenever the user chooses another reader.
 
     `build` is given the config, and what it built before.

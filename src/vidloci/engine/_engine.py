@@ -11,8 +11,8 @@ from vidloci.core import (
     AnyPath,
     Config,
     Cost,
-    Following,
     Output,
+    RebuiltForReader,
     Request,
     Subtitle,
     VidlociError,
@@ -49,7 +49,7 @@ class Engine:
         if head and config.cluster.workers:
             raise VidlociError("cluster.workers: a head of your own runs only in this process")
         self._head = head
-        self._pipelines = Following(config, partial(Pipeline, head=head))
+        self._pipelines = RebuiltForReader(config, partial(Pipeline, head=head))
 
     @property
     def config(self) -> Config:
@@ -75,7 +75,7 @@ class Engine:
 
         Args:
             video: A video file, or a folder of them. It may be absent if a palace is given.
-            question: In English.
+            question: It is understood best in English.
             options: Answers to choose among. With none, the answer is in the reader's words.
             subtitles: A subtitle file, in place of the video's own.
             poses: The camera's trajectory, for questions about where things lie.

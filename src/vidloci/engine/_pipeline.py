@@ -64,7 +64,7 @@ class Pipeline:
         cost = Cost()
         plan = self.planner.plan(request, collection, cost)
         found = search_collection(self.searcher, plan, collection, cost, on_rough)
-        return _stated(found, plan, cost, started)
+        return _with_plan_and_cost(found, plan, cost, started)
 
     def ask(
         self,
@@ -102,7 +102,9 @@ class Pipeline:
             answer = Answer(answer=words, status="unknown", search=SearchResult((), cost), reply=words)
         else:
             answer = self.answerer.answer(plan, collection, cost, frames)
-        return replace(answer, question=plan.in_full, search=_stated(answer.search, plan, cost, started))
+        return replace(
+            answer, question=plan.in_full, search=_with_plan_and_cost(answer.search, plan, cost, started)
+        )
 
     def _answerer(self) -> Any:
         """Make what `qa.method` names. Only that is imported, for a quick start."""
@@ -131,7 +133,7 @@ def _turn(result: Answer | SearchResult | None) -> Turn | None:
     return Turn(question, answer, Path(found.moments[0].video), found.moments[0].frame_s)
 
 
-def _stated(found: SearchResult, plan: Plan, cost: Cost, started: float) -> SearchResult:
+def _with_plan_and_cost(found: SearchResult, plan: Plan, cost: Cost, started: float) -> SearchResult:
     """Add to a result what was understood of its question, and what it cost."""
     cost.seconds = time.perf_counter() - started
     period = plan.period or Period(None, None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from vidloci.core import Config, Following, Request, VidlociError
+from vidloci.core import Config, RebuiltForReader, Request, VidlociError
 from vidloci.engine._pipeline import Pipeline
 from vidloci.library import Indexer
 from vidloci.palace import PalaceStore, palaces_folder
@@ -22,7 +22,9 @@ class ServedFolder:
             raise VidlociError(
                 f"qa.method={config.qa.method}: the papers' baselines are for `ask` and `eval`"
             )
-        self._pipelines = Following(replace(config, video=replace(config.video, within=str(root))), Pipeline)
+        self._pipelines = RebuiltForReader(
+            replace(config, video=replace(config.video, within=str(root))), Pipeline
+        )
         if not self.pipeline.searcher.preset.uses_index:
             raise VidlociError(
                 f"search.method={config.search.method}: the app needs a search that has an index"

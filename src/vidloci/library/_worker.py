@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from vidloci.core import Config, Following, Track, VidlociError, first_line, progress_to
+from vidloci.core import Config, RebuiltForReader, Track, VidlociError, first_line, progress_to
 from vidloci.library._catalogue import Entry
 from vidloci.library._mapping import map_as_one, map_video
 from vidloci.models import Models
@@ -132,7 +132,7 @@ def _serve(connection: Any, config: Config) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches both processes, and the server acts on it
     multiprocessing.current_process().daemon = False  # a daemon may not start processes of its own
     threading.Thread(target=_exit_with_server, daemon=True).start()
-    recordings = Following(config, _open_recordings)
+    recordings = RebuiltForReader(config, _open_recordings)
     with progress_to(show), suppress(EOFError, OSError):  # the server may have gone
         while True:
             connection.send(_outcome(connection.recv(), recordings))
@@ -142,7 +142,7 @@ def _open_recordings(config: Config, earlier: Recordings | None) -> Recordings:
     return Recordings(config, Models(config, earlier.models if earlier else None))
 
 
-def _outcome(job: IndexJob | MapJob, recordings: Following[Recordings]) -> Any:
+def _outcome(job: IndexJob | MapJob, recordings: RebuiltForReader[Recordings]) -> Any:
     try:
         return recordings.run(job.run)
     except VidlociError as error:

@@ -21,7 +21,17 @@ from PIL import Image
 from platformdirs import user_downloads_path
 
 from vidloci.agent import ALL_TOOLS, GUIDANCE, READING_TOOLS, Result, Tool, ToolContext
-from vidloci.core import Config, Cost, Following, Pixels, Request, VidlociError, first_line, log, printable
+from vidloci.core import (
+    Config,
+    Cost,
+    Pixels,
+    RebuiltForReader,
+    Request,
+    VidlociError,
+    first_line,
+    log,
+    printable,
+)
 from vidloci.engine import Pipeline
 from vidloci.mcp._jobs import Job, Jobs
 from vidloci.models import Prompt
@@ -43,7 +53,7 @@ def serve_tools(folder: Path, config: Config, clips: Path | None, palace: Path |
     if clips and clips.exists() and not clips.is_dir():
         raise VidlociError(f"--clips {clips}: not a folder")
     folder = folder.resolve()
-    pipelines = Following(replace(config, video=replace(config.video, within=str(folder))), Pipeline)
+    pipelines = RebuiltForReader(replace(config, video=replace(config.video, within=str(folder))), Pipeline)
     given = Palace.load(palace) if palace else None
     clips = (clips or user_downloads_path() / "vidloci-clips").absolute()
 

@@ -107,7 +107,7 @@ class _Sentence:
 
 
 def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool = False) -> Plan:
-    """Plan a question from its words alone. The rules may not grow, and plans.jsonl pins them."""
+    """Plan a question from its words alone. Add no rules. tests/planning/plans.jsonl has their plans."""
     english = in_english(question.strip())
     whole = plain((english or question)[-_LONGEST:])
     text, window = take_window(_DID_FIRST.sub(lambda found: _ENDS[found[1].lower()], whole))

@@ -75,7 +75,7 @@ class Answerer:
         listener().found(found)
         own = found.with_frames_of([frame for frame in found.frames if frame.video == str(best)], [found])
         answer = self._from_recording(plan, collection, best, cost, own)
-        return replace(_naming(answer, plan, best), search=_among(answer.search, own, found))
+        return replace(_naming(answer, plan, best), search=_with_folder_results(answer.search, own, found))
 
     def _from_recording(
         self, plan: Plan, collection: Collection, video: Path, cost: Cost, frames: SearchResult | None = None
@@ -203,7 +203,7 @@ def _naming(answer: Answer, plan: Plan, video: Path) -> Answer:
     return replace(answer, answer=f"{answer.answer}{gap}That is in {video.name}.")
 
 
-def _among(evidence: SearchResult, own: SearchResult, found: SearchResult) -> SearchResult:
+def _with_folder_results(evidence: SearchResult, own: SearchResult, found: SearchResult) -> SearchResult:
     """Give the folder's result, led by the answer's own evidence if the answer changed that."""
     notes = tuple(dict.fromkeys([*evidence.notes, *found.notes]))
     if not evidence.moments or evidence.moments == own.moments:

@@ -36,7 +36,7 @@ class FromFrames(Method):
         prior: Prior | None = None,
         notes: Sequence[str] = (),
     ) -> Answer:
-        # The papers' searches only ever show their frames to the reader.
+        # The papers' methods pass their frames straight to the reader, with no checks.
         if not plan.options and self.config.search.method == "auto":
             read = partial(self.show, plan, recording, cost=cost, notes=notes, may_decline=True)
             return OpenQuestion(self, plan, recording, cost, read).answer(given.frames, prior)

@@ -19,7 +19,7 @@ from vidloci.recording._distillation import Distillation, open_distillation
 from vidloci.video import Video
 
 FRAME_SIDE = 640  # pixels, at which frames are decoded for a model
-_CHUNK = 32  # frames saved at a time, and so the most that a kill loses
+_CHUNK = 32  # frames saved at a time
 _THUMBNAIL = (32, 18)
 # Of 255, in any one cell of the thumbnail. An average would miss a small thing entering a still scene.
 _DUPLICATE_DIFFERENCE = 12

@@ -52,7 +52,7 @@ def prepare(searcher: Searcher, plan: Plan, collection: Collection, video: Path,
 
 
 class _FolderSearch:
-    """The catalogue picks the likely videos, their indexes rank them, and only the best get rounds."""
+    """The catalogue picks the likely videos, their indexes rank them, and the best are zoomed into."""
 
     def __init__(
         self, searcher: Searcher, plan: Plan, collection: Collection, cost: Cost, on_rough: OnMoments | None
@@ -66,8 +66,8 @@ class _FolderSearch:
         self._unreadable = collection.unreadable
         self._notes: list[Note] = []
         grounding = plan.grounding
-        self._ordinal = grounding.ordinal if searcher.preset.reasons else 0
-        self._is_timed = searcher.preset.reasons and grounding.relation in ("before", "after", "nth")
+        self._ordinal = grounding.ordinal if searcher.preset.follows_plan else 0
+        self._is_timed = searcher.preset.follows_plan and grounding.relation in ("before", "after", "nth")
         sought = replace(grounding, query=grounding.anchor or grounding.query)
         self._sought = replace(sought, relation=None, anchor=None, ordinal=0) if self._is_timed else grounding
         """What decides the video. For "after X" or "the last X", that is X wherever it appears."""
@@ -110,7 +110,7 @@ class _FolderSearch:
             start_s, end_s = (self._plan.spans or {}).get(video, (0, np.inf))
             first, last = entry.times_s.searchsorted([start_s, end_s])
             cosines[video] = float(entry.cosines(vectors)[max(0, first - 1) : last + 1].max())
-            for track, cues in entry.words.items() if self._searcher.preset.reasons else ():
+            for track, cues in entry.words.items() if self._searcher.preset.follows_plan else ():
                 inside = (cues.spans_s[:, 1] >= start_s) & (cues.spans_s[:, 0] <= end_s)
                 log_odds = self._searcher.word_query(query).log_odds(track, cues, self._sought.tracks)
                 if (best := log_odds.max(where=inside, initial=0)) >= WORTH_QUOTING:

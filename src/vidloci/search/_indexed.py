@@ -82,7 +82,7 @@ def _seed(search: SearchState, query: Query, apart_s: float, is_sequence: bool =
     if search.within:
         times_s = np.union1d(times_s, video.snap([sum(search.within) / 2]))
     hints = search.matches(query).log_odds(times_s)
-    candidates = Candidates(times_s, index, hints, apart_s * search.preset.reasons, is_sequence)
+    candidates = Candidates(times_s, index, hints, apart_s * search.preset.follows_plan, is_sequence)
     belief = search.scorer.seed(query, candidates, search.cells)
     belief.favour(search.allowed(times_s))
     return belief

@@ -65,11 +65,13 @@ class Searcher:
     def ground(self, plan: Plan, recording: Recording, cost: Cost) -> Grounding:
         """Fit a plan to this method and a recording: the objects to look for, and the part to look in."""
         grounding = (
-            plan.grounding if self.preset.reasons else Grounding(plan.literal, photo=plan.grounding.photo)
+            plan.grounding
+            if self.preset.follows_plan
+            else Grounding(plan.literal, photo=plan.grounding.photo)
         )
         query = grounding.query
         question = " ".join(plan.question.split())
-        match self.preset.grounding:
+        match self.preset.object_source:
             case "none":
                 query = replace(query, text=question, words="")
             case "given":
@@ -80,7 +82,7 @@ class Searcher:
             case "vlm":
                 query = ground(query, question, recording.video, self.models, cost)
         within = (plan.spans or {}).get(recording.path)
-        if plan.window and (self.preset.reasons or plan.window.is_given):
+        if plan.window and (self.preset.follows_plan or plan.window.is_given):
             within = _overlap(plan.window.span_in(recording.video.duration_s), within)
         return replace(grounding, query=query, within=within)
 
@@ -103,7 +105,7 @@ class Searcher:
         if grounding.photo:
             scorer = PhotoScorer(self.config, self.models, self._photo(grounding.photo), scorer)
             preset = replace(preset, rounds=preset.rounds and preset.rounds * _PHOTO_ROUNDS)
-        worded = recording if preset.reasons else None
+        worded = recording if preset.follows_plan else None
         matches = cache(lambda query: Matches(self.word_query(query), worded, grounding.tracks))
         search = SearchState(
             recording, preset, scorer, prior or Prior(), self.config, matches, grounding.within
@@ -148,20 +150,22 @@ def _preset(config: Config) -> Preset:
     best = "trained" if config.encoder.model in SHIPPED_HEADS else "similarity"
     paper_rounds = None if chosen in (None, "detector") else _ROUNDS_WITHOUT_THRESHOLD
     preset = {
-        "auto": Preset("indexed", best, math.floor(_ROUNDS_PER_EFFORT * search.effort), grid=3, reasons=True),
-        "tstar": Preset("tstar", "detector", paper_rounds, grid=8, grounding="vlm"),
-        "topk": Preset("indexed", "similarity", rounds=0, grid=3, grounding="none"),
+        "auto": Preset(
+            "indexed", best, math.floor(_ROUNDS_PER_EFFORT * search.effort), grid=3, follows_plan=True
+        ),
+        "tstar": Preset("tstar", "detector", paper_rounds, grid=8, object_source="vlm"),
+        "topk": Preset("indexed", "similarity", rounds=0, grid=3, object_source="none"),
         "retrieval": Preset("exhaustive", "detector", rounds=None, grid=1),
-        "uniform": Preset("uniform", "similarity", rounds=0, grid=1, grounding="none"),
+        "uniform": Preset("uniform", "similarity", rounds=0, grid=1, object_source="none"),
     }[search.method]
     if search.rounds == 0 and preset.strategy in _FROM_FLAT and not search.scan:
-        preset = replace(preset, strategy="indexed", grounding="text")
+        preset = replace(preset, strategy="indexed", object_source="text")
     preset = replace(
         preset,
         scorer=chosen or preset.scorer,
         rounds=preset.rounds if search.rounds is None else search.rounds,
         grid=search.grid or preset.grid,
-        grounding=preset.grounding if config.grounding == "auto" else config.grounding,
+        object_source=preset.object_source if config.grounding == "auto" else config.grounding,
     )
     if search.scan and (preset.strategy != "tstar" or preset.scorer not in ("detector", "trained")):
         raise VidlociError("search.scan is for search.method=tstar, with a detector or a head trained on one")

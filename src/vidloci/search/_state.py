@@ -24,9 +24,9 @@ class Preset:
     rounds: int | None
     """None goes on until the threshold or the budget."""
     grid: int
-    grounding: str = "text"
+    object_source: str = "text"
     """Where the objects to look for come from: none, text, given or vlm."""
-    reasons: bool = False
+    follows_plan: bool = False
     """Whether time relations, words and the distance between moments shape the result."""
 
     @property

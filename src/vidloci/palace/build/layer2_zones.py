@@ -27,7 +27,7 @@ _MOST_REFINEMENTS = 4
 
 
 def project(weights: Mapping[str, Any], features: Any) -> Any:
-    """Return a low-rank change to each vector, for NumPy arrays or torch tensors alike."""
+    """Return each vector plus its low-rank correction, for NumPy arrays or torch tensors alike."""
     return features + features @ weights["down"] @ weights["up"]
 
 

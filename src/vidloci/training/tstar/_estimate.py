@@ -85,7 +85,7 @@ def estimate_training(config: Config) -> TrainingEstimate:
         questions=len(examples) + len(held_out),
         reward_calls=reward_calls,
         validation_calls=validation_calls,
-        grounder_calls=2 * searched * (searches.preset.grounding == "vlm"),
+        grounder_calls=2 * searched * (searches.preset.object_source == "vlm"),
         shard_bytes=shard_bytes * drawings,
         search_s=video_s * len(training + validation) + question_s * searched,
         reader_s=calls * _seconds_a_call(searches, grids) if calls and grids else 0,

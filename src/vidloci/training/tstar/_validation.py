@@ -51,10 +51,11 @@ class Validation:
 
     def _accuracies(self, found: Mapping[Example, SearchResult]) -> dict[str, float]:
         """Ask the questions that have no spans, since only the reader can judge their frames."""
-        asked = [each for each in found if each.request.options and not each.labels.spans]
+        posed = {self._posed.get(each.id, each): result for each, result in found.items()}
+        asked = [each for each in posed if each.request.options and not each.labels.spans]
         if not asked:
             return {}
-        calls = [(self._prompt(each, found[each]), each.request.options) for each in asked]
+        calls = [(self._prompt(each, posed[each]), each.request.options) for each in asked]
         accuracies = {}
         for example, reply in zip(asked, self._searches.models.reader.choose_many(calls), strict=True):
             if isinstance(reply, ModelCallError):

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from vidloci.core import Config, VidlociError, digest
 from vidloci.search import UNTRAINED_CROWDING
@@ -59,7 +60,7 @@ def roll_out(
     rollouts = {}
     for (row, grid), draws, rewards in zip(grids.items(), picks, earned, strict=True):
         if train.shuffle_rewards:
-            # A question's rewards are always dealt alike, so that the control has as much noise to memorise.
+            # With the exact loss, each frame keeps its false reward, which the control can then memorise.
             rewards = np.random.default_rng(int(digest(config.seed, samples[row].id), 16)).permutation(
                 rewards
             )
@@ -83,17 +84,24 @@ def advantages(rewards: Tensor) -> Tensor:
 def policy_loss(rollout: Rollout, form: Form) -> Tensor:
     """Give one question's loss. Draws whose reward is NaN are left out.
 
-    The paper sums reward x cross-entropy with the drawn cells (eq. 16). `group` takes the mean of that with
-    advantages in place of rewards. `exact` is minus the advantage that the policy expects, with no sampling.
+    The paper sums reward x cross-entropy with the drawn cells (eq. 16). `group` weighs each draw's own
+    log-probability by its advantage. `exact` is minus the advantage that the policy expects, unsampled.
     """
     known = ~rollout.rewards.isnan()
     picks = rollout.picks[known].to(rollout.logits.device)
     rewards = rollout.rewards[known].to(rollout.logits)
     if form == "exact":
         return -(rollout.logits[picks[:, 0]].softmax(0) * advantages(rewards)).sum()
-    cross_entropies = -rollout.logits.log_softmax(0)[picks].sum(1)
-    weights = rewards if form == "paper" else advantages(rewards) / max(len(rewards), 1)
-    return (weights * cross_entropies).sum()
+    if form == "paper":
+        return -(rewards * rollout.logits.log_softmax(0)[picks].sum(1)).sum()
+    return -(advantages(rewards) * _log_probabilities(rollout.logits, picks)).sum() / max(len(rewards), 1)
+
+
+def _log_probabilities(logits: Tensor, picks: Tensor) -> Tensor:
+    """Give that of each ordered draw, in which a cell cannot be drawn twice (the Plackett-Luce model)."""
+    picked = functional.one_hot(picks, len(logits))
+    taken_before = picked.cumsum(1) - picked
+    return ((logits + taken_before * _TAKEN_LOGIT).log_softmax(2) * picked).sum((1, 2))
 
 
 def divergence(logits: Tensor, start_logits: Tensor) -> Tensor:
