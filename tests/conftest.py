@@ -84,6 +84,17 @@ def command(monkeypatch, capsys):
     return run
 
 
+@pytest.fixture
+def choose_reader(command):
+    """Saves a reader without asking its server anything."""
+
+    def choose(preset, *settings):
+        named = ["reader.model=large"] * (preset in ("ollama", "lmstudio", "openai"))
+        return command("reader", preset, *named, *settings, "--no-test")
+
+    return choose
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright

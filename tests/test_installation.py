@@ -96,7 +96,7 @@ def test_a_download_that_fails_is_one_clear_line(server, tmp_path):
 
 @pytest.mark.pretrained
 def test_downloaded_models_need_no_network(command, server, tmp_path):
-    assert len(command("download")[1].splitlines()) == 7
+    assert len(command("download")[1].splitlines()) == 9
     colour_questions(tmp_path)
     asking = [
         "ask",

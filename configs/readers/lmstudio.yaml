@@ -1,9 +1,9 @@
-# LM Studio's server on this machine, so frames stay here. Load a model that can see, and name it here.
+# LM Studio's server on this machine, so frames stay here. `vidloci reader lmstudio` asks for its models.
 reader:
   backend: openai
   base_url: http://localhost:1234/v1
   api_key_env: null
-  model: qwen/qwen2.5-vl-7b
+  model: ""
   max_side: 768
   max_tokens: 1024
   timeout_s: 300

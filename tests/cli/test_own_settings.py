@@ -14,17 +14,19 @@ def own_file(tmp_path, monkeypatch):
     monkeypatch.setenv("VIDLOCI_SETTINGS", str(tmp_path / "mine" / "settings.yaml"))
 
 
-def test_a_chosen_reader_answers_from_then_on_but_not_in_experiments(command, tiny, server, tmp_path):
+def test_a_chosen_reader_answers_from_then_on_but_not_in_experiments(
+    command, choose_reader, tiny, server, tmp_path
+):
     address = server.settings[1]
-    status, output, _ = command("reader", "ollama", address, "qa.planner=rules")
+    status, output, _ = choose_reader("ollama", address, "qa.planner=rules")
     assert (status, f"go to 127.0.0.1:{server.server_port}" in output) == (0, True)
     _, output, errors = command(
         "ask", coloured(tmp_path / "a.mp4", 8, [("red", 0, 8)]), "Which?", "-k", 1, *tiny
     )
-    assert (output.splitlines()[0], server.requests[0]["model"]) == ("red", "qwen2.5vl:7b")
-    assert f"sent to qwen2.5vl:7b at 127.0.0.1:{server.server_port}" in errors
+    assert (output.splitlines()[0], server.requests[0]["model"]) == ("red", "large")
+    assert f"sent to large at 127.0.0.1:{server.server_port}" in errors
     command("eval", colour_questions(tmp_path, (1,)), "--out", tmp_path / "run", "--search-only", *tiny)
-    assert "qwen" not in (tmp_path / "run/config.yaml").read_text()
+    assert "large" not in (tmp_path / "run/config.yaml").read_text()
     assert vidloci.load_config() == vidloci.Config()
 
 
@@ -38,12 +40,12 @@ def test_the_file_ranks_below_a_config_and_its_key_stays_with_its_server():
     assert vidloci.load_config(user_settings=True).reader.api_key_env == "A"
 
 
-def test_choosing_again_replaces_only_the_reader(command):
-    command("reader", "openai", "search.k=3")
-    command("reader", "small")
+def test_choosing_again_replaces_only_the_reader(choose_reader):
+    choose_reader("openai", "search.k=3")
+    choose_reader("small")
     assert vidloci.load_config(user_settings=True) == vidloci.load_config("search.k=3")
     before = user_settings_file().read_text()
-    status, _, errors = command("reader", "gpu", "reader.modle=x")
+    status, _, errors = choose_reader("gpu", "reader.modle=x")
     assert (status, "did you mean reader.model" in errors, user_settings_file().read_text()) == (
         2,
         True,
@@ -56,6 +58,7 @@ def test_each_preset_says_where_its_frames_go(monkeypatch):
     assert {name: vidloci.load_config(file=name).reader.destination for name in reader_presets()} == {
         "gpu": "this process",
         "lmstudio": "localhost:1234",
+        "local": "this process",
         "ollama": "localhost:11434",
         "openai": "api.openai.com",
     }
@@ -119,17 +122,19 @@ def comments():
 
 
 @pytest.mark.parametrize("text", [NESTED, FLAT], ids=["nested", "flat"])
-def test_only_what_the_user_changes_is_written(command, text):
+def test_only_what_the_user_changes_is_written(choose_reader, text):
     write_own(text)
     before = comments()
-    command("reader", "ollama")
+    same = "reader.model=gemma3:12b"
+    choose_reader("ollama", same)
     assert user_settings_file().read_text() == text
-    command("reader", "ollama", "reader.concurrency=2")
+    choose_reader("ollama", same, "reader.concurrency=2")
     assert user_settings_file().read_text() == text.replace("concurrency: 1", "concurrency: 2")
-    command("reader", "ollama", "reader.concurrency=1")
+    choose_reader("ollama", same, "reader.concurrency=1")
     for preset in ("lmstudio", "small", "openai"):
-        assert command("reader", preset)[0] == 0
-        assert own() == vidloci.load_config(*OWN_VALUES, file=None if preset == "small" else preset)
+        assert choose_reader(preset)[0] == 0
+        named, file = ([], None) if preset == "small" else (["reader.model=large"], preset)
+        assert own() == vidloci.load_config(*OWN_VALUES, *named, file=file)
         assert comments() == before
 
 
@@ -144,35 +149,35 @@ def test_only_what_the_user_changes_is_written(command, text):
         "reader:\n  backend: openai\n  model: x\n# b\nreader.base_url: http://a # c\n",
     ],
 )
-def test_any_layout_keeps_its_comments_and_text_stays_text(command, text):
+def test_any_layout_keeps_its_comments_and_text_stays_text(choose_reader, text):
     write_own(text)
     before = comments()
-    command("reader", "small")
+    choose_reader("small")
     assert (own(), comments()) == (vidloci.Config(), before)
-    command("reader", "ollama", "reader.model=no")
+    choose_reader("ollama", "reader.model=no")
     assert (own(), comments()) == (vidloci.load_config("reader.model=no", file="ollama"), before)
 
 
-def test_a_users_value_is_kept_even_if_a_preset_has_the_same(command):
+def test_a_users_value_is_kept_even_if_a_preset_has_the_same(choose_reader):
     write_own("reader: {backend: openai, base_url: 'http://localhost:11434/v1', model: x, timeout_s: 300}")
-    command("reader", "small")
+    choose_reader("small")
     assert own() == vidloci.load_config("reader.timeout_s=300")
 
 
-def test_a_reader_that_comes_from_an_alias_is_not_left_in_use_unawares(command):
+def test_a_reader_that_comes_from_an_alias_is_not_left_in_use_unawares(choose_reader):
     write_own(text := "llm: &big {backend: openai, model: big}\nreader:\n  <<: *big\n")
-    status, _, errors = command("reader", "small")
+    status, _, errors = choose_reader("small")
     assert (status, "YAML alias" in errors, user_settings_file().read_text()) == (2, True, text)
 
 
-def test_a_role_with_its_own_server_stays_with_its_key_and_the_command_says_so(command):
+def test_a_role_with_its_own_server_stays_with_its_key_and_the_command_says_so(choose_reader):
     write_own(
         "reader: {backend: openai, base_url: 'http://a/v1', api_key_env: A, model: big}\n"
         "llm.max_tokens: 9\njudge.base_url: http://b/v1\ncaptioner.api_key_env: C\n"
     )
     before = own()
     for preset in ("ollama", "small"):
-        output = command("reader", preset)[1]
+        output = choose_reader(preset)[1]
         config = own()
         assert re.findall(r"The (\w+) does not follow.* go to (\w+)", output) == [
             ("captioner", "a"),
@@ -181,7 +186,7 @@ def test_a_role_with_its_own_server_stays_with_its_key_and_the_command_says_so(c
         assert (config.llm, config.reader.api_key_env) == (replace(config.reader, max_tokens=9), None)
         assert (config.judge.address, config.judge.model) == (before.judge.address, "big")
         assert (config.captioner.address, config.captioner.api_key_env) == ("http://a/v1", "C")
-    command("reader", "small", "captioner.base_url=http://d/v1")
+    choose_reader("small", "captioner.base_url=http://d/v1")
     assert own().captioner.api_key_env is None
 
 

@@ -8,7 +8,7 @@ from support.videos import coloured
 
 
 def test_a_running_server_hangs_up_with_its_client_and_follows_the_chosen_reader(
-    tiny, server, command, tmp_path, monkeypatch
+    tiny, server, choose_reader, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VIDLOCI_SETTINGS", str(tmp_path / "settings.yaml"))
     coloured(tmp_path / "a.mp4", 8, [("red", 0, 8)])
@@ -24,12 +24,12 @@ def test_a_running_server_hangs_up_with_its_client_and_follows_the_chosen_reader
                 assert await anyio.to_thread.run_sync(old.arrivals.acquire, True, 300)
                 calls.cancel_scope.cancel()
             assert await anyio.to_thread.run_sync(old.hang_ups.acquire, True, 60)
-            command("reader", "ollama", server.settings[1])
+            choose_reader("ollama", server.settings[1])
             return await client.call_tool(*search)
 
     with Server() as old:
         old.reply = silence
-        command("reader", "ollama", old.settings[1])
+        choose_reader("ollama", old.settings[1])
         result = anyio.run(converse, old)
         old.shutdown()
     assert (result.is_error, len(old.requests), bool(server.requests)) == (False, 1, True)

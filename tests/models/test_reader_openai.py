@@ -1,14 +1,10 @@
 import itertools
-import os
-import socket
-import subprocess
-import sys
 import threading
 import time
-import urllib.request
 
 import numpy as np
 import pytest
+from support.real_server import transformers_serve
 from support.server import completion, cut_off, failure, pictures_of, silence, text_of
 
 from vidloci import VidlociError, load_config
@@ -159,7 +155,7 @@ def test_frames_that_the_server_did_not_count_are_reported(server, caplog):
     client.write([FRAME, "?"])
     assert not caplog.text
     client.write([*[FRAME] * 8, "?"])
-    assert "give the server a longer context" in caplog.text
+    assert "give the model a longer context" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -237,36 +233,12 @@ def test_a_reasoning_model_is_asked_without_the_fields_that_it_refuses(server, c
     assert ["refuses reader.logprobs" in line for line in caplog.messages] == [False, True]
 
 
-@pytest.fixture
-def transformers_serve(tmp_path):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", load_config().reader.model]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
-    command += ["--chat-template-kwargs", '{"processor_kwargs": {"do_image_splitting": false}}']
-    environment, log = os.environ | {"HF_HUB_DISABLE_UPDATE_CHECK": "1"}, tmp_path / "serve.log"
-    with (
-        log.open("w") as output,
-        subprocess.Popen(command, env=environment, stdout=output, stderr=output) as child,
-    ):
-        try:
-            for _ in range(600):
-                assert child.poll() is None, log.read_text()
-                try:
-                    urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).close()
-                    break
-                except OSError:
-                    time.sleep(0.5)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            child.terminate()
-
-
 @pytest.mark.pretrained
-def test_a_real_server_sees_the_picture(transformers_serve):
-    settings = ["reader.backend=openai", f"reader.base_url={transformers_serve}", "reader.max_tokens=8"]
-    prompt = [np.asarray(photograph("cat")), question_text("What is this?", OPTIONS)]
-    assert reader(*settings).choose(prompt, OPTIONS).choice == 1
-    with pytest.raises(ModelCallError, match="HTTP 400"):
-        reader(*settings, "reader.model=another").write(["Hello"])
+def test_a_real_server_sees_the_picture(tmp_path):
+    untiled = ["--chat-template-kwargs", '{"processor_kwargs": {"do_image_splitting": false}}']
+    with transformers_serve(load_config().reader.model, tmp_path, *untiled) as served:
+        settings = [*served, "reader.max_tokens=8"]
+        prompt = [np.asarray(photograph("cat")), question_text("What is this?", OPTIONS)]
+        assert reader(*settings).choose(prompt, OPTIONS).choice == 1
+        with pytest.raises(ModelCallError, match="HTTP 400"):
+            reader(*settings, "reader.model=another").write(["Hello"])

@@ -1,20 +1,12 @@
 import json
-import re
-from dataclasses import replace
 
 import pytest
 from support.palaces import flat
 from support.server import completion, failure, pictures_of, see_colours, text_of
 from support.videos import colour_of, coloured
 
-from vidloci import Palace, SearchResult
-from vidloci.core import Cost
-from vidloci.models import Models, Reply
-from vidloci.qa._chances import Calibration
-from vidloci.qa._presence import worded
+from vidloci import Palace
 from vidloci.qa._sentences import length
-from vidloci.recording import Recording, Recordings
-from vidloci.search._searcher import Searcher
 
 EVENTS = [("red", 10, 20), ("blue", 30, 70), ("green", 80, 90), ("red", 100, 110)]
 
@@ -129,15 +121,14 @@ def test_a_summary_is_chapters_that_start_where_the_picture_changes(engine, serv
     assert len(asking.ask(video, "Summarise this video in two steps").answer.splitlines()) == 2
 
 
-def test_a_talks_chapters_are_named_from_its_own_words(engine, tmp_path):
+def test_a_talks_chapters_are_named_from_their_openings(engine, tmp_path):
     video = coloured(tmp_path / "c.mp4", 40, [("red", 0, 20)], keyint=8)
-    said = ["Now the compost heap.", "Turn the compost heap.", "Prune the roses.", "So the roses flower."]
+    said = ["Hello again.", "Today we turn compost heaps.", "Right.", "Next comes pruning old roses."]
     cues = (f"{n + 1}\n00:00:{n}1,000 --> 00:00:{n}8,000\n{text}\n\n" for n, text in enumerate(said))
     video.with_suffix(".srt").write_text("".join(cues))
-    assert [each.title for each in engine().chapters(video)] == [
-        "Talk about: compost heap",
-        "Talk about: roses",
-    ]
+    asking = engine()
+    assert [each.title for each in asking.chapters(video)] == [f'"{said[1]}"', f'"{said[3]}"']
+    assert asking.ask(video, "What is this talk about?").answer == f'Its opening says: "{said[1]}"'
 
 
 @pytest.mark.parametrize(
@@ -147,90 +138,6 @@ def test_a_talks_chapters_are_named_from_its_own_words(engine, tmp_path):
 def test_a_palace_gives_times_without_a_model(engine, server, question, opening):
     answer = engine(*server.settings).ask("gone.mp4", question, palace=Palace.model_validate(flat()))
     assert (answer.answer[: len(opening)], server.requests) == (opening, [])
-
-
-class Unsure:
-    """The default reader's part: it sees the colour, and says what it is told to, as surely as it is told."""
-
-    chance = 0.9
-    words = None
-
-    def write(self, prompt, *_):
-        colour = colour_of(prompt[0])
-        if "yes or no" in prompt[-1]:
-            return Reply("Yes" if colour in prompt[-1] else "No", "small", 1, chances=(0.99,))
-        return Reply(self.words or f"{colour}.", "small", 1, chances=(self.chance,))
-
-
-@pytest.fixture
-def small_reader(monkeypatch):
-    search = Searcher.search
-    weights = {
-        "seen": {"sight": 1, "offset": 0},
-        "reading": {"certainty": 1, "offset": 0},
-        "length": {"offset": -1},
-        "time": {"clarity": 4, "offset": -1},
-    }
-    monkeypatch.setattr(Searcher, "search", lambda *a, **k: replace(search(*a, **k), confidence=0.9))
-    monkeypatch.setattr(Models, "reader", reader := Unsure())
-    monkeypatch.setattr(Calibration, "holds_for", lambda *_: True)
-    monkeypatch.setattr("vidloci.qa._open.calibration", lambda: Calibration("", "", 0.5, weights))
-    return reader
-
-
-def test_the_measured_reader_is_held_to_its_signs(engine, video, small_reader):
-    asking = engine()
-    sure = asking.ask(video, "What colour is the green thingamy?")
-    assert (sure.answer, sure.answer_confidence) == ("Green.", pytest.approx(0.99 * 0.9))
-    assert (
-        asking.ask(video, "What colour is the purple cat?").answer == "I can't tell. I found no purple cat."
-    )
-    small_reader.chance = 0.45
-    unsure = asking.ask(video, "What colour is the green thingamy?")
-    assert (unsure.status, unsure.reply) == ("unknown", "Green.")
-    assert 80 <= unsure.search.frames[0].time_s < 90
-
-
-def test_the_word_first_does_not_make_a_time_surer(engine, video, small_reader):
-    any_time, first = (
-        engine().ask(video, f"When did I {word}see the red screen?") for word in ("", "first ")
-    )
-    assert first.answer.startswith("At 0:1")
-    assert first.answer_confidence == pytest.approx(any_time.answer_confidence, abs=0.1)
-    assert first.answer_confidence < 0.85  # it is red twice
-
-
-def test_a_doubtful_length_is_declined_with_the_stretch_to_watch(engine, video, small_reader):
-    answer = engine().ask(video, "How long was the blue screen shown?")
-    assert answer.status == "unknown"
-    assert re.search(r"runs from 0:(29|3[01]) to 1:(09|1[01]), but its ends are unclear", answer.answer)
-
-
-@pytest.mark.parametrize(
-    ("words", "status"),
-    [("located in the room", "unknown"), ("a green box", "unknown"), ("on a shelf", "ok")],
-)
-def test_a_reply_that_only_echoes_the_question_is_no_answer(engine, video, small_reader, words, status):
-    small_reader.words = words
-    assert engine().ask(video, "Where was the green box?").status == status
-
-
-@pytest.mark.parametrize(
-    ("words", "answer"), [("Acme", "Acme."), ("Zenith", "I can't tell. I could not read it.")]
-)
-def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monkeypatch, words, answer):
-    monkeypatch.setattr(Recording, "text_at", lambda *_: ["ACME tools"])
-    small_reader.words = words
-    assert engine("tracks.text=auto").ask(video, "What brand was the green box?").answer == answer
-
-
-def test_a_name_that_is_never_said_rules_a_question_out(engine, video, tmp_path):
-    (cues := tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:05,000\nWe prune roses in Lyon\n")
-    recording = Recordings(engine().config).open(video, cues)
-    found = SearchResult((), Cost(), confidence=0.9)
-    here, elsewhere = (worded(f"roses in {town}", [town], found, recording) for town in ("Lyon", "Oslo"))
-    assert (here.is_ruled_out, here.signs["missing"]) == (False, 0)
-    assert (elsewhere.is_ruled_out, elsewhere.doubt) == (True, "Nothing said or written mentions 'Oslo'.")
 
 
 def test_lengths_are_written_as_people_say_them():

@@ -39,6 +39,14 @@ def failure(status, message="no", code=None):
     return status, {"error": {"message": message, "code": code}}
 
 
+def tool_call(name, arguments=None, **fields):
+    return {"type": "function", "function": {"name": name, "arguments": arguments or json.dumps(fields)}}
+
+
+def tool_turn(*calls):
+    return completion(None, tool_calls=list(calls))
+
+
 def silence(request):
     """A reply that never begins."""
     return None, None
@@ -64,6 +72,16 @@ def see_colours(request):
     return completion(letters[0] if letters else "I cannot tell.")
 
 
+def capable(request, picture_tokens=500, context=10**6):
+    """A reader that passes `vidloci reader`'s test. It counts tokens, and cuts off those past its context."""
+    if "tools" in request:
+        return tool_turn(tool_call("note_colour", colour="red"))
+    status, body = see_colours(request)
+    return status, body | {
+        "usage": {"prompt_tokens": min(context, 20 + picture_tokens * len(pictures_of(request)))}
+    }
+
+
 class Server(ThreadingHTTPServer):
     daemon_threads = True
 
@@ -75,7 +93,8 @@ class Server(ThreadingHTTPServer):
         self.at_once = self.most_at_once = 0
         self.arrivals, self.hang_ups = threading.Semaphore(0), threading.Semaphore(0)
         self.lock = threading.Lock()
-        self.settings = ["reader.backend=openai", f"reader.base_url=http://127.0.0.1:{self.server_port}/v1"]
+        self.address = f"http://127.0.0.1:{self.server_port}/v1"
+        self.settings = ["reader.backend=openai", f"reader.base_url={self.address}"]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def script(self, *replies):
@@ -92,6 +111,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not self.path.endswith(("/completions", "/responses")):
+            page = server.pages.get(f"{self.path} {request.get('model')}")
+            self._send(200 if page else 404, page)
+            return
         with server.lock:
             server.requests.append(request)
             server.keys.append(self.headers["Authorization"])

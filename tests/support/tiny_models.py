@@ -233,3 +233,70 @@ def random_smolvlm(folder):
         chat_template=_CHAT.replace("PICTURE", "<image>"),
     )
     return _save(folder, transformers.SmolVLMForConditionalGeneration(config), processor)
+
+
+_QWEN_CHAT = """\
+{%- for tool in tools or [] %}{{ tool.function.name }} {% endfor %}
+{%- for message in messages %}<|im_start|>{{ message.role }}
+{% for part in message.content %}
+{{- part.text if part.type == "text" else "<|vision_start|><|image_pad|><|vision_end|>" }}{% endfor %}
+{%- for call in message.tool_calls or [] %}{{ call.function.arguments | items | list }}{% endfor %}<|im_end|>
+{% endfor %}<|im_start|>assistant
+<think>
+
+</think>
+
+"""
+
+
+def qwen_that_says(folder, reply):
+    """Qwen3.5's architecture, with weights that make it end every prompt with `reply`, and then stop."""
+    named = {
+        "image_token": "<|image_pad|>",
+        "video_token": "<|video_pad|>",
+        "vision_start_token": "<|vision_start|>",
+        "vision_end_token": "<|vision_end|>",
+    }
+    words = _chat_tokenizer(**named)
+    words.add_special_tokens({"eos_token": "<|im_end|>"})
+    words.add_tokens([reply])
+    said, end = words.convert_tokens_to_ids([reply, "<|im_end|>"])
+    rotary = {
+        "rope_type": "default",
+        "rope_theta": 1e4,
+        "mrope_section": [1, 1, 0],
+        "partial_rotary_factor": 0.25,
+    }
+    language = _chat_language(words) | {"max_position_embeddings": 32768, "eos_token_id": end, "head_dim": 16}
+    linear = {f"linear_{name}": 8 for name in ("key_head_dim", "value_head_dim")}
+    linear |= {"linear_num_key_heads": 1, "linear_num_value_heads": 1}
+    layers = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+    width = language["hidden_size"]
+    config = transformers.Qwen3_5Config(
+        text_config=language | linear | layers | {"rope_parameters": rotary},
+        vision_config={
+            "depth": 1,
+            "hidden_size": 16,
+            "intermediate_size": 16,
+            "num_heads": 2,
+            "out_hidden_size": width,
+        },
+        tie_word_embeddings=False,
+        **{f"{name}_id": words.convert_tokens_to_ids(token) for name, token in named.items()},
+    )
+    model = transformers.Qwen3_5ForConditionalGeneration(config).requires_grad_(False)
+    # The layers add nothing, so each token decides the next.
+    for name, weight in model.model.language_model.layers.named_parameters():
+        if name.endswith(("o_proj.weight", "out_proj.weight", "down_proj.weight")):
+            weight.zero_()
+    one, other = torch.eye(width)[:2]
+    model.get_input_embeddings().weight[:] = one
+    model.get_input_embeddings().weight[said] = other
+    model.lm_head.weight.zero_()
+    model.lm_head.weight[said], model.lm_head.weight[end] = 10 * one, 10 * other
+    model.generation_config.eos_token_id = end
+    sizes = {"patch_size": 16, "size": {"shortest_edge": 1024, "longest_edge": 16384}}
+    processor = transformers.Qwen3VLProcessor(
+        transformers.Qwen2VLImageProcessor(**sizes), words, transformers.Qwen3VLVideoProcessor(), _QWEN_CHAT
+    )
+    return _save(folder, model, processor)

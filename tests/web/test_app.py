@@ -12,7 +12,7 @@ import pytest
 import yaml
 from PIL import Image
 from support.palaces import flat
-from support.server import Server, completion, failure, see_colours, text_of
+from support.server import Server, capable, completion, failure, see_colours, text_of, tool_call, tool_turn
 from support.tiny_models import random_dino, random_owl
 from support.videos import COLOURS, beep, colour_of, coloured, encode, loud_span, with_sound
 from support.web import FOR_THE_WORKER_MS, App, colour_in, expect, played_from, tabs
@@ -496,8 +496,8 @@ def test_a_reader_is_tested_and_chosen_and_its_key_never_reaches_the_page(app, t
     page.get_by_label("Model", exact=True).fill("large")
     for reply, said in (
         (lambda request: failure(401, "a-secret-key is wrong"), "HTTP 401: *** is wrong"),
-        (lambda request: completion("I see no picture"), "may not see pictures"),
-        (see_colours, "It works"),
+        (lambda request: completion("I see no picture"), "choose a model that can see"),
+        (capable, "It works"),
     ):
         server.reply = reply
         page.get_by_role("button", name="Test it").click()
@@ -510,7 +510,8 @@ def test_a_reader_is_tested_and_chosen_and_its_key_never_reaches_the_page(app, t
     )
     assert yaml.safe_load(user_settings_file().read_text())["reader.model"] == "large"
     server.requests.clear()
-    app.get("search", q="What is on the green screen?")
+    server.reply = lambda _: tool_turn(tool_call("cannot_tell", reason="It is empty."))
+    assert app.get("search", q="What is on the green screen?")["method"] == "agent"
     assert (server.requests[-1]["model"], set(server.keys)) == ("large", {"Bearer a-secret-key"})
     # The next test must not depend on a server that has stopped.
     user_settings_file().unlink()

@@ -2,13 +2,14 @@
 
 import io
 import select
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
 import pytest
 from PIL import Image
-from support.server import Server, completion, silence
+from support.server import Server, capable, completion, silence, tool_call, tool_turn
 from support.tiny_models import random_dino, random_owl
 from support.videos import coloured
 from support.web import FOR_THE_WORKER_MS, App, expect, tabs
@@ -67,13 +68,13 @@ def map_and_wait(app, meanwhile=lambda: None):
 
 
 def test_a_mapping_under_way_sends_nothing_more_once_the_small_reader_is_chosen(app, first):
-    app.http.put("reader", json=choice(first)).raise_for_status()
+    app.http.put("reader?test=false", json=choice(first)).raise_for_status()
     first.reply = silence
 
     def choose_small():
         assert first.arrivals.acquire(timeout=PATIENCE_S)
         small = {"preset": "small", "model": vidloci.Config().reader.model}
-        app.http.put("reader", json=small).raise_for_status()
+        app.http.put("reader?test=false", json=small).raise_for_status()
         assert first.hang_ups.acquire(timeout=PATIENCE_S)
         first.reply = lambda request: late.append(request) or completion("{}")
 
@@ -82,25 +83,25 @@ def test_a_mapping_under_way_sends_nothing_more_once_the_small_reader_is_chosen(
     assert late == []
 
 
-def test_a_question_and_a_mapping_under_way_follow_the_command_in_every_role(app, server, command):
+def test_a_question_and_a_mapping_under_way_follow_the_command_in_every_role(app, server, choose_reader):
     with Server() as old, ThreadPoolExecutor() as pool:
         old.reply = silence
-        app.http.put("reader", json=choice(old)).raise_for_status()
+        app.http.put("reader?test=false", json=choice(old)).raise_for_status()
         asked = pool.submit(app.get, "search", **QUESTION)
         assert old.arrivals.acquire(timeout=PATIENCE_S)
         server.reply = lambda request: completion("red")
-        command("reader", "ollama", server.settings[1])
+        choose_reader("ollama", server.settings[1])
         assert (asked.result()["model"], len(old.requests)) == ("served-1", 1)
-        assert app.get("reader")["current"]["model"] == "qwen2.5vl:7b"
+        assert app.get("reader")["current"]["model"] == "large"
 
         def switch_back():
             assert old.arrivals.acquire(timeout=PATIENCE_S)
             server.requests.clear()
-            command("reader", "ollama", server.settings[1])
+            choose_reader("ollama", server.settings[1])
 
-        command("reader", "ollama", old.settings[1])
+        choose_reader("ollama", old.settings[1])
         map_and_wait(app, switch_back)
-        assert {request["model"] for request in server.requests} == {"qwen2.5vl:7b"}
+        assert {request["model"] for request in server.requests} == {"large"}
         old.shutdown()
 
 
@@ -115,7 +116,7 @@ def test_a_question_and_a_mapping_under_way_follow_the_command_in_every_role(app
 )
 def test_a_call_to_a_silent_reader_ends_with_its_caller(app, server, method, route, headers):
     server.reply = silence
-    app.http.put("reader", json=choice(server)).raise_for_status()
+    app.http.put("reader?test=false", json=choice(server)).raise_for_status()
     values = {"search": {"params": QUESTION}, "chapters": {"params": {"video": "a.mp4"}}}
     request = app.http.build_request(
         method, route, headers=headers, **values.get(route, {"json": choice(server)})
@@ -126,17 +127,17 @@ def test_a_call_to_a_silent_reader_ends_with_its_caller(app, server, method, rou
     caller.close()
     assert server.hang_ups.acquire(timeout=60)
     assert len(server.requests) == 1
-    server.reply = lambda _: completion("{}")  # A reader on a server also plans a search.
     assert app.get("search", q="red")["kind"] == "search"
 
 
 def test_the_page_keeps_and_tests_the_users_values_and_names_a_role_that_stays(app, server, browser):
-    app.http.put("reader", json=choice(server)).raise_for_status()
+    app.http.put("reader?test=false", json=choice(server)).raise_for_status()
     text = (
         f"reader:\n  backend: openai\n  base_url: {choice(server)['base_url']} # mine\n  model: large\n"
         "  max_tokens: 77\n  extra_body: {think: false}\njudge.base_url: http://127.0.0.1:9/v1\n"
     )
     user_settings_file().write_text(text)
+    server.reply = capable
     with tabs(browser) as tab:
         page = tab(f"{app.address}/settings")
         page.get_by_role("button", name="Test it").click()
@@ -144,8 +145,55 @@ def test_the_page_keeps_and_tests_the_users_values_and_names_a_role_that_stays(a
         page.get_by_role("button", name="Use this reader").click()
         expect(page.get_by_text("Saved")).to_contain_text("except for the roles named below")
         expect(page.get_by_text("The judge does not follow")).to_contain_text("127.0.0.1:9")
-    (request,) = server.requests
-    assert (request["max_tokens"], request["think"], user_settings_file().read_text()) == (77, False, text)
+    assert (server.requests[0]["max_tokens"], server.requests[0]["think"]) == (77, False)
+    found = "  tools: true\n  picture_tokens: 500\n"
+    assert sorted(user_settings_file().read_text().splitlines()) == sorted((text + found).splitlines())
+
+
+def test_the_page_offers_the_models_that_see_and_a_test_can_be_cancelled(app, server, browser):
+    seeing = [{"id": name, "capabilities": {"vision": name != "blind"}} for name in ("blind", "one", "two")]
+    server.pages["/v1/models"] = {"data": seeing}
+    server.reply = silence
+    with tabs(browser) as tab:
+        page = tab(f"{app.address}/settings")
+        page.get_by_label("Another server").check()
+        page.get_by_label("The server's address").fill(server.address.removesuffix("/v1"))
+        assert server.visits == []
+        page.get_by_role("button", name="Find its models").click()
+        offered = page.get_by_role("group", name="The server's models").get_by_role("button")
+        expect(offered).to_have_text(["one", "two"])
+        offered.last.click()
+        for leave in (
+            page.get_by_role("button", name="Cancel").click,
+            lambda: page.get_by_label("Model", exact=True).fill("x"),
+        ):
+            page.get_by_role("button", name="Test it").click()
+            assert server.arrivals.acquire(timeout=PATIENCE_S)
+            leave()
+            assert server.hang_ups.acquire(timeout=60)
+            expect(page.locator("form .notice")).to_have_count(0)
+    assert {request["model"] for request in server.requests} == {"two"}
+
+
+def test_the_page_shows_an_agents_steps_as_they_come(app, server, browser):
+    server.reply = capable
+    app.http.put("reader", json=choice(server)).raise_for_status()
+    may_answer = threading.Event()
+    cited = [{"video": "a.mp4", "start_s": 0, "end_s": 9}]
+
+    def reply(request):
+        if len(request["messages"]) == 2:
+            return tool_turn(tool_call("search", query="red"))
+        may_answer.wait(PATIENCE_S)
+        return tool_turn(tool_call("give_answer", answer="Nothing but red.", cited=cited))
+
+    server.reply = reply
+    with tabs(browser) as tab:
+        page = tab(f"{app.address}/search?q=What is on the first screen?")
+        expect(page.locator(".answer .steps li")).to_have_text(["Searching for “red”"])
+        may_answer.set()
+        expect(page.locator(".answer .words")).to_have_text("Nothing but red.")
+        expect(page.locator(".answer summary")).to_have_text("The reader took 1 step")
 
 
 def test_only_a_few_photographs_are_taken_at_once(app):

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from vidloci.agent._toolkit import Arguments, Result, Tool, ToolContext
-from vidloci.agent._tools import GUIDANCE, READING_TOOLS, ListRecordings, Look, Name, Seconds
+from vidloci.agent._tools import GUIDANCE, READING_TOOLS, ListRecordings, Name, Seconds
 from vidloci.core import (
     AgentConfig,
     Cost,
@@ -20,15 +20,16 @@ from vidloci.core import (
     first_line,
 )
 from vidloci.library import Collection
-from vidloci.models import LETTERS, Conversation, Models, Prompt, ToolCall, parse_choice
+from vidloci.models import LETTERS, Conversation, Models, Prompt, Reader, ToolCall, parse_choice
 from vidloci.planning import Plan, Planner
-from vidloci.qa import Answer, Status, Step
+from vidloci.qa import Answer, Status, Step, listener
 from vidloci.search import Searcher, SearchResult, search_collection
 
 _INSTRUCTIONS = """\
 You answer a question about someone's recordings by calling tools. "I" in a question is whoever wore or held \
-the camera. You have {steps} turns, in each of which you may make several calls, and may see {frames} frames \
-in all. Use no more than you need.
+the camera. You have {steps} turns, in each of which you may make several calls. You may see {frames} \
+pictures in all, of which a sheet is one. Use no more than you need. Old pictures are removed when room runs \
+out, so write a brief note of what you saw beside your next call.
 {guidance}
 A question may take for granted a thing or an event that never appears. Then say that you cannot tell, and \
 why. A wrong answer costs more than none.
@@ -73,9 +74,9 @@ class Agent:
     takes_pictures = False
 
     def __init__(self, models: Models, searcher: Searcher) -> None:
-        if models.config.reader.backend != "openai":
+        if models.config.reader.is_small:
             raise VidlociError(
-                "qa.method=agent needs a reader that can call tools: set reader.backend=openai"
+                "qa.method=agent needs a reader that can call tools; `vidloci reader` chooses one"
             )
         self.roles = [models.config.reader]
         self._models = models
@@ -90,14 +91,16 @@ class Agent:
 
         config = self._models.config
         context = ToolContext(collection, search, config.reader.max_side, plan.period)
-        answer = _Inquiry(plan, context, config.agent, cost).run(self._models.conversation())
+        answer = _Inquiry(plan, context, self._models.reader, config.agent, cost).run()
         return replace(answer, method="agent")
 
 
 class _Inquiry:
     """One question, from the reader's first turn to its last."""
 
-    def __init__(self, plan: Plan, context: ToolContext, budget: AgentConfig, cost: Cost) -> None:
+    def __init__(
+        self, plan: Plan, context: ToolContext, reader: Reader, budget: AgentConfig, cost: Cost
+    ) -> None:
         self._plan = plan
         self._context = context
         self._budget = budget
@@ -106,10 +109,13 @@ class _Inquiry:
         self._steps: list[Step] = []
         self._made: list[Tool] = []
         self._seen: list[Moment] = []
+        self._pictures_left = budget.frames
+        self._unsent: list[tuple[ToolCall, Prompt]] = []
+        instructions = _INSTRUCTIONS.format(guidance=GUIDANCE, **vars(budget))
+        self._conversation = Conversation(reader, instructions, self._question())
 
-    def run(self, conversation: Conversation) -> Answer:
-        conversation.instruct(_INSTRUCTIONS.format(guidance=GUIDANCE, **vars(self._budget)))
-        conversation.tell(self._question())
+    def run(self) -> Answer:
+        conversation = self._conversation
         silent_turns = 0
         for turns_left in reversed(range(self._budget.steps)):
             # The reader has not yet been shown what the other calls of this turn will return.
@@ -118,21 +124,21 @@ class _Inquiry:
             tools: dict[str, type[Arguments]] = {tool.spec().name: tool for tool in offered}
             reply, calls = conversation.turn([tool.spec() for tool in offered])
             self._cost.count_call(reply.prompt_tokens)
-            results = []
+            self._unsent = []
             for place, call in enumerate(calls):
                 outcome = self._attempt(call, place, tools, citable)
                 if isinstance(outcome, Answer):
                     return replace(outcome, model=reply.model, steps=tuple(self._steps))
-                results.append((call, outcome.parts))
+                self._unsent.append((call, outcome.parts))
             silent_turns = 0 if calls else silent_turns + 1
             if silent_turns == _MOST_SILENT_TURNS or (silent_turns and not turns_left):
                 break
-            conversation.give_results(results, self._reminder(turns_left, has_called=bool(calls)))
+            conversation.give_results(self._unsent, self._reminder(turns_left, has_called=bool(calls)))
         if not self._steps:
             cause = "ran out of reader.max_tokens" if reply.cut_off else f"wrote {reply.said[:200]!r}"
             raise ModelCallError(
                 f"{reply.model} called no tool, and {cause}. "
-                "qa.method=agent needs a model and a server that can call tools"
+                "The agent needs a model and a server that can call tools, which `vidloci reader` tests"
             )
         why = "stopped calling tools" if silent_turns else "used up agent.steps"
         unsettled = self._without_answer(f"The reader {why} before it gave an answer that cites what it saw.")
@@ -154,7 +160,7 @@ class _Inquiry:
     def _reminder(self, turns_left: int, has_called: bool) -> str:
         if turns_left == 1:
             return "This is your last turn, so end now."
-        left = f"{turns_left} turns and {self._frames_left()} frames are left."
+        left = f"{turns_left} turns and {self._pictures_left} pictures are left."
         return left if has_called else f"Reply only by calling a tool. {left}"
 
     def _attempt(
@@ -162,18 +168,22 @@ class _Inquiry:
     ) -> Result | Answer:
         # A call that cannot be carried out is told so, and the reader may try again.
         outcome: Result | Answer
+        summary = ""
         try:
             if place >= _MOST_CALLS_A_TURN:
                 raise VidlociError(f"make at most {_MOST_CALLS_A_TURN} calls in a turn")
             if call.name not in tools:
                 raise VidlociError(f"the tools on offer are {', '.join(tools)}")
-            outcome = self._carry_out(tools[call.name].parse(call.arguments), citable)
+            parsed = tools[call.name].parse(call.arguments)
+            if isinstance(parsed, Tool):
+                listener().began(summary := parsed.summary())
+            outcome = self._carry_out(parsed, citable)
         except (ModelCallError, ModelRefused):
             raise
         except VidlociError as error:
             outcome = Result([f"Refused: {first_line(error)}"])
         result = outcome if isinstance(outcome, Result) else Result([])
-        self._steps.append(Step(call.name, call.arguments, result.text, _frames_in(result.seen)))
+        self._steps.append(Step(call.name, call.arguments, result.text, _frames_in(result.seen), summary))
         return outcome
 
     def _carry_out(self, call: Arguments, citable: Sequence[Moment]) -> Result | Answer:
@@ -182,18 +192,18 @@ class _Inquiry:
                 return self._with_answer(call, citable)
             case CannotTell():
                 return self._without_answer(call.reason)
-            case _ if call in self._made:
+            case _ if call in self._made and not self._conversation.has_forgotten:
                 raise VidlociError("you have made this very call, and its result is above")
-            case Look() if len(set(call.times_s)) > self._frames_left():
-                raise VidlociError(f"only {self._frames_left()} frames are left")
         assert isinstance(call, Tool)
         result = call.run(self._context, self._cost)
+        if result.pictures > self._pictures_left:
+            raise VidlociError(f"only {self._pictures_left} pictures are left")
+        if not self._conversation.has_room_for([*(parts for _, parts in self._unsent), result.parts]):
+            raise VidlociError("your context has no room for this; ask for less in a turn, or for a sheet")
+        self._pictures_left -= result.pictures
         self._made.append(call)
         self._seen += result.seen
         return result
-
-    def _frames_left(self) -> int:
-        return self._budget.frames - len(_frames_in(self._seen))
 
     def _with_answer(self, call: GiveAnswer, citable: Sequence[Moment]) -> Answer:
         options = self._plan.options
@@ -214,7 +224,7 @@ class _Inquiry:
         looked_at = _frames_in(self._seen)
         frames = dict.fromkeys(frame for moment in moments for frame in _frames_of(moment, looked_at))
         found = SearchResult(tuple(frames), self._cost, moments=moments)
-        shown = tuple(frame.time_s for frame in looked_at)
+        shown = tuple(frame.time_s for frame in dict.fromkeys(looked_at))
         return Answer(answer=text, choice=choice, status=status, shown=shown, search=found, reply=reply)
 
     def _borne_out(self, cited: Citation, citable: Sequence[Moment]) -> Moment:

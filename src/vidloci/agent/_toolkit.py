@@ -18,6 +18,7 @@ from vidloci.search import SearchResult
 
 _PAGE = 20
 _MOST_QUOTED_CHARACTERS = 500
+_KEYWORDS = {"type", "description", "required", "enum", "default", "minItems", "maxItems"}
 _BLANKS: tuple[Any, ...] = (None, "", [], "null", "[]")
 
 
@@ -43,11 +44,15 @@ class ToolContext:
 class Result:
     parts: Prompt
     seen: tuple[Moment, ...] = ()
-    """The frames, words and graph entries in it. A stretch that a search only suggests is not among them."""
+    """The frames, words and graph entries in it."""
 
     @property
     def text(self) -> str:
         return "\n".join(part for part in self.parts if isinstance(part, str))
+
+    @property
+    def pictures(self) -> int:
+        return sum(not isinstance(part, str) for part in self.parts)
 
 
 class Arguments(BaseModel):
@@ -74,7 +79,8 @@ class Arguments(BaseModel):
     def spec(cls) -> ToolSpec:
         schema = cls.model_json_schema()
         name = re.sub("(?<=[a-z])(?=[A-Z])", "_", schema.pop("title")).lower()
-        return ToolSpec(name, " ".join(schema.pop("description").split()), schema)
+        description = " ".join(schema.pop("description").split())
+        return ToolSpec(name, description, _plain(schema, schema.get("$defs", {})))
 
     @classmethod
     def parse(cls, arguments: str) -> Self:
@@ -88,6 +94,23 @@ class Arguments(BaseModel):
 class Tool(Arguments):
     def run(self, context: ToolContext, cost: Cost) -> Result:
         raise NotImplementedError
+
+    def summary(self) -> str:
+        """Say what this call does, for the user who is waiting."""
+        raise NotImplementedError
+
+
+def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Keep only what every server takes. A limit on length, for one, breaks llama.cpp's grammar."""
+    if "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    schema = schema.get("anyOf", [{}])[0] | schema  # An optional field is its type, and then null.
+    plain = {key: value for key, value in schema.items() if key in _KEYWORDS and value is not None}
+    if "items" in schema:
+        plain["items"] = _plain(schema["items"], definitions)
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(each, definitions) for name, each in schema["properties"].items()}
+    return plain
 
 
 def _as_list(value: Any) -> Any:

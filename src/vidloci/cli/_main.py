@@ -13,7 +13,7 @@ from typing import Annotated, NoReturn, TextIO, cast
 from typer import Abort, Argument, Exit, Option, Typer, TyperException
 
 import vidloci
-from vidloci.cli import _asking, _assistants, _evaluating, _serving, _training
+from vidloci.cli import _asking, _assistants, _choosing, _evaluating, _serving, _training
 from vidloci.cli._arguments import ConfigFile, Overrides, own_settings
 from vidloci.cli._printing import PrintableOutput, log
 
@@ -29,7 +29,15 @@ app = Typer(
 storage = Typer()
 cache = Typer(help="Show or empty the cache.", no_args_is_help=True)
 storage.add_typer(cache, name="cache")
-for commands in (_serving.app, _asking.app, _assistants.app, _evaluating.app, _training.app, storage):
+for commands in (
+    _serving.app,
+    _asking.app,
+    _choosing.app,
+    _assistants.app,
+    _evaluating.app,
+    _training.app,
+    storage,
+):
     app.add_typer(commands)
 
 
@@ -38,23 +46,6 @@ def download(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Fetch the models that these settings name, for use with no network."""
     for name, folder in vidloci.download_models(own_settings(overrides, config)).items():
         print(f"{name}: {folder}")
-
-
-@storage.command()
-def reader(
-    preset: Annotated[
-        str | None, Argument(help="ollama, lmstudio, openai, gpu, or small for the default.")
-    ] = None,
-    overrides: Overrides = None,
-) -> None:
-    """Choose the model that answers from now on, or show which does."""
-    from vidloci.core import roles_apart, save_reader, user_settings_file
-
-    chosen = save_reader(preset, *overrides or ()) if preset else own_settings(None, None)
-    print(f"The reader is {chosen.reader.model}. Frames and questions go to {chosen.reader.destination}.")
-    for sentence in roles_apart(chosen):
-        print(sentence)
-    print(f"Your settings: {user_settings_file()}")
 
 
 @cache.command("list")

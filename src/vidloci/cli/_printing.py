@@ -50,7 +50,9 @@ def print_search(found: "vidloci.SearchResult", with_videos: bool) -> None:
     for moment in found.moments:
         line = _describe(moment, [frame.time_s for frame in moment.frames])
         print(f"{moment.video}  {line}" if with_videos else line)
-    _print_confidence(found)
+    if found.is_doubtful:
+        print("Probably not there: none of these is a good match.")
+    _print_notes(found)
 
 
 def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
@@ -58,10 +60,12 @@ def print_answer(answer: "vidloci.Answer", with_videos: bool = False) -> None:
         print(f"No answer could be read from the reply: {answer.reply!r}")
     else:
         print(answer.answer)
-    if answer.answer_confidence is not None:
-        print(f"Chance that this is right: {answer.answer_confidence:.0%}")
     if answer.status == "unknown":
-        _print_nearest(answer.search, with_videos)
+        _print_moments("Nearest", answer.moments[:_NEAREST], with_videos)
+        _print_notes(answer.search)
+        return
+    if answer.steps:  # An agent looks at far more than it cites.
+        _print_moments("Evidence", answer.moments, with_videos)
         return
     unplaced_s = list(answer.shown)
     for moment in answer.moments:
@@ -96,8 +100,11 @@ def working() -> Iterator[dict[str, Any]]:
         draft.append(words)
         status.update(Text(printable("".join(draft))))
 
+    def on_step(summary: str) -> None:
+        status.update(Text(printable(summary)))
+
     with console().status("Searching") as status:
-        yield {"on_moments": on_moments, "on_words": on_words}
+        yield {"on_moments": on_moments, "on_words": on_words, "on_step": on_step}
 
 
 def print_palace(palace: "vidloci.Palace") -> None:
@@ -132,18 +139,10 @@ def print_unreadable(causes: Iterable[str]) -> None:
         log.warning("Left out: %s", cause)
 
 
-def _print_confidence(found: "vidloci.SearchResult") -> None:
-    if found.confidence is not None:
-        verdict = ": probably not in this video" if found.is_doubtful else ""
-        print(f"Confidence that the video shows it: {found.confidence:.0%}{verdict}")
-    _print_notes(found)
-
-
-def _print_nearest(found: "vidloci.SearchResult", with_videos: bool) -> None:
-    for moment in found.moments[:_NEAREST]:
+def _print_moments(heading: str, moments: Iterable["vidloci.Moment"], with_videos: bool) -> None:
+    for moment in moments:
         if held_s := [frame.time_s for frame in moment.frames]:
-            print(f"Nearest: {f'{moment.video}  ' * with_videos}{_describe(moment, held_s)}")
-    _print_notes(found)
+            print(f"{heading}: {f'{moment.video}  ' * with_videos}{_describe(moment, held_s)}")
 
 
 def _print_notes(found: "vidloci.SearchResult") -> None:

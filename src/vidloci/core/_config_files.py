@@ -16,13 +16,14 @@ from urllib.parse import urlparse
 import platformdirs
 import yaml
 
-from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config, IndexConfig
+from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config, IndexConfig, ReaderConfig
 from vidloci.core._files import file_stamp, read_text, shipped
 from vidloci.core._messages import VidlociError, first_line
 from vidloci.core._types import AnyPath
 
 SERVER_KEYS = ("backend", "base_url", "api_key_env")
 MODEL_KEYS = (*SERVER_KEYS, "model")
+ABILITY_KEYS = ("tools", "context_tokens", "picture_tokens")
 _MOST_YAML_BYTES = 1 << 20
 _MOST_YAML_VALUES = 100_000
 _MOST_YAML_DEPTH = 32
@@ -151,8 +152,12 @@ def _is_logged_in() -> bool:
 
 
 def overlay(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Lay the given settings over the user's own. A key's variable is dropped if its server changes."""
+    """Lay the given settings over the user's own. What held for another server or model is dropped."""
     settings = own | given
+    defaults = {f"reader.{name}": getattr(ReaderConfig, name) for name in ("backend", "base_url", "model")}
+    if any(settings.get(key, usual) != own.get(key, usual) for key, usual in defaults.items()):
+        for key in {f"reader.{name}" for name in ABILITY_KEYS} - given.keys():
+            settings.pop(key, None)
     for role in ("reader", *ROLES):
         key = f"{role}.api_key_env"
         if key not in given and _base_url(role, settings) != _base_url(role, own):

@@ -11,6 +11,7 @@ import yaml
 
 from vidloci.core._config import ROLES, Config, ReaderConfig
 from vidloci.core._config_files import (
+    ABILITY_KEYS,
     MODEL_KEYS,
     SERVER_KEYS,
     Source,
@@ -25,7 +26,6 @@ from vidloci.core._config_files import (
     user_settings_file,
 )
 from vidloci.core._files import shipped, write_text
-from vidloci.core._hardware import pick_device
 from vidloci.core._messages import ModelRefused, VidlociError
 from vidloci.core._yaml_editing import edit_yaml
 
@@ -33,11 +33,8 @@ Settings = dict[str, Any]
 Parts = TypeVar("Parts")
 Result = TypeVar("Result")
 
-_READER_KEYS = [f"reader.{name}" for name in MODEL_KEYS]
-_NO_GPU = (
-    "the reader 'gpu' needs a GPU, and vidloci has none that it can use here. Check the setting `device`, "
-    "and on Windows install torch from pytorch.org, since PyPI's has no CUDA. Or choose ollama"
-)
+_READER_KEYS = [f"reader.{name}" for name in (*MODEL_KEYS, *ABILITY_KEYS)]
+_PRESET_KEYS = {"reader.max_side", "reader.max_tokens", "reader.timeout_s", "qa.planner", "qa.least_odds"}
 
 
 class ReaderChanged(ModelRefused):
@@ -83,6 +80,8 @@ def save_reader(preset: str, *overrides: str, running: Config | None = None) -> 
     """
     file = user_settings_file()
     text, own = _edited_file(preset, overrides)
+    if not config_from(own).reader.model:
+        raise VidlociError("add reader.model=NAME, with one of the server's models")
     if text != own_text(file):
         write_text(file, text, private=True)
     if running:
@@ -91,10 +90,12 @@ def save_reader(preset: str, *overrides: str, running: Config | None = None) -> 
     return config_from(own)
 
 
-def preview_reader(preset: str, *overrides: str, running: Config) -> Config:
-    """Give what `running` would become after `save_reader`, and write nothing."""
-    source, _ = vars(running)["_source"]
+def preview_reader(preset: str, *overrides: str, running: Config | None = None) -> Config:
+    """Give what `running`, or else the user's settings, would become after `save_reader`. Write nothing."""
     _, own = _edited_file(preset, overrides)
+    if running is None:
+        return config_from(own)
+    source, _ = vars(running)["_source"]
     return _with_readers_of(config_from(overlay(own, _without_reader(source.given))), running)
 
 
@@ -153,8 +154,6 @@ def _edited_file(preset: str, overrides: tuple[str, ...]) -> tuple[str, Settings
     own = parse_settings(text, file)
     wanted = _with_preset(own, preset, parse_overrides(overrides))
     config = config_from(wanted)
-    if preset == "gpu" and pick_device(config.device) == "cpu":
-        raise VidlociError(_NO_GPU)
     if wanted == own:
         return text, own
     changed = {key: value for key, value in wanted.items() if (key, value) not in own.items()}
@@ -169,7 +168,7 @@ def _with_preset(own: Settings, name: str, overrides: Settings) -> Settings:
     """Change the server and the model, and those other values that an earlier preset wrote."""
     presets = _presets()
     if name not in (choices := [*presets, "small"]):
-        raise VidlociError(f"there is no reader '{name}'; choose from {', '.join(choices)}")
+        raise VidlociError(f"there is no reader '{name}'; choose from {', '.join(choices)}, or give a URL")
     preset = presets.get(name, {})
     before = config_from(own)
     chosen = config_from(preset | overrides).reader
@@ -177,8 +176,8 @@ def _with_preset(own: Settings, name: str, overrides: Settings) -> Settings:
         wanted = overlay(own, overrides)
     else:
         earlier = _preset_values(own)
-        # A preset writes all of its keys, so a file that lacks one was written by the user.
-        replaced = earlier.items() if earlier.keys() <= own.keys() else ()
+        # Every preset writes these keys, so a file that lacks one was written by the user.
+        replaced = earlier.items() if own.keys() >= _PRESET_KEYS else ()
         kept = {key: value for key, value in own.items() if (key, value) not in replaced}
         kept = {key: value for key, value in kept.items() if key not in _READER_KEYS}
         wanted = overlay(preset | kept, overrides)

@@ -198,7 +198,7 @@ class Moment:
         return self.frames[0].time_s if self.frames else (self.start_s + self.end_s) / 2
 
 
-NoteKind: TypeAlias = Literal["period", "order", "unindexed", "unmapped", "search", "reply"]
+NoteKind: TypeAlias = Literal["period", "order", "unindexed", "unmapped", "search", "reply", "reader"]
 
 
 class Note(str):

@@ -70,6 +70,7 @@ class Engine:
         after: Answer | SearchResult | None = None,
         on_moments: Callable[[SearchResult], None] | None = None,
         on_words: Callable[[str], None] | None = None,
+        on_step: Callable[[str], None] | None = None,
     ) -> Answer:
         """Answer a question about a video, with the moments that the answer rests on.
 
@@ -86,6 +87,7 @@ class Engine:
             after: The earlier answer or search that "it" and "after that" refer to.
             on_moments: Called once, as soon as the search has found its moments.
             on_words: Called with each piece of a draft of the answer. What is returned may still differ.
+            on_step: Called with a few words on each search or look that an agent begins.
 
         Raises:
             VidlociError: If a file cannot be read, the question is empty or too long, or a model fails.
@@ -103,7 +105,7 @@ class Engine:
             if file and not file.exists():
                 raise VidlociError(f"{file}: no such file")
         graph = _loaded(palace)
-        listener = Listener(on_moments, on_words)
+        listener = Listener(on_moments, on_words, on_step=on_step)
         return self._pipelines.run(
             lambda pipeline: pipeline.ask(request, pipeline.collection(request, graph), after, listener)
         )

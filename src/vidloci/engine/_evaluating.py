@@ -70,4 +70,4 @@ class _PipelineSystem:
         cost = Cost()
         if request.pictures and not pipeline.answerer.takes_pictures:
             request = in_words(request, collection.recording(request.video), pipeline.config, cost)
-        return replace(pipeline.answer(request, collection, cost, frames=frames), question="").to_json()
+        return replace(pipeline.answer(request, collection, cost, frames), question="").to_json()

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from vidloci.core import Config, Cost, Period, Request, VidlociError, pick_devic
 from vidloci.library import Catalogue, Collection
 from vidloci.models import Models
 from vidloci.palace import Palace, PalaceStore, palaces_folder
-from vidloci.planning import Plan, Planner, Turn, parts_of
+from vidloci.planning import Plan, Planner, Turn, parts_of, plan_by_rules
 from vidloci.qa import METHODS, Answer, Answerer, Listener, joined, listening
 from vidloci.recording import Recordings, parse_corrections
 from vidloci.search import Searcher, SearchResult, search_collection, with_the_heads_encoder
@@ -78,41 +78,63 @@ class Pipeline:
         answers: list[Answer] = []
         for part in parts:
             earlier = _turn(answers[-1] if answers else after)
-            with listening(listener if len(parts) == 1 else Listener(listener.found)):
-                answers.append(self.answer(replace(request, question=part), collection, Cost(), earlier))
+            asked = replace(request, question=part)
+            with listening(
+                listener if len(parts) == 1 else Listener(listener.found, on_step=listener.on_step)
+            ):
+                answerer = self._agent if self._suits_the_agent(asked) else self.answerer
+                answers.append(self._answer(answerer, asked, collection, Cost(), earlier))
         answer = answers[0] if len(answers) == 1 else joined(answers)
         listener.finish(answer)
         return answer
 
     def answer(
+        self, request: Request, collection: Collection, cost: Cost, frames: SearchResult | None
+    ) -> Answer:
+        """Answer one question of an evaluation, by `qa.method`. `frames` replace its search."""
+        return self._answer(self.answerer, request, collection, cost, frames=frames)
+
+    def _suits_the_agent(self, request: Request) -> bool:
+        """Tell whether the reader can look for itself, and no setting has fixed the method."""
+        config = self.config
+        is_fixed = config.qa.method != "auto" or config.search.method != "auto" or config.reader.prompt
+        if is_fixed or not config.reader.tools or not request.video.exists():
+            return False
+        return not plan_by_rules(request.question, request.options).wants_chapters
+
+    def _answer(
         self,
+        answerer: Any,
         request: Request,
         collection: Collection,
         cost: Cost,
         earlier: Turn | None = None,
         frames: SearchResult | None = None,
     ) -> Answer:
-        """Answer one question. `frames` take the place of its search."""
         started = time.perf_counter()
         # A model's plan only steers the search, so it is not paid for where there is none.
-        planner = self.planner if self.answerer.searches else Planner()
+        planner = self.planner if answerer.searches else Planner()
         plan = planner.plan(request, collection, cost, earlier)
         if plan.spans == {}:
             words = "Nothing is known to have been recorded then."
             answer = Answer(answer=words, status="unknown", search=SearchResult((), cost), reply=words)
         else:
-            answer = self.answerer.answer(plan, collection, cost, frames)
+            answer = answerer.answer(plan, collection, cost, frames)
         return replace(
             answer, question=plan.in_full, search=_with_plan_and_cost(answer.search, plan, cost, started)
         )
+
+    @cached_property
+    def _agent(self) -> Any:
+        from vidloci.agent import Agent
+
+        return Agent(self.models, self.searcher)
 
     def _answerer(self) -> Any:
         """Make what `qa.method` names. Only that is imported, for a quick start."""
         method = self.config.qa.method
         if method == "agent":
-            from vidloci.agent import Agent
-
-            return Agent(self.models, self.searcher)
+            return self._agent
         if method in ("auto", *METHODS):
             return Answerer(self.models, self.searcher)
         from vidloci.evaluation import BASELINES

@@ -42,7 +42,10 @@ def _written(message: Message, max_side: int) -> Json:
 def _part(part: str | Pixels, max_side: int) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    return {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{base64_jpeg(part, max_side)}"}}
+    return {
+        "type": "image_url",
+        "image_url": {"url": f"data:image/jpeg;base64,{base64_jpeg(part, max_side)}"},
+    }
 
 
 def _echo(call: ToolCall) -> Json:

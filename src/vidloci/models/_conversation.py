@@ -93,6 +93,7 @@ class Conversation:
         self._earlier: list[Message] = []
         self._newest: list[Message] = []
         """The reader's last turn, and the results that it has not yet seen."""
+        self.has_forgotten = False
         self._tool_tokens = 0.0
         self._scale = 1.0
         """By how much the reader's own count of tokens exceeds our estimate."""
@@ -142,6 +143,7 @@ class Conversation:
                 if self._fits(self._messages):
                     return
                 self._earlier[place] = shorten(message)
+                self.has_forgotten = True
         if self._scale * self._estimate(self._messages) > self._reader.context_tokens:
             raise PromptTooLarge(
                 f"the reader's context of {self._reader.context_tokens} tokens cannot hold the question "
@@ -164,7 +166,9 @@ class Conversation:
 
 
 def _without_pictures(message: Message) -> Message:
-    return replace(message, parts=[part if isinstance(part, str) else _PICTURE_REMOVED for part in message.parts])
+    return replace(
+        message, parts=[part if isinstance(part, str) else _PICTURE_REMOVED for part in message.parts]
+    )
 
 
 def _emptied(message: Message) -> Message:

@@ -21,6 +21,7 @@ from vidloci.core import (
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
 from vidloci.models._encoder import Encoder, PlaceEncoder
 from vidloci.models._loading import download
+from vidloci.models._passage_models import CrossEncoder, Extractor
 from vidloci.models._reader import Reader
 from vidloci.models._sentence_encoder import SentenceEncoder
 from vidloci.models._speech import Transcriber
@@ -66,6 +67,14 @@ class Models:
 
     def sentence_encoder(self, is_multilingual: bool) -> SentenceEncoder:
         return self._once(SentenceEncoder, self.sentence_model(is_multilingual))
+
+    @property
+    def cross_encoder(self) -> CrossEncoder:
+        return self._once(CrossEncoder, self.config.tracks.rerank_model)
+
+    @property
+    def extractor(self) -> Extractor:
+        return self._once(Extractor, self.config.qa.extract_model)
 
     @property
     def text_reader(self) -> TextReader:
@@ -160,7 +169,9 @@ def fetch_models(config: Config) -> dict[str, Path]:
     if config.tracks.speech != "never":
         names.append(config.tracks.speech_model)
     if config.tracks.meaning_model:
-        names += [config.tracks.meaning_model, config.tracks.multilingual_model]
+        names += [config.tracks.meaning_model, config.tracks.multilingual_model, config.tracks.rerank_model]
+    if config.reader.is_small:
+        names.append(config.qa.extract_model)
     roles = (config.reader, *config.roles.values())
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:

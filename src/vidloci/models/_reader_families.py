@@ -36,6 +36,17 @@ def open_local_reader(config: ReaderConfig, device: str) -> Reader:
     return kind(config, device)
 
 
+def can_call_tools(model: str) -> bool:
+    """Tell whether transformers can read this model's calls. Refuse a model that cannot see."""
+    from transformers.cli.serving.utils import get_response_template
+
+    described = load_pretrained(transformers.AutoConfig.from_pretrained, model)
+    if type(described) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        raise VidlociError(f"{model} cannot see pictures; it can serve as llm, not as reader")
+    processor = load_pretrained(transformers.AutoProcessor.from_pretrained, model)
+    return get_response_template(processor, described) is not None
+
+
 def _precision(device: str, model_type: str) -> Any:
     """Language models can overflow float16, and Gemma does, so it is only for GPUs that lack bfloat16."""
     if device == "cpu":
@@ -53,7 +64,11 @@ class LanguageModelReader(LocalReader):
                 f"{self._config.model} cannot see pictures; it can serve as llm, not as reader"
             )
         text = "".join(map(str, prompt)) + "\n"
-        return self._apply_template([{"role": "user", "content": text}]) if self._tokenizer.chat_template else text
+        return (
+            self._apply_template([{"role": "user", "content": text}])
+            if self._tokenizer.chat_template
+            else text
+        )
 
 
 class Blip2Reader(LocalReader):

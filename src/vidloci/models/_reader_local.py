@@ -163,7 +163,9 @@ class LocalReader:
             ToolCall(f"call_{len(messages)}_{place}", call.name, call.arguments)
             for place, call in enumerate(found or ())
         )
-        return Reply(text, name, len(asked), cut_off=len(written) == most), Message("assistant", [text], calls)
+        return Reply(text, name, len(asked), cut_off=len(written) == most), Message(
+            "assistant", [text], calls
+        )
 
     def _turn(self, message: Message) -> dict[str, Any]:
         parts = [self._escaped(part) if isinstance(part, str) else part for part in message.parts]
@@ -283,7 +285,9 @@ class LocalReader:
         """Sole use of the model, and the prompts as one batch on its device."""
         # Preparing need not keep the model from another role, or from a batch that is ready.
         with self._preparing:
-            prepared = self._inputs([self.chat_text(each, opening) for each in prompts], prompts, padding_side)
+            prepared = self._inputs(
+                [self.chat_text(each, opening) for each in prompts], prompts, padding_side
+            )
         with self._holding(prepared) as inputs:
             yield inputs
 

@@ -63,8 +63,11 @@ class OpenAiReader:
 
     @property
     def picture_tokens(self) -> int:
-        tokens = self._config.picture_tokens or USUAL_PICTURE_TOKENS
-        return max(tokens, _OLLAMA_TOKENS_PER_PICTURE) if self._ollama_context else tokens
+        return self.counted(self._config.picture_tokens or USUAL_PICTURE_TOKENS)
+
+    def counted(self, picture_tokens: int) -> int:
+        """Give what a picture counts for when the server decides whether a prompt fits."""
+        return max(picture_tokens, _OLLAMA_TOKENS_PER_PICTURE) if self._ollama_context else picture_tokens
 
     def choose(self, prompt: Prompt, options: Sequence[str]) -> Reply:
         reply, first_token = self._call(prompt, self._config.max_tokens, self._config.logprobs)
@@ -198,7 +201,9 @@ class OpenAiReader:
             response = as_completion(content) if by_responses else Completion.model_validate_json(content)
         except ValidationError as error:
             fault = error.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc']))} is missing or wrong" if fault["loc"] else fault["msg"]
+            cause = (
+                f"{'.'.join(map(str, fault['loc']))} is missing or wrong" if fault["loc"] else fault["msg"]
+            )
             raise ModelCallError(f"{self._name}: the response is not a chat completion: {cause}") from error
         if response.system_fingerprint == "fp_ollama" and not self._ollama_context:
             self._ollama_context = ServedModels(self._transport).ollama_context(self._config.model)
@@ -216,4 +221,6 @@ class OpenAiReader:
             cure = LONGER_CONTEXT
         else:
             return
-        self._warn_once(f"{self._name} may have cut the prompt short, losing early frames; {cure}, or {SHRINK}")
+        self._warn_once(
+            f"{self._name} may have cut the prompt short, losing early frames; {cure}, or {SHRINK}"
+        )

@@ -40,7 +40,9 @@ def as_responses_request(model: str, messages: list[Json], tools: list[Json], ma
 
 def as_completion(content: bytes) -> Completion:
     response = _Response.model_validate_json(content)
-    said = (part.text or "" for each in response.output if each.type == "message" for part in each.content or ())
+    said = (
+        part.text or "" for each in response.output if each.type == "message" for part in each.content or ()
+    )
     calls = [
         {"id": each.call_id, "function": {"name": each.name, "arguments": each.arguments}}
         for each in response.output
@@ -56,7 +58,10 @@ def _items(message: Json) -> list[Json]:
     content = message["content"]
     if message["role"] == "tool":
         return [{"type": "function_call_output", "call_id": message["tool_call_id"], "output": content}]
-    said = {"role": message["role"], "content": content if isinstance(content, str) else list(map(_part, content))}
+    said = {
+        "role": message["role"],
+        "content": content if isinstance(content, str) else list(map(_part, content)),
+    }
     calls = [
         {"type": "function_call", "call_id": call["id"]} | call["function"]
         for call in message.get("tool_calls", ())

@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from vidloci.core import Floats, usable_cores
-from vidloci.models._speech import open_converted
+from vidloci.models._ctranslate import open_in_ctranslate
 
 _MOST_TOKENS = 128
 _BATCH = 16
@@ -25,7 +25,7 @@ class SentenceEncoder:
             network = ctranslate2.Encoder(str(folder), compute_type="int8", intra_threads=usable_cores())
             return network, Splitter(json.loads((folder / "tokenizer.json").read_bytes()))
 
-        self._network, self._splitter = open_converted(name, ["tokenizer.json"], load)
+        self._network, self._splitter = open_in_ctranslate(name, ["tokenizer.json"], load)
 
     def embed(self, texts: Sequence[str]) -> Floats:
         """Return a unit vector for each text."""

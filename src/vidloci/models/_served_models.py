@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from vidloci.core import ModelCallError, VidlociError
@@ -27,7 +28,7 @@ class ServedModels:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    @property
+    @cached_property
     def program(self) -> str | None:
         """Give `ollama` or `lmstudio` if the server is one of those."""
         if self._optional("api/tags", lambda page: page["models"]) is not None:
@@ -51,12 +52,22 @@ class ServedModels:
             return [self._optional("props", lambda page: _in_llama_cpp(models[0].name, page)) or models[0]]
         return models
 
+    def context_of(self, name: str) -> int | None:
+        """Give the context of a model that is loaded, if the server states it."""
+        if self.program == "ollama":
+            return self.ollama_context(name)
+        with suppress(VidlociError):  # Not every server lists its models.
+            return next((model.context_tokens for model in self.all() if model.name == name), None)
+        return None
+
     def ollama_context(self, name: str) -> int:
         return self._loaded_in_ollama(name) or _OLLAMA_DEFAULT_CONTEXT
 
     def _loaded_in_ollama(self, name: str) -> int | None:
         def length_in(page: Any) -> int:
-            lengths = {each["name"].removesuffix(":latest"): each["context_length"] for each in page["models"]}
+            lengths = {
+                each["name"].removesuffix(":latest"): each["context_length"] for each in page["models"]
+            }
             return int(lengths[name.removesuffix(":latest")])
 
         return self._optional("api/ps", length_in)

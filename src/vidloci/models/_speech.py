@@ -1,10 +1,7 @@
 """Whisper, converted once to run on a CPU without torch."""
 
 import os
-import shutil
 import sys
-from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,14 +13,9 @@ from vidloci.core import (
     Span,
     Subtitle,
     VidlociError,
-    cache_folder,
-    digest,
-    first_line,
-    log,
     usable_cores,
 )
-from vidloci.models._child_process import in_child_process
-from vidloci.models._loading import load_pretrained, model_identity
+from vidloci.models._ctranslate import open_in_ctranslate
 from vidloci.models._voice import PHRASES, SAMPLE_RATE, during, voiced_spans
 
 # On Windows, torch and CTranslate2 each bring a copy of OpenMP, which aborts when it meets the other.
@@ -82,7 +74,7 @@ class Transcriber:
         def load(folder: Path) -> Any:
             return WhisperModel(str(folder), "cpu", compute_type="int8", cpu_threads=usable_cores())
 
-        self._whisper = open_converted(name, ["tokenizer.json", "preprocessor_config.json"], load)
+        self._whisper = open_in_ctranslate(name, ["tokenizer.json", "preprocessor_config.json"], load)
         self._language = language
         self._detects_language = not language and self._whisper.model.is_multilingual
         if language and language not in self._whisper.supported_languages:
@@ -139,33 +131,3 @@ class Transcriber:
             for segment in segments
             if segment.text.strip() and segment.compression_ratio <= _MOST_COMPRESSIBLE
         ]
-
-
-def open_converted(name: str, extra_files: list[str], load: Any) -> Any:
-    """`load` is given the folder of the model in CTranslate2's format. A damaged one is made again."""
-    from filelock import FileLock
-
-    folder = cache_folder("models") / f"{Path(name).name}-ct2-{digest(model_identity(name))[:12]}"
-    unfinished = folder.with_name(f".{folder.name}")
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            # Without its tokenizer, faster-whisper would fetch another.
-            if all((folder / each).exists() for each in extra_files):
-                with suppress(Exception):
-                    return load(folder)
-            in_child_process(partial(_convert, name, extra_files, unfinished))
-            shutil.rmtree(folder, ignore_errors=True)
-            return load(unfinished.rename(folder))
-    except (OSError, RuntimeError) as error:
-        raise VidlociError(f"cannot load the model '{name}': {first_line(error)}") from error
-
-
-def _convert(name: str, extra_files: list[str], folder: Path) -> None:
-    from ctranslate2.converters import TransformersConverter
-
-    def convert(source: str, **_: Any) -> None:
-        log.info("Converting %s, once", name)
-        TransformersConverter(source, copy_files=extra_files).convert(str(folder), None, "int8", force=True)
-
-    load_pretrained(convert, name)

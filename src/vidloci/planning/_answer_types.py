@@ -22,8 +22,9 @@ _SIGNS = {
     rf"|chapters)(?: (?:in|of) th\w+ {_VIDEO})?\W*$"
     rf"|(?:describe|outline|recap|walk me through) (?:the|this) (?:whole |entire )?{_VIDEO}"
     rf"|what (?:happens|happened|goes on|did {PERSON} do) (?:in|during|throughout) (?:the"
-    rf"|this) (?:\w+ )?{_VIDEO}\W*$"
-    rf"|what (?:is|was) (?:the|this) {_VIDEO} (?:mainly |mostly )?about",
+    rf"|this) (?:\w+ )?{_VIDEO}\W*$",
+    AnswerType.TOPIC: rf"what (?:is|was) (?:the|this) (?:{_VIDEO}|talk|lecture|presentation|tutorial)"
+    r" (?:\w+ly )?about",
     AnswerType.GAP: rf"{_HOW_LONG}\b.*\b(?:between .+ and|from .+ (?:to|until)|after .+ (?:did|was|were)) ",
     AnswerType.LENGTH: rf"{_HOW_LONG}\b(?! ago)|what (?:is|was) the (?:duration|length) of",
     AnswerType.TIMES: r"how (?:many (?:\w+ )?times|often)\b",

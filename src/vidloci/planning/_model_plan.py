@@ -57,7 +57,9 @@ def _filled(ruled: Plan, fields: Any) -> Plan:
         quoted = ruled.grounding.anchor.quoted if ruled.grounding.anchor else ""
         anchor = query_for(fields["other_event"], quoted)
         grounding = replace(grounding, relation=fields["side"], anchor=anchor)
-    elif answer_type is AnswerType.SUMMARY or not (content_words(query.text) or query.quoted):
+    elif answer_type in (AnswerType.SUMMARY, AnswerType.TOPIC) or not (
+        content_words(query.text) or query.quoted
+    ):
         grounding = replace(grounding, relation="whole")
     return replace(
         ruled,

@@ -39,6 +39,7 @@ class AnswerType(Enum):
     VIDEO = "which recording shows something"
     RECORDINGS = "how many recordings there are"
     SUMMARY = "an outline of the whole video"
+    TOPIC = "what the whole video is about"
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,10 @@ class Plan:
             return set(self.forced_tracks)
         is_worth_hearing = self.may_be_said and unheard_s <= config.auto_speech_s
         return {*self.grounding.tracks, "speech"} if is_worth_hearing else set(self.grounding.tracks)
+
+    @property
+    def wants_chapters(self) -> bool:
+        return self.answer_type is AnswerType.SUMMARY and not self.options
 
     @property
     def keywords(self) -> set[str]:

@@ -44,7 +44,10 @@ class _Dates:
 
 
 class Planner:
-    """Plans by rules. Given `models`, it then has their language model write what is to be looked for."""
+    """Plans by rules. Given `models`, their language model then writes the plan of a question.
+
+    A bare description is its own plan, so such a search needs no reader.
+    """
 
     def __init__(self, models: Models | None = None) -> None:
         self._models = models
@@ -56,7 +59,7 @@ class Planner:
         recording = request.recording if collection.is_folder else collection.root
         dates = _dates(in_full, request, collection, recording)
         plan = plan_by_rules(dates.question, request.options, has_poses=request.poses is not None)
-        if self._models and dates.question and dates.spans != {}:
+        if self._models and plan.is_a_question and dates.spans != {}:
             plan = plan_by_model(plan, self._models.open(self._models.config.llm), cost)
         if earlier and not recording and in_full != request.question and _stays(plan, request.question):
             recording = earlier.recording

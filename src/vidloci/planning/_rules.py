@@ -28,6 +28,7 @@ from vidloci.planning._wording import is_question, plain, with_names
 
 _LONGEST = 1500  # characters. Of a longer question, the rules read the end
 _MOST_THINGS = 3
+_ABOUT_ALL = (AnswerType.SUMMARY, AnswerType.TOPIC)
 _NAMES_A_TRACK: dict[Track, re.Pattern[str]] = {
     "speech": re.compile(
         r"\b(?:(?<!sign )(?<!label )(?<!slide )(?<!screen )(?<!text )(?<!message )(?<!that )(?:says?|said)"
@@ -131,7 +132,7 @@ def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool 
         thing=thing_shown(whole, grounding),
         options_can_move=not any(map(_TIED_TO_ITS_PLACE.search, options)),
         may_be_said=not _ABOUT_LOOKS.search(whole),
-        answer_type=AnswerType.SUMMARY if answer_type_of(text) is AnswerType.SUMMARY else answer_type,
+        answer_type=answer_type_of(text) if answer_type_of(text) in _ABOUT_ALL else answer_type,
         things=things_in(f"{sentence.main} {_with_a_subject(anchor)}. {_with_a_subject(sentence.setting)}")[
             :_MOST_THINGS
         ],
@@ -157,7 +158,7 @@ def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool 
 def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
     """Some kinds look for something other than what their words describe."""
     grounding = plan.grounding
-    if plan.answer_type is AnswerType.SUMMARY or _OF_THE_WHOLE.search(text):
+    if plan.answer_type in _ABOUT_ALL or _OF_THE_WHOLE.search(text):
         return replace(
             plan, grounding=Grounding(grounding.query, "whole", tracks=grounding.tracks), things=()
         )

@@ -1,6 +1,5 @@
 """What asking gives back."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
@@ -9,6 +8,9 @@ from vidloci.core import Cost, Keyframe, Moment, Span
 from vidloci.search import SearchResult
 
 Status = Literal["ok", "unparsed", "unknown"]
+CAPABLE_READER = (
+    "a capable reader can answer this; choose one with `vidloci reader ollama` or `vidloci reader local`"
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Support:
 
 @dataclass(frozen=True)
 class Step:
-    """One call that a reader made to a tool, with `qa.method=agent`."""
+    """One call that a reader made to a tool, as an agent."""
 
     tool: str
     arguments: str
@@ -33,6 +35,8 @@ class Step:
     result: str
     frames: tuple[Keyframe, ...]
     """Those that it was shown."""
+    summary: str = ""
+    """What it did, in words for the user. It is empty for a malformed call, and for the last."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +74,7 @@ class Answer:
     question: str = ""
     """As it was understood: a follow-up is written out in full. Several questions have a line each."""
     answer_confidence: float | None = None
-    """The chance that the answer is right. None if it was declined, or this reader was not measured."""
+    """The chance that the answer is right. It is None, since no such figure has held on unseen footage."""
 
     @property
     def cost(self) -> Cost:
@@ -126,7 +130,6 @@ def joined(answers: Sequence[Answer]) -> Answer:
         moments=tuple(dict.fromkeys(moment for each in searches for moment in each.moments)),
         notes=tuple(dict.fromkeys(note for each in searches for note in each.notes)),
     )
-    chances = [each.answer_confidence for each in answered if each.answer_confidence is not None]
     return replace(
         first,
         answer="\n".join(f"{each.question} {each.answer}" for each in answers),
@@ -134,5 +137,4 @@ def joined(answers: Sequence[Answer]) -> Answer:
         shown=tuple(sorted({time_s for each in answers for time_s in each.shown})),
         search=found,
         support=tuple(dict.fromkeys(node for each in answers for node in each.support)),
-        answer_confidence=math.prod(chances) if chances and len(chances) == len(answered) else None,
     )

@@ -8,13 +8,13 @@ from vidloci.library import Collection
 from vidloci.models import Models
 from vidloci.palace import Palace, knows
 from vidloci.planning import AnswerType, GraphQueryKind, Plan
-from vidloci.qa._answer import Answer, declined
+from vidloci.qa._answer import CAPABLE_READER, Answer, declined
+from vidloci.qa._claims import not_found
 from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph import FromBoth, FromPalace
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method, Precomputed, decided
-from vidloci.qa._presence import not_found
-from vidloci.qa._sentences import in_order
+from vidloci.qa._sentences import best_matches, in_order
 from vidloci.recording import Recording
 from vidloci.search import Searcher, SearchResult, prepare, search_collection
 
@@ -22,7 +22,7 @@ METHODS: dict[str, type[Method]] = {"frames": FromFrames, "palace": FromPalace, 
 _PLACED_IN_TIME = (
     AnswerType.TIME, AnswerType.END, AnswerType.LENGTH, AnswerType.GAP, AnswerType.TIMES, AnswerType.FIRST,
     AnswerType.LAST, AnswerType.ORDER, AnswerType.IS_BEFORE, AnswerType.LAST_PLACE, AnswerType.PRESENCE,
-    AnswerType.QUOTE, AnswerType.SUMMARY,
+    AnswerType.QUOTE, AnswerType.SUMMARY, AnswerType.TOPIC,
 )  # fmt: skip
 
 
@@ -141,6 +141,9 @@ class Answerer:
         for event, found in zip(plan.events, searches, strict=True):
             if found.is_doubtful:
                 return declined(not_found(event.query.text), evidence)
+        places = [f"{clock(frame.time_s)} in {Path(frame.video).name}" for frame in frames]
+        if self._config.reader.is_small:
+            return declined(best_matches(plan, places), evidence.with_notes(Note(CAPABLE_READER, "reader")))
         starts = {
             video: at.timestamp for video, at in collection.clocks(videos).items() if at and at.has_time
         }
@@ -149,7 +152,6 @@ class Answerer:
                 f"They are in different recordings, and the time of {undated[0]} is unknown.", evidence
             )
         times_s = [starts[Path(frame.video)] + frame.time_s for frame in frames]
-        places = [f"{clock(frame.time_s)} in {Path(frame.video).name}" for frame in frames]
         return replace(
             decided(plan, None, in_order(plan, times_s, places), cost), search=evidence, method="frames"
         )
@@ -197,9 +199,10 @@ def _unmapped_after(video: Path, plan: Plan, collection: Collection) -> list[Pat
 
 def _naming(answer: Answer, plan: Plan, video: Path) -> Answer:
     """Add the recording's name to an answer about time, which means nothing in a folder without it."""
-    if plan.options or answer.status != "ok" or plan.answer_type not in _PLACED_IN_TIME:
+    is_a_match = any(note.kind == "reader" for note in answer.search.notes)
+    if plan.options or not (is_a_match or (answer.status == "ok" and plan.answer_type in _PLACED_IN_TIME)):
         return answer
-    gap = "\n" if plan.answer_type is AnswerType.SUMMARY else " "
+    gap = "\n" if plan.answer_type in (AnswerType.SUMMARY, AnswerType.TOPIC) else " "
     return replace(answer, answer=f"{answer.answer}{gap}That is in {video.name}.")
 
 

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -15,33 +14,21 @@ from vidloci.core import (
     Floats,
     Pixels,
     Store,
-    Subtitle,
-    content_words,
-    rarity,
-    terms,
-    tokens_of,
 )
 from vidloci.models import Models, model_identity
+from vidloci.qa._titles import title_of
 from vidloci.recording import CaptionPrompt, Index, Recording
+from vidloci.search import background_queries
 
 _MOST_CHAPTERS = 12
 # The share of all the variance that a cut must explain. Sentences differ more among themselves than frames.
 _LEAST_GAIN = {"pictures": 0.04, "talk": 0.01}
 _SHORTEST_SHARE = 0.25  # of the mean length of a chapter
 _MOSTLY_TALK = 0.4  # of the time
-_PHRASES = 3
+_RIVALS_AHEAD = 2
 _FRAMES_DESCRIBED = 2
 _TITLE = CaptionPrompt("Naming chapters", "Describe this picture in a few words.", "", 16)
 _DETAIL = re.compile(r"( is \w+ing .+) with .*")  # what a small reader adds to an action is often made up
-# Speech is full of these, and they say nothing of its subject.
-_CHATTER = frozenset(
-    """actually again all alright always another anything back basically because call called come could
-    different don even every everything find get give go going gonna good got guys keep know let like little
-    ll look lot make maybe mean means more need new next now okay one only our out pretty put re really right
-    said same say see something still sure take tell thing things think three try two use used using ve want
-    way well went whatever work yeah yes so ok um uh oh m d doesn didn isn won inside example able
-    goes""".split()
-)
 
 
 @dataclass(frozen=True)
@@ -51,7 +38,7 @@ class Chapter:
     start_s: float
     end_s: float
     title: str
-    """What is talked about, or else what the reader sees in a typical frame."""
+    """A talk's heading or opening words, or else what the reader sees in a typical frame."""
 
 
 def chapters_of(
@@ -77,11 +64,13 @@ def chapters_of(
     else:
         halfway_s = np.append(0, (index.times_s[:-1] + index.times_s[1:]) / 2)
         starts_s = cut(halfway_s, index.embeddings, index.duration_s, count, _LEAST_GAIN["pictures"])
-    spans = list(pairwise([*starts_s, index.duration_s]))
-    said = [[cue for cue in cues if is_talk and start_s <= cue.start_s < end_s] for start_s, end_s in spans]
-    for span, subject in zip(spans, _subjects(said), strict=True):
-        needs_reader = uses_reader and not subject
-        yield Chapter(*span, _seen(recording, index, span, models, cost) if needs_reader else subject or "")
+    used: set[str] = set()
+    for span in pairwise([*starts_s, index.duration_s]):
+        if is_talk and (title := title_of(recording, models, span, frozenset(used))):
+            used.add(title.words)
+            yield Chapter(*span, title.words)
+        else:
+            yield Chapter(*span, _seen(recording, index, span, models, cost) if uses_reader else "")
 
 
 def kept_chapters(recording: Recording, models: Models, uses_reader: bool) -> list[Chapter]:
@@ -132,35 +121,6 @@ def cut(
     return [0.0, *edges_s[edges[1:-1]].tolist()]
 
 
-def _subjects(chapters: Sequence[Sequence[Subtitle]]) -> list[str | None]:
-    """Return the phrases that each chapter says more than once and the others seldom do.
-
-    So no title is invented.
-    """
-    counts = [Counter(phrase for cue in cues for phrase in _phrases(cue.text)) for cues in chapters]
-    spread = Counter(phrase for own in counts for phrase in own)
-    titles: list[str | None] = []
-    for own in counts:
-        weights = {
-            phrase: math.log(times) * rarity(spread[phrase], len(counts)) * len(phrase.split())
-            for phrase, times in own.items()
-            if times > 1
-        }
-        chosen: list[str] = []
-        for phrase in sorted(weights, key=weights.__getitem__, reverse=True):
-            if terms(phrase).isdisjoint(terms(" ".join(chosen))):
-                chosen.append(phrase)
-        titles.append(f"Talk about: {', '.join(chosen[:_PHRASES])}" if chosen else None)
-    return titles
-
-
-def _phrases(sentence: str) -> Iterator[str]:
-    kept = [word if content_words(word) and word not in _CHATTER else "" for word in tokens_of(sentence)]
-    for length in (1, 2, 3):
-        runs = (kept[start : start + length] for start in range(len(kept) - length + 1))
-        yield from (" ".join(run) for run in runs if all(run) and len("".join(run)) > 2)
-
-
 def _seen(recording: Recording, index: Index, span: tuple[float, float], models: Models, cost: Cost) -> str:
     """Have the reader describe typical frames, and the encoder pick the words that fit the chapter."""
     first, after = np.searchsorted(index.times_s, span)
@@ -182,5 +142,9 @@ def _seen(recording: Recording, index: Index, span: tuple[float, float], models:
     replies = recording.outputs(_TITLE.task, identity, typical, describe)
     titles = [title for reply in replies if (title := _TITLE.first_clause(reply.decode()))]
     titles = [_DETAIL.sub(r"\1", title) for title in titles]
-    best = max(titles, key=lambda title: models.encoder.embed_query(title) @ mean, default="Not described")
+    fits = {title: models.encoder.embed_query(title) @ mean for title in titles}
+    if role.is_small:  # The encoder must agree, by preferring the words to nearly all everyday descriptions.
+        least = np.sort(models.encoder.embed_vocabulary(background_queries()) @ mean)[-_RIVALS_AHEAD - 1]
+        fits = {title: fit for title, fit in fits.items() if fit > least}
+    best = max(fits, key=fits.__getitem__, default="Not described")
     return best[0].upper() + best[1:]

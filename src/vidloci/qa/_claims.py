@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
 
 from vidloci.core import Keyframe, Moment, clock
 from vidloci.planning import AnswerType, Plan
-from vidloci.qa._chances import Features, log_odds
 from vidloci.qa._sentences import from_to, how_long, how_often, in_order
-from vidloci.qa._stretches import Stretch, lead, occurrences, rise, stretches_of
+from vidloci.qa._stretches import Stretch, occurrences, stretches_of
 from vidloci.recording import Recording
 from vidloci.search import SearchResult
 
 _MOST_QUOTED_WORDS = 60
 _SHORTEST_QUOTE_S = 6.0
-_UNCOUNTED = "The times are hard to tell apart."
 
 
 class Declined(Exception):
@@ -27,11 +24,10 @@ class Claim:
     text: str
     found: SearchResult
     """With the evidence for it first."""
-    kind: str | None
-    """Which of the calibration's models weighs the signs. None for words that are only copied out."""
-    signs: Features
-    doubt: str = "Several moments match about equally well."
-    """The reason to give in its place, if the signs are too weak."""
+
+
+def not_found(sought: str) -> str:
+    return f"I found nothing that clearly matches '{sought}'."
 
 
 def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
@@ -44,28 +40,29 @@ def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
         AnswerType.PRESENCE: f"Yes, at {at}{recorded}.",
         AnswerType.VIDEO: f"In {Path(moment.video).name}, at {at}{recorded}.",
     }
-    text = texts.get(plan.answer_type, texts[AnswerType.TIME])
-    return Claim(
-        text, found, "time", _clarity(found, recording), f"The best match, at {at}, is not a clear one."
-    )
+    return Claim(texts.get(plan.answer_type, texts[AnswerType.TIME]), found)
 
 
 def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
     """Answer how long, how often or until when, from whole stretches."""
     stretches = stretches_of(found, recording.video.duration_s)
-    signs = _clarity(found, recording)
     if plan.answer_type is AnswerType.TIMES:
         each_time = occurrences(stretches)
         text = how_often([each.span for each in each_time])
-        return Claim(text, _led_by(each_time, found, recording), "count", signs, _UNCOUNTED)
+        return Claim(text, _led_by(each_time, found, recording))
     largest = stretches[0]
     text = (
         f"At about {clock(largest.end_s)}."
         if plan.answer_type is AnswerType.END
         else how_long([largest.span])
     )
-    doubt = f"The stretch that matches best runs {from_to(largest.span)}, but its ends are unclear."
-    return Claim(text, _led_by([largest], found, recording), "length", signs, doubt)
+    return Claim(text, _led_by([largest], found, recording))
+
+
+WORKED_OUT = {
+    **dict.fromkeys([AnswerType.TIME, AnswerType.PRESENCE, AnswerType.VIDEO], at_a_time),
+    **dict.fromkeys([AnswerType.LENGTH, AnswerType.END, AnswerType.TIMES], over_time),
+}
 
 
 def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording) -> Claim | None:
@@ -80,19 +77,11 @@ def compared(plan: Plan, searches: Sequence[SearchResult], recording: Recording)
         frames=tuple(each.frames[0] for each in parts),
         moments=tuple(each.moments[0] for each in parts),
     )
-    ordered = sorted(largest, key=lambda each: each.peak_s)
-    are_apart = all(one.end_s <= other.start_s for one, other in pairwise(ordered))
-    is_simple = len(searches) == 2 and plan.answer_type is not AnswerType.GAP
-    each_ones = [_clarity(each, recording) for each in searches]
-    signs = {name: min(each[name] for each in each_ones) for name in each_ones[0]}
-    signs["apart"] = float(are_apart)
-    return Claim(
-        in_order(plan, times_s, list(map(clock, times_s))), found, "order" if is_simple else "length", signs
-    )
+    return Claim(in_order(plan, times_s, list(map(clock, times_s))), found)
 
 
-def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim | None:
-    """Return the words of the first moment, as they were heard. None if nothing is said then."""
+def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
+    """Return the words of the first moment, as they were heard."""
     moment = found.moments[0]
     start_s, end_s = moment.start_s, moment.end_s
     if plan.grounding.relation == "whole":
@@ -104,34 +93,10 @@ def quoted(plan: Plan, found: SearchResult, recording: Recording) -> Claim | Non
     )
     cues = [cue for cue in later if cue.start_s < reach_s]
     if not cues:
-        return None
+        raise Declined("Nothing is said then.")
     words = " ".join(cue.text for cue in cues).split()
     said = " ".join(words[:_MOST_QUOTED_WORDS]) + " ..." * (len(words) > _MOST_QUOTED_WORDS)
-    text = f'At {clock(cues[0].start_s)}: "{said}"'
-    return (
-        Claim(text, found, "quote", _clarity(found, recording))
-        if found.belief
-        else Claim(text, found, None, {})
-    )
-
-
-def weighed_against(claim: Claim, unnarrowed: SearchResult, recording: Recording) -> Claim:
-    """ "First" or "after lunch" rules out most of a video, and what is left stands out however weak it is."""
-    at_the_same_time = replace(unnarrowed, frames=claim.found.frames)
-    return replace(claim, signs=_clarity(at_the_same_time, recording))
-
-
-def _clarity(found: SearchResult, recording: Recording) -> Features:
-    """Return how sure the search is, and how plainly its belief singles out the best frame and stretch."""
-    stretches = stretches_of(found, recording.video.duration_s)
-    best_s = found.frames[0].time_s
-    around = sum(each.area for each in stretches if each.start_s <= best_s <= each.end_s)
-    return {
-        "search": log_odds(found.confidence or 0),
-        "clarity": around / sum(each.area for each in stretches),
-        "lead": lead(found, best_s),
-        "rise": rise(found),
-    }
+    return Claim(f'At {clock(cues[0].start_s)}: "{said}"', found)
 
 
 def _led_by(stretches: Sequence[Stretch], found: SearchResult, recording: Recording) -> SearchResult:

@@ -7,7 +7,6 @@ from vidloci.core import Cost, Note, ReaderConfig, object_in
 from vidloci.models import Prompt, Reader, object_schema
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer, Status, declined
-from vidloci.qa._chances import calibration
 from vidloci.qa._listening import listener
 from vidloci.search import SearchResult
 
@@ -22,11 +21,6 @@ _IN_JSON = (
 )
 _SCHEMA = object_schema(can_tell={"type": "boolean"}, answer={"type": "string"})
 _CANNOT_TELL = re.compile(r"\W*I (?:can\Wt|cannot|can not) (?:tell|say|determine|answer)\b[\s.,:;]*", re.I)
-
-
-def can_decline(config: ReaderConfig) -> bool:
-    # The default reader would only repeat the words, and a prompt of the user's own is sent as it is.
-    return config.prompt is None and not calibration().is_of(config)
 
 
 def ask_or_decline(

@@ -10,9 +10,8 @@ from PIL import Image, ImageOps
 from vidloci.core import Cost, Grounding, logit
 from vidloci.planning import Plan
 from vidloci.qa._answer import Answer
-from vidloci.qa._chances import calibration, log_odds
 from vidloci.qa._computed import compare_times
-from vidloci.qa._declining import ask_or_decline, can_decline
+from vidloci.qa._declining import ask_or_decline
 from vidloci.qa._method import Method, Precomputed, timeline
 from vidloci.qa._open import OpenQuestion
 from vidloci.recording import Recording
@@ -43,11 +42,7 @@ class FromFrames(Method):
         found = given.frames or self.search(plan.grounding, recording, cost, prior)
         if plan.events and not (given.frames or notes) and self.config.search.method == "auto":
             found, notes = self._with_each_scene(plan, recording, found, cost)
-        answer = self.show(plan, recording, found, cost, notes)
-        if answer.probabilities and calibration().holds_for(self.config):
-            signs = {"certainty": log_odds(max(answer.probabilities))}
-            return replace(answer, answer_confidence=calibration().chance("choice", signs))
-        return answer
+        return self.show(plan, recording, found, cost, notes)
 
     def _with_each_scene(
         self, plan: Plan, recording: Recording, found: SearchResult, cost: Cost
@@ -90,7 +85,7 @@ class FromFrames(Method):
             shrunk = np.asarray(ImageOps.contain(Image.fromarray(photo.pixels), (side, side)))
             context += ["The question comes with this photograph:", shrunk]
         shown = [frame.time_s for frame in frames]
-        if may_decline and can_decline(self.config.reader):
+        if may_decline and self.config.reader.prompt is None:
             return ask_or_decline(self.models.reader, self.config.reader, plan, context, found, shown, cost)
         return self.ask(plan, context, cost, found, shown)
 

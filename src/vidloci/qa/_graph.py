@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from vidloci.core import Cost, Grounding, Moment, ReaderConfig, Span
+from vidloci.core import Cost, Grounding, Moment, Note, ReaderConfig, Span
 from vidloci.palace import NotInGraph, Palace
 from vidloci.planning import AnswerType, Plan, query_for
-from vidloci.qa._answer import Answer, Support, declined, sighting
+from vidloci.qa._answer import CAPABLE_READER, Answer, Support, declined, sighting
 from vidloci.qa._computed import (
     ABOUT_SPANS,
     Computed,
@@ -46,6 +46,9 @@ class FromPalace(Method):
         if computed and computed.settles(plan):
             answer = decided(plan, computed.choice, computed.text, cost)
             return _with_support(answer, computed.support, palace, recording)
+        if self.config.qa.method == "auto" and self.config.llm.is_small and not plan.options:
+            nothing = SearchResult((), cost, notes=(Note(CAPABLE_READER, "reader"),))
+            return declined("The palace does not settle that.", nothing)
         shown = select_entries(palace, plan, self.most_characters)
         answer = self.ask(plan, [_preface(shown, computed)], cost)
         return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)

@@ -15,6 +15,7 @@ class Listener:
     on_moments: Callable[[SearchResult], None] | None = None
     on_words: OnWords | None = None
     on_rough: Callable[[SearchResult], None] | None = None
+    on_step: Callable[[str], None] | None = None
     has_moments: bool = False
     has_words: bool = False
 
@@ -23,6 +24,10 @@ class Listener:
         if self.on_moments and not self.has_moments:
             self.on_moments(result)
         self.has_moments = True
+
+    def began(self, step: str) -> None:
+        if self.on_step:
+            self.on_step(step)
 
     def wrote(self, words: str) -> None:
         if self.on_words and words:

@@ -1,32 +1,28 @@
-"""An open question: find its moments, check that its things are there, and answer or else decline."""
+"""An open question: find its moments, and answer with as much as this reader can be trusted to know."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from vidloci.core import Cost, Grounding, Keyframe, Moment, Query, clock, content_words
+from vidloci.core import Cost, Grounding, Keyframe, Moment, Note, clock, content_words
 from vidloci.planning import AnswerType, Plan
-from vidloci.qa._answer import Answer, declined
-from vidloci.qa._chances import calibration
+from vidloci.qa._answer import CAPABLE_READER, Answer, declined
 from vidloci.qa._chapters import chapters_of, is_mostly_talk
-from vidloci.qa._claims import Claim, Declined, at_a_time, compared, over_time, quoted, weighed_against
+from vidloci.qa._claims import WORKED_OUT, Claim, Declined, compared, not_found, quoted
 from vidloci.qa._frame_vqa import FrameVQA
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method
-from vidloci.qa._one_frame import read_one_frame
-from vidloci.qa._presence import Presence, is_from_words, not_found, seen, worded
-from vidloci.qa._sentences import length
+from vidloci.qa._one_frame import is_plain, read_one_frame
+from vidloci.qa._sentences import best_matches, length
+from vidloci.qa._talks import from_the_words
+from vidloci.qa._titles import topic_of
 from vidloci.recording import Recording
 from vidloci.search import Prior, SearchResult
 
-_WORKED_OUT = {
-    **dict.fromkeys([AnswerType.TIME, AnswerType.PRESENCE, AnswerType.VIDEO], at_a_time),
-    **dict.fromkeys([AnswerType.LENGTH, AnswerType.END, AnswerType.TIMES], over_time),
-}
 _MOMENTS_CHECKED = 3
 
 
 class OpenQuestion:
-    """`read` shows a search's frames to the reader all at once, as suits any but the default reader."""
+    """`read` shows a search's frames to the reader all at once, as suits any but the small reader."""
 
     def __init__(
         self,
@@ -44,27 +40,22 @@ class OpenQuestion:
         self._read_together = read
         self._vqa = FrameVQA(method.config, method.models, recording, cost)
         self._found = SearchResult((), cost)
-        self._is_measured = calibration().holds_for(method.config) and plan.is_english
-        self._is_small = calibration().is_of(method.config.reader)
-        self._presence = 1.0
+        self._sought = (plan.grounding.anchor or plan.grounding.query).text
+        # A prompt of the user's own is sent as it is, to any reader.
+        self._is_small = method.config.reader.is_small and method.config.reader.prompt is None
 
     def answer(self, given: SearchResult | None, prior: Prior | None = None) -> Answer:
         """`given` is a search that was already made, of this video or of its folder."""
+        plan = self._plan
         try:
             self._refuse_what_cannot_be_known()
-            if self._plan.answer_type is AnswerType.SUMMARY:
-                return self._summary()
-            if self._plan.answer_type is AnswerType.LENGTH and not content_words(
-                self._plan.grounding.query.text
-            ):
-                return self._stated(f"{length(self._recording.video.duration_s)}.", self._found, None)
-            if self._plan.events:
-                return self._weighed(self._compare())
-            self._found = given or self._method.search(
-                self._plan.grounding, self._recording, self._cost, prior
-            )
+            if claim := self._about_the_whole():
+                return self._stated(claim)
+            if plan.events:
+                return self._about_events()
+            self._found = given or self._method.search(plan.grounding, self._recording, self._cost, prior)
             listener().found(self._found)
-            return self._from_the_search()
+            return self._by_small_models() if self._is_small else self._by_a_capable_reader()
         except Declined as reason:
             return declined(str(reason), self._found, self._vqa.shown, self._vqa.model)
 
@@ -82,118 +73,100 @@ class OpenQuestion:
                 "Of the sound, only speech is used." if plan.answer_type is AnswerType.SOUND else unheard
             )
 
-    def _from_the_search(self) -> Answer:
+    def _about_the_whole(self) -> Claim | None:
         plan = self._plan
-        if plan.answer_type in _WORKED_OUT and self._found.belief:
-            self._found = self._checked(self._sought, plan.things, self._found)
-            return self._weighed(self._worked_out())
-        if plan.needs_graph or plan.grounding.photo:
-            return self._read_together(self._found)
-        is_placed = self._found.confidence is not None or plan.grounding.within is not None
-        if not (self._is_measured and is_placed):
-            if self._is_small and self._found.is_doubtful:
-                raise Declined(not_found(self._sought.text))
-            return self._read_together(self._found)
-        self._found = self._checked(self._sought, plan.things, self._found)
-        is_heard = "speech" in self._found.moments[0].found_by and "text" not in plan.grounding.tracks
-        if plan.answer_type is AnswerType.QUOTE or (
-            is_heard and plan.may_be_said and plan.answer_type is not AnswerType.NUMBER
-        ):
-            claim = quoted(plan, self._found, self._recording)
-            if claim is None:
-                raise Declined("Nothing is said then.")
-            return self._weighed(claim)
-        if not plan.is_a_question:
-            return self._weighed(at_a_time(plan, self._found, self._recording))
-        return self._weighed(
-            read_one_frame(plan, self._found, self._vqa, self._method, self._recording, self._cost)
+        recording = self._recording
+        if plan.answer_type is AnswerType.LENGTH and not content_words(plan.grounding.query.text):
+            return Claim(f"{length(recording.video.duration_s)}.", self._found)
+        is_topic = plan.answer_type is AnswerType.TOPIC
+        if is_topic and is_mostly_talk(recording) and (title := topic_of(recording, self._method.models)):
+            return self._outline(f"{title.source}: {title.words}", [(*title.span, title.words)])
+        if not (is_topic or plan.wants_chapters):
+            return None
+        lines = []
+        parts = []
+        for chapter in chapters_of(recording, self._method.models, self._cost, plan.steps):
+            lines.append(f"{clock(chapter.start_s)}  {chapter.title}")
+            listener().wrote(f"{lines[-1]}\n")
+            parts.append((chapter.start_s, chapter.end_s, chapter.title))
+        return self._outline("\n".join(lines), parts)
+
+    def _outline(self, text: str, parts: list[tuple[float, float, str]]) -> Claim:
+        video = str(self._recording.path)
+        moments = tuple(Moment(video, start_s, end_s, None, (), title) for start_s, end_s, title in parts)
+        frames = tuple(Keyframe(video, each.frame_s, 1 / len(moments)) for each in moments)
+        return Claim(text, SearchResult(frames, self._cost, relation="whole", moments=moments))
+
+    def _about_events(self) -> Answer:
+        plan = self._plan
+        searches = []
+        for event in plan.events:
+            grounding = Grounding(event.query, within=plan.grounding.within)
+            self._found = self._method.search(grounding, self._recording, self._cost)
+            searches.append(self._confirmed(event.query.text))
+        if self._is_small:
+            self._found = searches[0].with_frames_of([each.frames[0] for each in searches], searches)
+            return self._best_match(best_matches(plan, [clock(each.frames[0].time_s) for each in searches]))
+        if not (claim := compared(plan, searches, self._recording)):
+            raise Declined("I found them at the same moment.")
+        return self._stated(claim)
+
+    def _by_small_models(self) -> Answer:
+        """State only words that are copied out, or that two models agree on. Otherwise show the moment."""
+        plan = self._plan
+        found = self._found
+        models = self._method.models
+        claim = None
+        if plan.answer_type is AnswerType.QUOTE and not content_words(plan.grounding.query.text):
+            claim = quoted(plan, found, self._recording)
+        elif self._is_about_words():
+            claim = from_the_words(plan, found, self._recording, models)
+        if not claim and is_plain(plan) and not (found.is_doubtful or found.is_from_words):
+            claim = read_one_frame(plan, found, self._vqa, self._method, self._recording, self._cost)
+        if claim:
+            return self._stated(claim)
+        if found.is_doubtful:
+            raise Declined(not_found(self._sought))
+        if found.relation == "whole":
+            return self._best_match("These frames are spread over that stretch.")
+        words = found.moments[0].text
+        return self._best_match(
+            f"The best match is at {clock(found.frames[0].time_s)}" + (f': "{words}"' if words else ".")
         )
 
-    def _worked_out(self) -> Claim:
-        grounding = self._plan.grounding
-        claim = _WORKED_OUT[self._plan.answer_type](self._plan, self._found, self._recording)
-        if self._is_measured and grounding.relation in ("nth", "before", "after"):
-            unnarrowed = replace(grounding, relation=None, anchor=None, ordinal=0)
-            found = self._method.search(unnarrowed, self._recording, self._cost)
-            return weighed_against(claim, found, self._recording)
-        return claim
-
-    @property
-    def _sought(self) -> Query:
-        return self._plan.grounding.anchor or self._plan.grounding.query
-
-    def _checked(self, sought: Query, things: Sequence[str], found: SearchResult) -> SearchResult:
-        """Return the result, perhaps with another moment first. Decline if the things are not there."""
-        if not self._is_measured:
-            return self._confirmed(sought.text, found)
-        if found.confidence is not None:
-            presence = self._presence_of(sought, things, found)
-            chance = calibration().chance(presence.kind, presence.signs)
-            if presence.is_ruled_out or chance < calibration().least_presence:
-                raise Declined(presence.doubt)
-            self._presence = min(self._presence, chance)
-        return found
-
-    def _presence_of(self, sought: Query, things: Sequence[str], found: SearchResult) -> Presence:
+    def _is_about_words(self) -> bool:
         plan = self._plan
-        is_about_a_topic = (
-            plan.answer_type is AnswerType.DESCRIPTION
-            and plan.may_be_said
-            and is_mostly_talk(self._recording)
-        )
-        if is_from_words(found) or plan.needs_speech or is_about_a_topic:
-            return worded(sought.quoted or sought.text, plan.names, found, self._recording)
-        frames = self._recording.index(self._cost).embeddings
-        return seen(sought.text, things, found, self._vqa, frames, self._method.models.encoder)
+        is_short_answer = plan.is_a_question and plan.is_english and plan.answer_type not in WORKED_OUT
+        is_in_a_talk = plan.may_be_said and is_mostly_talk(self._recording)
+        return is_short_answer and (plan.needs_speech or is_in_a_talk or self._found.is_from_words)
 
-    def _confirmed(self, sought: str, found: SearchResult) -> SearchResult:
-        """Another reader's word is taken for it: the first moment that it does not deny goes first."""
-        if is_from_words(found) or self._is_small:
+    def _best_match(self, words: str) -> Answer:
+        found = self._found.with_notes(Note(CAPABLE_READER, "reader"))
+        return declined(words, found, self._vqa.shown, self._vqa.model)
+
+    def _by_a_capable_reader(self) -> Answer:
+        """Code works out times, lengths and counts, from a moment that the reader has confirmed."""
+        plan = self._plan
+        if plan.answer_type not in WORKED_OUT or not self._found.belief:
+            return self._read_together(self._found)
+        self._found = self._confirmed(self._sought)
+        return self._stated(WORKED_OUT[plan.answer_type](plan, self._found, self._recording))
+
+    def _confirmed(self, sought: str) -> SearchResult:
+        """Put first the first moment that the reader does not deny. The small one says yes to anything."""
+        found = self._found
+        if found.is_from_words or self._config.reader.is_small:
             if found.is_doubtful:
                 raise Declined(not_found(sought))
             return found
         for moment in found.moments[:_MOMENTS_CHECKED]:
-            if moment.frames and self._vqa.confirms(sought, moment.frame_s) >= 0.5:
+            if moment.frames and not self._vqa.denies(sought, moment.frame_s):
                 frames = tuple(dict.fromkeys([moment.frames[0], *found.frames]))
                 return replace(found, frames=frames, moments=tuple(dict.fromkeys([moment, *found.moments])))
         raise Declined(not_found(sought))
 
-    def _compare(self) -> Claim:
-        searches = []
-        for event in self._plan.events:
-            grounding = Grounding(event.query, within=self._plan.grounding.within)
-            self._found = self._method.search(grounding, self._recording, self._cost)
-            searches.append(self._checked(event.query, event.things, self._found))
-        if not (claim := compared(self._plan, searches, self._recording)):
-            raise Declined("I found them at the same moment.")
-        return claim
-
-    def _weighed(self, claim: Claim) -> Answer:
-        self._found = claim.found
-        if not self._is_measured:
-            return self._stated(claim.text, claim.found, None)
-        chance = self._presence * (calibration().chance(claim.kind, claim.signs) if claim.kind else 1)
-        if chance < self._config.qa.least_confidence:
-            answer = declined(claim.doubt, claim.found, self._vqa.shown, self._vqa.model)
-            return replace(answer, reply=claim.text)
-        return self._stated(claim.text, claim.found, chance)
-
-    def _stated(self, text: str, found: SearchResult, chance: float | None) -> Answer:
+    def _stated(self, claim: Claim) -> Answer:
         vqa = self._vqa
         return Answer(
-            answer=text, shown=vqa.shown, search=found, reply=text, model=vqa.model, answer_confidence=chance
+            answer=claim.text, shown=vqa.shown, search=claim.found, reply=claim.text, model=vqa.model
         )
-
-    def _summary(self) -> Answer:
-        recording = self._recording
-        chapters = chapters_of(recording, self._method.models, self._cost, self._plan.steps)
-        video = str(recording.path)
-        lines = []
-        moments = []
-        for chapter in chapters:
-            lines.append(f"{clock(chapter.start_s)}  {chapter.title}")
-            listener().wrote(f"{lines[-1]}\n")
-            moments.append(Moment(video, chapter.start_s, chapter.end_s, None, (), chapter.title))
-        frames = tuple(Keyframe(video, (each.start_s + each.end_s) / 2, 1 / len(moments)) for each in moments)
-        found = SearchResult(frames, self._cost, relation="whole", moments=tuple(moments))
-        return self._stated("\n".join(lines), found, None)

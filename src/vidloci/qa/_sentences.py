@@ -55,6 +55,12 @@ def in_order(plan: Plan, times_s: Sequence[float], places: Sequence[str]) -> str
     return f"{name[0].upper()}{name[1:]}, at {place}; {other} is at {next_place}."
 
 
+def best_matches(plan: Plan, places: Sequence[str]) -> str:
+    """Say where each of `plan.events` matches best, and draw no conclusion."""
+    each = (f"for {event.name} at {place}" for event, place in zip(plan.events, places, strict=True))
+    return f"The best match is {', and '.join(each)}."
+
+
 def _at(spans: Sequence[Span]) -> str:
     *others, last = (clock(start_s) for start_s, _ in spans[:_MOST_LISTED])
     listed = f"{', '.join(others)} and {last}" if others else last

@@ -1,4 +1,4 @@
-"""The stretches of a search's belief, which give lengths and counts, and how far they stand out."""
+"""The stretches of a search's belief, which give lengths and counts."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,6 @@ _SMOOTHING_S = 2.0
 _RULED_OUT = 20.0  # log-odds below the best, where words such as "last" have put the rest of the video
 _LEAST_RISE = 1.0  # log-odds. What goes on for most of a video stands little above its median
 _MOST_STRETCHES = 12
-_NEAR_S = 8.0
-_MOST_LEAD = 2.0  # log-odds
 _HALF = 0.5
 _AS_CLEAR = 0.8  # the height at which a stretch counts as the same thing happening again
 
@@ -25,8 +23,6 @@ class Stretch:
     score: float
     height: float
     """From 0 at the video's usual score to 1 at its best."""
-    area: float
-    """Its seconds, each weighed by how far it stands above half height."""
 
     @property
     def span(self) -> Span:
@@ -49,34 +45,9 @@ def stretches_of(found: SearchResult, duration_s: float) -> list[Stretch]:
         first = int(totals[: after + 1].argmin())
         peak = first + int(heights[first:after].argmax())
         span = float(edges_s[first]), float(edges_s[after])
-        stretches.append(
-            Stretch(
-                *span, *map(float, (times_s[peak], scores[peak], heights[peak], gains[first:after].sum()))
-            )
-        )
+        stretches.append(Stretch(*span, *map(float, (times_s[peak], scores[peak], heights[peak]))))
         gains[first:after] = -duration_s
     return stretches
-
-
-def rise(found: SearchResult) -> float:
-    """Return how far the best time stands above the usual one, in log-odds.
-
-    It is small in an unchanging view.
-    """
-    logits = logit(np.array(found.belief)[:, 1])
-    allowed = logits[_is_allowed(logits)]
-    return float(allowed.max() - np.median(allowed))
-
-
-def lead(found: SearchResult, best_s: float) -> float:
-    """Return the lead in log-odds over the best time elsewhere."""
-    times_s, scores = np.array(found.belief).T
-    away_s = np.abs(times_s - best_s)
-    is_near = away_s <= max(_NEAR_S, away_s.min())
-    if is_near.all():
-        return 0.0
-    logits = logit(scores)
-    return float(np.clip(logits[is_near].max() - logits[~is_near].max(), -_MOST_LEAD, _MOST_LEAD))
 
 
 def occurrences(stretches: list[Stretch]) -> list[Stretch]:
@@ -84,12 +55,8 @@ def occurrences(stretches: list[Stretch]) -> list[Stretch]:
     return sorted((each for each in stretches if each.height >= _AS_CLEAR), key=lambda each: each.start_s)
 
 
-def _is_allowed(logits: Floats) -> np.ndarray:
-    return logits > logits.max() - _RULED_OUT
-
-
 def _heights(times_s: Floats, logits: Floats) -> Floats:
-    allowed = _is_allowed(logits)
+    allowed = logits > logits.max() - _RULED_OUT
     nearness = np.exp(-np.square((times_s[allowed, None] - times_s[allowed]) / _SMOOTHING_S) / 2)
     smoothed = nearness @ logits[allowed] / nearness.sum(1)
     full_height = max(smoothed.max() - np.median(smoothed), _LEAST_RISE)

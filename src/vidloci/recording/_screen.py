@@ -20,6 +20,9 @@ _LEAST_EDGES = 30  # pixels of such contrast, below which a picture cannot hold 
 _MARGIN = 24  # rows
 _MOST_REMEMBERED = 24  # pictures of lines of one size
 _MOST_ILLEGIBLE = 1 / 3  # of a screen's long lines. With more, it is taken to be in an unknown script
+_LEAST_HEADING = 0.05  # of the picture's height
+_SAME_SIZE = 0.75  # A line with no tall letters is this much lower.
+_MOST_HEADING_LINES = 3
 # Cyrillic letters that have Latin twins are read as those, and some other scripts as noughts.
 _LOOKALIKES = re.compile(r"[ABCEHKMOPTXYaceopxy0\W]+")
 
@@ -133,6 +136,16 @@ def lines_in(pixels: Pixels, reader: TextReader) -> list[str]:
     """Return all the text of one picture at its full size, in reading order."""
     boxes = reader.find(pixels, min(1, _MOST_SIDE / max(pixels.shape)))
     return _texts({box: reader.read(box.cut(pixels)) for box in boxes})
+
+
+def heading_in(pixels: Pixels, reader: TextReader) -> str | None:
+    """Return the largest text of a slide, if it is large enough to be a heading."""
+    boxes = reader.find(pixels, min(1, _FINDING_SIDE / max(pixels.shape)))
+    tallest = max((box.size[1] for box in boxes), default=0)
+    if tallest < _LEAST_HEADING * len(pixels):
+        return None
+    lines = _texts({box: reader.read(box.cut(pixels)) for box in boxes if box.size[1] > _SAME_SIZE * tallest})
+    return " ".join(lines) if 0 < len(lines) <= _MOST_HEADING_LINES else None
 
 
 def _is_unreadable(lines: dict[TextBox, str]) -> bool:

@@ -72,6 +72,11 @@ class SearchResult:
     def is_doubtful(self) -> bool:
         return self.confidence is not None and self.confidence < _DOUBTFUL
 
+    @property
+    def is_from_words(self) -> bool:
+        """Tell whether speech or text on screen found the first moment."""
+        return bool(self.moments) and not {"speech", "text"}.isdisjoint(self.moments[0].found_by)
+
     def to_json(self) -> dict[str, Any]:
         """Return what `vidloci search --json` prints. docs/formats.md describes the fields."""
         return {key: value for key, value in asdict(self).items() if key not in ("belief", "question")}

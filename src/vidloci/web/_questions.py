@@ -149,12 +149,18 @@ class _Questions:
         on_rough = partial(send_moments, is_rough=True)
         if not asked.wants_answer:
             return self._folder.run(lambda pipeline: pipeline.search(request, collection, on_rough))
-        listener = Listener(send_moments, lambda words: send({"event": "words", "words": words}), on_rough)
+        listener = Listener(
+            send_moments,
+            lambda words: send({"event": "words", "words": words}),
+            on_rough,
+            lambda summary: send({"event": "step", "summary": summary}),
+        )
         return self._folder.run(lambda pipeline: pipeline.ask(request, collection, earlier, listener))
 
     def _described(self, result: Answer | SearchResult) -> dict[str, Any]:
         found = result.search if isinstance(result, Answer) else result
-        notes = [note for note in found.notes if note.kind != "unindexed"]  # The page tells of those itself.
+        # The page tells of these itself.
+        notes = [note for note in found.notes if note.kind not in ("unindexed", "reader")]
         described = {
             "kind": "search",
             "moments": self._moments(found),
@@ -167,6 +173,8 @@ class _Questions:
         }
         if isinstance(result, Answer):
             own = {name: getattr(result, name) for name in ("status", "answer_confidence", "model", "method")}
+            own["steps"] = [step.summary for step in result.steps if step.summary]
+            own["needs_reader"] = any(note.kind == "reader" for note in found.notes)
             described |= own | {"kind": "ask", "answer": self._collection.shorten(result.answer)}
         return described
 

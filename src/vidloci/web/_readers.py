@@ -5,16 +5,12 @@ server's environment sent to an address of their choice.
 """
 
 import os
-import random
 import re
-import time
-from dataclasses import replace
+from dataclasses import asdict
 from functools import cache
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter
-from PIL import ImageColor
 from pydantic import BaseModel, StringConstraints
 
 from vidloci.core import (
@@ -22,45 +18,39 @@ from vidloci.core import (
     ReaderConfig,
     VidlociError,
     load_config,
-    preview_reader,
     reader_presets,
     roles_apart,
-    save_reader,
     user_settings_file,
-    words_of,
 )
 from vidloci.engine import Pipeline, ServedFolder
-from vidloci.models import open_reader
+from vidloci.models import ReaderSetup, abilities_in_words
 from vidloci.web._work import ENDS_WITH_CALLER, Limit
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
 _SMALL = "small"
-_ANY_SERVER = "server"  # OpenAI's preset, at another address
+_ANY_SERVER = "server"
 _SERVER_KEY = "VIDLOCI_READER_KEY"
-_COLOURS = ("red", "green", "blue")
-_TEST_QUESTION = "What colour is this picture? Answer in one word."
-_TEST_TOKENS = 12
 
 
 class ReaderChoice(BaseModel, extra="forbid"):
     preset: str
-    model: Text
+    model: Text | None = None
     base_url: Text | None = None
 
-    def settings(self, current: ReaderConfig) -> tuple[str, list[str]]:
-        """Return the shipped preset, and the overrides of it."""
+    def setup(self, running: Config) -> ReaderSetup:
         if self.preset not in _presets():
             raise VidlociError(f"there is no reader '{self.preset}'; choose from {', '.join(_presets())}")
-        overrides = [f"reader.model={self.model}"]
-        if _has_address(self.preset):
-            if not self.base_url:
-                raise VidlociError("give the server's address")
-            is_same = self.base_url == _without_password(current.base_url)
-            variable = _SERVER_KEY if os.environ.get(_SERVER_KEY) else None
-            overrides.append(f"reader.base_url={current.base_url if is_same else self.base_url}")
-            overrides.append(f"reader.api_key_env={(is_same and current.api_key_env) or variable or 'null'}")
-        return "openai" if self.preset == _ANY_SERVER else self.preset, overrides
+        overrides = [f"reader.model={self.model}"] if self.model else []
+        if not _has_address(self.preset):
+            return ReaderSetup(self.preset, overrides, running)
+        if not (self.base_url and re.match("https?://", self.base_url)):
+            raise VidlociError("give the server's address, which starts with http:// or https://")
+        current = running.reader
+        is_same = self.base_url == _without_password(current.base_url)
+        variable = _SERVER_KEY if os.environ.get(_SERVER_KEY) else None
+        overrides.append(f"reader.api_key_env={(is_same and current.api_key_env) or variable or 'null'}")
+        return ReaderSetup(str(current.base_url) if is_same else self.base_url, overrides, running)
 
 
 def reader_routes(folder: ServedFolder) -> APIRouter:
@@ -83,38 +73,31 @@ def reader_routes(folder: ServedFolder) -> APIRouter:
             "file": str(user_settings_file()),
         }
 
-    @routes.put("/reader")
-    def choose(choice: ReaderChoice) -> dict[str, Any]:
-        """Use it from now on, and keep it in the user's settings file."""
-        running = folder.pipeline.config
-        preset, overrides = choice.settings(running.reader)
-        config = preview_reader(preset, *overrides, running=running)
-        Pipeline(config)  # refuses a reader that does not suit the other settings
-        if config.reader.backend != "local":
-            open_reader(config.reader, config.device)  # refuses a bad address or a missing key
-        save_reader(preset, *overrides, running=running)
-        folder.indexer.renew_worker()  # it may hold a reader from the command line, which outranks the file
-        return show()
+    @routes.post("/reader/models", dependencies=ENDS_WITH_CALLER)
+    def offer(choice: ReaderChoice) -> dict[str, Any]:
+        """Ask the chosen server for its models that may see, or say what a local one needs."""
+        with tests.place():
+            setup = choice.setup(folder.pipeline.config)
+            models = setup.offered() if setup.config.reader.address else []
+            return {"models": list(map(asdict, models)), "needs": setup.needs()}
 
     @routes.post("/reader/test", dependencies=ENDS_WITH_CALLER)
     def test(choice: ReaderChoice) -> dict[str, Any]:
-        """Ask it the colour of a plain square. No frame of the library is sent."""
-        pipeline = folder.pipeline
-        preset, overrides = choice.settings(pipeline.config.reader)
-        wanted = preview_reader(preset, *overrides, running=pipeline.config).reader
-        colour = random.choice(_COLOURS)
-        square = np.full((224, 224, 3), ImageColor.getrgb(colour), np.uint8)
+        """Test it with plain colours. No frame of the library is sent."""
         with tests.place():
-            is_loaded = wanted.backend == "local" and wanted == pipeline.config.reader
-            reader = (
-                pipeline.models.reader
-                if is_loaded
-                else open_reader(replace(wanted, retries=0), pipeline.config.device)
-            )
-            started = time.perf_counter()
-            said = reader.write([square, _TEST_QUESTION], _TEST_TOKENS).said
-        outcome = {"colour": colour, "reply": said[:200], "is_right": colour in words_of(said)}
-        return outcome | {"seconds": time.perf_counter() - started}
+            reader = choice.setup(folder.pipeline.config).tested().config.reader
+        return {"tools": reader.tools, "abilities": abilities_in_words(reader)}
+
+    @routes.put("/reader", dependencies=ENDS_WITH_CALLER)
+    def choose(choice: ReaderChoice, test: bool = True) -> dict[str, Any]:
+        """Test it, use it from now on, and keep it in the user's settings file."""
+        with tests.place():
+            setup = choice.setup(folder.pipeline.config)
+            setup = setup.tested() if test else setup
+        Pipeline(setup.config)  # refuses a reader that does not suit the other settings
+        setup.save()
+        folder.indexer.renew_worker()  # it may hold a reader from the command line, which outranks the file
+        return show()
 
     return routes
 
@@ -126,7 +109,7 @@ def _presets() -> list[str]:
 @cache
 def _loaded(preset: str) -> Config:
     if preset == _ANY_SERVER:
-        return load_config("reader.model=", "reader.base_url=", file="openai")
+        return load_config("reader.base_url=", file="openai")
     return load_config(file=None if preset == _SMALL else preset)
 
 
@@ -136,7 +119,9 @@ def _has_address(preset: str) -> bool:
 
 def _preset_of(reader: ReaderConfig) -> str:
     if reader.backend == "local":
-        return _SMALL if reader.model == ReaderConfig.model else "gpu"
+        return (
+            _SMALL if reader.is_small else "gpu" if reader.model == _loaded("gpu").reader.model else "local"
+        )
     presets = {name: _loaded(name).reader for name in reader_presets()}
     alike = (
         name for name, each in presets.items() if (each.backend, each.base_url) == ("openai", reader.base_url)
@@ -152,6 +137,7 @@ def _described(preset: str, reader: ReaderConfig) -> dict[str, Any]:
         "backend": reader.backend,
         "model": reader.model,
         "base_url": _without_password(reader.base_url),
+        "abilities": abilities_in_words(reader),
         "has_address": _has_address(preset),
         "key_variable": variable,
         "has_key": bool(variable and os.environ.get(variable)),

@@ -13,7 +13,6 @@ from vidloci.core import (
     Config,
     Indices,
     Pixels,
-    ReaderConfig,
     Store,
     TuningConfig,
     digest,

@@ -17,6 +17,7 @@ export class Theatre {
   remarks = make("div.stack", { "--gap": "4px" });
   #chosen = null;
   #hasPlayed = false;
+  #isDoubtful = false;
   #cover = make("button.cover", { onclick: () => this.#play(this.#chosen) });
   #about = make("div.row.about");
   #list = make("ol.moments", { ariaLabel: "Moments, best first" });
@@ -53,8 +54,9 @@ export class Theatre {
   }
 
   /** A closer look may change the moments, but never what is playing. */
-  show(moments) {
+  show(moments, isDoubtful = false) {
     this.moments = moments;
+    this.#isDoubtful = isDoubtful;
     this.element.hidden = !moments.length;
     this.element.classList.remove("is-loading");
     if (moments.length && !this.#hasPlayed)
@@ -127,7 +129,8 @@ export class Theatre {
         make("span.row", reasons(moment)),
       ),
     );
-    const isWeak = moment.score !== null && odds(moment) < WEAK_ODDS * odds(this.moments[0]);
+    const isWeak =
+      this.#isDoubtful || (moment.score !== null && odds(moment) < WEAK_ODDS * odds(this.moments[0]));
     return make(
       isWeak ? "li.moment.weak" : "li.moment",
       open,

@@ -20,6 +20,7 @@ class SearchPage {
   #verdict = make("div.stack", { ariaLive: "polite" });
   #earlier = make("div.stack.earlier", { "--gap": "6px" });
   #words = null;
+  #steps = make("ol.steps.muted", { ariaLabel: "What the reader did" });
   #finished = new AbortController();
 
   constructor(values, signal) {
@@ -133,6 +134,7 @@ class SearchPage {
           { ariaBusy: "true" },
           make("h2", "Answer"),
           this.#words,
+          fill(this.#steps),
           make("p.muted", "\u00a0"),
         ),
       );
@@ -142,6 +144,9 @@ class SearchPage {
       this.theatre.show(step.moments);
       this.#say(step.is_rough ? "Looking more closely" : "Reading the frames");
       if (!step.is_rough) fill(this.#words, "Reading the frames…");
+    } else if (step.event === "step") {
+      this.#steps.append(make("li", step.summary));
+      this.#say("The reader is looking for itself");
     } else if (step.event === "words") {
       if (this.#words.classList.contains("pending")) fill(this.#words).classList.remove("pending");
       this.#words.append(step.words);
@@ -152,7 +157,7 @@ class SearchPage {
 
   #finish(result) {
     const { moments, searched, waiting: unindexed, partial, left_out } = result;
-    this.theatre.show(moments);
+    this.theatre.show(moments, result.is_doubtful);
     const isOfAll = !result.since && !result.until && result.method !== "palace";
     const extent = isOfAll && `${count(searched, "recording")} searched`;
     fill(this.#working, make("p.muted", joined(`${count(moments.length, "moment")} found`, extent)));
@@ -251,7 +256,11 @@ const doubt = () =>
     "These are the nearest moments. Other words may find it.",
   ]);
 
-function answer({ status, answer: words, answer_confidence, model, moments }) {
+function answer({ status, answer: words, model, moments, steps, needs_reader }) {
+  const done = steps.map((summary) => make("li", summary));
+  const work =
+    steps.length > 0 &&
+    make("details", make("summary.muted", `The reader took ${count(steps.length, "step")}`), make("ol.steps.muted", done));
   if (status !== "ok") {
     const reason =
       status === "unparsed"
@@ -265,14 +274,16 @@ function answer({ status, answer: words, answer_confidence, model, moments }) {
       make("h2", "No answer"),
       make("p.words", "I can’t tell. ", reason && sentence(reason)),
       make("p.muted", next),
+      needs_reader && make("p", make("a", { href: "/settings" }, "Choose a capable reader"), " for such questions."),
+      work,
     );
   }
-  const chance = answer_confidence !== null && `${Math.round(100 * answer_confidence)}% likely to be right`;
-  const source = model ? `Read from the frames by ${fileName(model)}` : "Worked out from the moments below";
+  const source = model ? `Read by ${fileName(model)}` : "Worked out from the moments below";
   return make(
     "section.answer",
     make("h2", "Answer"),
     make(model ? "p.words.read" : "p.words", words),
-    make("p.muted", joined(chance, source)),
+    make("p.muted", source),
+    work,
   );
 }

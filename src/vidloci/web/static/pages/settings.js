@@ -6,13 +6,18 @@ import { button, failure, field, notice, waiting } from "../ui.js";
 import { sentence } from "../words.js";
 
 const READERS = {
-  small: ["Small, on this computer", "Needs nothing else. It is fair on colours and large things."],
+  small: ["Small, on this computer", "Needs nothing else. It answers only plain questions about one frame."],
   ollama: ["Ollama", "A larger model that Ollama runs for you."],
   lmstudio: ["LM Studio", "A larger model that LM Studio's server runs."],
-  gpu: ["Large, on this computer", "A model from Hugging Face. It needs a GPU."],
+  local: ["Capable, on this computer", "A model from Hugging Face, for a GPU, Apple silicon or a large processor."],
+  gpu: ["Larger, on this computer", "A model from Hugging Face. It needs a GPU with about 24 GB."],
   openai: ["OpenAI", "Frames and questions leave this computer."],
   server: ["Another server", "Any that speaks OpenAI's protocol, such as vLLM."],
 };
+
+// Choosing one of these shows its models or its needs. A server on another computer waits for a press.
+const ASKED_AT_ONCE = ["ollama", "lmstudio", "local", "gpu"];
+const MOST_OFFERED = 30;
 
 export default function settings(values, signal) {
   const body = make("div", waiting("Loading the settings"));
@@ -23,7 +28,7 @@ export default function settings(values, signal) {
     );
   load();
   const about =
-    "The reader looks at the frames that a search finds, and puts the answer in words. A larger one is right far more often. Searching does not use it.";
+    "vidloci finds the moments, and the reader answers questions about them. One that can call tools searches and looks for itself, and is right far more often.";
   const heading = make(
     "header.stack",
     { "--gap": "6px" },
@@ -35,6 +40,7 @@ export default function settings(values, signal) {
 
 function readerForm({ current, presets, notes, file }, signal) {
   const model = make("input", { required: true, spellcheck: false, autocapitalize: "off" });
+  const offered = make("div.row", { role: "group", ariaLabel: "The server's models" });
   const url = make("input", { type: "url", spellcheck: false, placeholder: "http://127.0.0.1:8000/v1" });
   const urlField = field("The server's address", url);
   const privacy = make("div.stack", { "--gap": "4px" });
@@ -52,10 +58,11 @@ function readerForm({ current, presets, notes, file }, signal) {
     ]),
   );
   let chosen = current;
+  let asking = new AbortController();
 
   const choice = () => ({
     preset: chosen.preset,
-    model: model.value.trim(),
+    model: model.value.trim() || null,
     base_url: urlField.hidden ? null : url.value.trim(),
   });
 
@@ -65,7 +72,17 @@ function readerForm({ current, presets, notes, file }, signal) {
     url.value = chosen.base_url ?? "";
     url.required = chosen.has_address;
     urlField.hidden = !chosen.has_address;
+    finder.hidden = chosen.preset === "small";
+    finder.textContent = chosen.backend === "local" ? "Say what it needs" : "Find its models";
+    fill(offered);
     showPrivacy();
+  }
+
+  /** A reply about a choice that has since been changed must not be shown. */
+  function stopAsking() {
+    asking.abort();
+    asking = new AbortController();
+    fill(outcome);
   }
 
   function showPrivacy() {
@@ -78,7 +95,7 @@ function readerForm({ current, presets, notes, file }, signal) {
     const { key_variable, has_key } =
       chosen.has_address && url.value !== chosen.base_url ? presets.at(-1) : chosen;
     const setIt = chosen.has_address ? " if the server needs a key" : "";
-    fill(outcome);
+    stopAsking();
     fill(
       privacy,
       host &&
@@ -103,33 +120,40 @@ function readerForm({ current, presets, notes, file }, signal) {
   }
 
   async function report(words, act) {
-    if (!form.reportValidity()) return;
-    fill(outcome, waiting(words));
-    fill(outcome, await act().catch((error) => notice("failure", sentence(error.message))));
+    stopAsking();
+    const own = AbortSignal.any([signal, asking.signal]);
+    fill(outcome, make("div.row", waiting(words), button("", "Cancel", stopAsking)));
+    const result = await act(own).catch((error) => notice("failure", sentence(error.message)));
+    if (!own.aborted) fill(outcome, result);
   }
 
-  async function test() {
-    const { reply, is_right, seconds, colour } = await send("POST", route("reader/test"), choice(), signal);
-    if (is_right)
-      return notice(
-        "success",
-        `It works. Shown a ${colour} square, it said “${reply}” in ${seconds.toFixed(1)} s.`,
-      );
-    return notice(
-      "warning",
-      `It answered, but may not see pictures. Shown a ${colour} square, it said “${reply}”. Choose a vision model.`,
-    );
+  async function findModels(own) {
+    const { models, needs } = await send("POST", route("reader/models"), choice(), own);
+    const offer = ({ name, calls_tools }) =>
+      button("", calls_tools === false ? `${name} (no tools)` : name, () => {
+        model.value = name;
+        stopAsking();
+      });
+    fill(offered, models.slice(0, MOST_OFFERED).map(offer));
+    model.value ||= models[0].name;
+    return needs && notice("info", needs);
   }
 
-  async function save() {
-    ({ current, notes } = await send("PUT", route("reader"), choice(), signal));
+  async function test(own) {
+    const { tools, abilities } = await send("POST", route("reader/test"), choice(), own);
+    return notice(tools ? "success" : "info", `It works. ${abilities}`);
+  }
+
+  async function save(own) {
+    ({ current, notes } = await send("PUT", route("reader"), choice(), own));
     chosen = current;
     showRoles();
     for (const [preset, badge] of badges) badge.hidden = preset !== current.preset;
     return notice("success", [
       "Saved. Questions now go to this reader, here and in ",
       make("code", "vidloci ask"),
-      notes.length ? ", except for the roles named below." : ".",
+      notes.length ? ", except for the roles named below. " : ". ",
+      current.abilities,
     ]);
   }
 
@@ -139,7 +163,10 @@ function readerForm({ current, presets, notes, file }, signal) {
       type: "radio",
       name: "reader",
       checked: preset.preset === current.preset,
-      onchange: () => choose(preset),
+      onchange: () => {
+        choose(preset);
+        if (ASKED_AT_ONCE.includes(preset.preset)) report("Asking", findModels);
+      },
     });
     return make(
       "label.choice",
@@ -153,22 +180,25 @@ function readerForm({ current, presets, notes, file }, signal) {
   };
   const onsubmit = (event) => {
     event.preventDefault();
-    report("Saving", save);
+    report(testing, save);
   };
-  const testing = "Showing it one test picture. A model that is new here is downloaded first";
+  const testing = "Testing it. A model may have to be downloaded or loaded first";
+  const finder = button("", "Find its models", () => report("Asking", findModels));
   const form = make(
     "form.stack",
     { "--gap": "16px", onsubmit, oninput: ({ target }) => target.type === "radio" || showPrivacy() },
     make("fieldset.choices", make("legend.unseen", "Reader"), presets.map(option)),
     make(
       "div.panel.stack",
-      field("Model", model),
       urlField,
+      field("Model", model),
+      offered,
       privacy,
       make(
         "div.row",
         make("button.button.primary", "Use this reader"),
-        button("", "Test it", () => report(testing, test)),
+        button("", "Test it", () => form.reportValidity() && report(testing, test)),
+        finder,
       ),
       outcome,
     ),

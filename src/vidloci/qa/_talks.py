@@ -1,0 +1,95 @@
+"""Short answers from talks. A cross-encoder picks the passage, and an extractor the words."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vidloci.core import Keyframe, Moment, Subtitle, Track, clock
+from vidloci.models import Models
+from vidloci.planning import AnswerType, Plan
+from vidloci.qa._claims import Claim, Declined
+from vidloci.recording import TRACKS, Recording, query_stems, stems
+from vidloci.search import SearchResult
+
+_MOMENTS_READ = 8
+_REACH_S = 5.0  # on each side of a moment
+_SENTENCES = 2  # in a passage of speech, since an answer often follows the sentence that names its subject
+_MOST_LINES = 40
+_PASSAGES_READ = 3
+# On 12 questions about other talks, the logits added up to 9.3 or more if right, and 5.5 or less if wrong.
+_LEAST_SUM = 7.5
+
+
+@dataclass(frozen=True)
+class _Passage:
+    track: Track
+    cues: tuple[Subtitle, ...]
+
+    @property
+    def text(self) -> str:
+        return " ".join(cue.text for cue in self.cues)
+
+
+def from_the_words(plan: Plan, found: SearchResult, recording: Recording, models: Models) -> Claim | None:
+    """Give the words that answer, with their passage as the first moment. Give None if no passage does."""
+    if unknown := [name for name in plan.names if _is_never_mentioned(name, recording)]:
+        raise Declined(f"Nothing said or written mentions '{unknown[0]}'.")
+    passages = _passages(plan, found, recording)
+    if not passages:
+        return None
+    relevance = models.cross_encoder.relevance(plan.question, [each.text for each in passages])
+    best = np.argsort(-relevance)[:_PASSAGES_READ].tolist()
+    if plan.answer_type is AnswerType.QUOTE:
+        passage = passages[best[0]]
+        words = f'At {clock(passage.cues[0].start_s)}: "{passage.text}"'
+        return Claim(words, _led_by(passage, found, recording)) if relevance.max() > 0 else None
+    answers = []
+    for place in best:
+        passage = passages[place]
+        extract = models.extractor.extract(plan.question, passage.text)
+        words = passage.text[extract.start : extract.end]
+        if not stems(words) <= stems(plan.question):
+            answers.append((relevance[place] + extract.logit, words, place))
+    if not answers or max(answers)[0] < _LEAST_SUM:
+        return None
+    _, words, place = max(answers)
+    return Claim(f'"{words}"', _led_by(passages[place], found, recording))
+
+
+def _is_never_mentioned(name: str, recording: Recording) -> bool:
+    tracks = [recording.words(track) for track in TRACKS if recording.cues(track)]
+    asked = query_stems(name)
+    return bool(asked) and not any(len(words.cues_with(each)) for words in tracks for each in asked)
+
+
+def _passages(plan: Plan, found: SearchResult, recording: Recording) -> list[_Passage]:
+    moments = [each for each in found.moments if each.video == str(recording.path)][:_MOMENTS_READ]
+
+    def is_near(cue: Subtitle) -> bool:
+        return any(
+            cue.start_s < each.end_s + _REACH_S and cue.end_s > each.start_s - _REACH_S for each in moments
+        )
+
+    said = recording.cues("speech")
+    spoken = [
+        _Passage("speech", tuple(said[place : place + count]))
+        for place, cue in enumerate(said)
+        if is_near(cue)
+        for count in range(1, _SENTENCES + 1)
+    ]
+    asked = stems(plan.question)
+    lines = {cue.text: cue for cue in recording.cues("text") if is_near(cue) and asked & stems(cue.text)}
+    closest = sorted(lines, key=lambda text: -len(asked & stems(text)))[:_MOST_LINES]
+    written = [] if plan.needs_speech else [_Passage("text", (lines[text],)) for text in closest]
+    return [each for each in dict.fromkeys([*spoken, *written]) if stems(each.text)]
+
+
+def _led_by(passage: _Passage, found: SearchResult, recording: Recording) -> SearchResult:
+    video = str(recording.path)
+    start_s, end_s = passage.cues[0].start_s, passage.cues[-1].end_s
+    frame = Keyframe(video, min((start_s + end_s) / 2, recording.video.duration_s), found.frames[0].score)
+    recorded_at = recording.clock.at(start_s) if recording.clock else None
+    moment = Moment(video, start_s, end_s, None, (passage.track,), passage.text, recorded_at)
+    others = [each for each in found.moments if each.video != video or not each.holds(frame.time_s)]
+    kept = [each for other in others for each in other.frames]
+    return replace(found, frames=(frame, *kept), moments=(moment, *others), confidence=None)
