@@ -1,39 +1,34 @@
-"""Does the confidence tell what a video shows from what it does not?
+"""Does a search doubt what is not there, and only that?
 
-python benchmarks/confidence.py QUESTIONS.jsonl
+python benchmarks/confidence.py QUESTIONS.jsonl VIDEOS
 
-Questions of the category `absent` ask about something that is not in their video.
+Questions of the category `absent` ask for what is not there. One with no `video` is about all of the folder.
 """
 
+import json
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from measuring import print_row
 
 import vidloci
-from vidloci.core import DataConfig
-from vidloci.data import read_questions
-
-EDGES = (0, 0.2, 0.4, 0.6, 0.8, 1)
 
 
-def main(path: Path) -> None:
-    engine = vidloci.Engine(vidloci.load_config("search.rounds=0"))  # the confidence reads only the index
-    examples = read_questions(path, DataConfig())
-    confidences = np.array(
-        [engine.search(each.request.video, each.request.question).confidence for each in examples]
+def main(path: Path, videos: Path) -> None:
+    engine = vidloci.Engine(vidloci.load_config("search.rounds=0"))  # The confidence reads only the index.
+    rows = list(map(json.loads, path.read_text("utf-8").splitlines()))
+    results = [engine.search(videos / row.get("video", ""), row["question"]) for row in rows]
+    is_absent = np.array([row["category"] == "absent" for row in rows])
+    is_doubted = np.array([found.is_doubtful for found in results])
+    print_row(["Things", "Searches", "Doubted"], header=True)
+    for name, own in (("Present", ~is_absent), ("Absent", is_absent)):
+        print_row([name, own.sum(), is_doubted[own].sum()])
+    confidences = np.array([found.confidence for found in results], float)
+    print(
+        f"\nArea under the ROC curve: {(confidences[~is_absent, None] > confidences[is_absent]).mean():.2f}"
     )
-    is_absent = np.array([each.labels.category == "absent" for each in examples])
-    present = confidences[~is_absent]
-    absent = confidences[is_absent]
-    print_row(["Confidence", "Present", "Absent"], header=True)
-    for low, high in pairwise(EDGES):
-        counts = [((each > low) & (each <= high)).sum() for each in (present, absent)]
-        print_row([f"{low:.0%} to {high:.0%}", *counts])
-    print(f"\nArea under the ROC curve: {(present[:, None] > absent).mean():.2f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

@@ -71,17 +71,14 @@ def test_a_roundabout_question_is_planned_as_the_direct_one(roundabout, direct):
             found.grounding.query.text,
             anchor and anchor.text,
             found.things,
-            found.reply_opening,
         )
 
     assert essence(plan(roundabout)) == essence(plan(direct))
     assert plan(roundabout).answer_type is not AnswerType.END
 
 
-def test_a_name_ends_before_its_verb_and_a_reply_agrees_with_it():
+def test_a_name_ends_before_its_verb():
     assert plan("What colour was the box the nails came in?").things == ("box", "nails")
-    assert plan("Where were the clean cups stacked?").reply_opening == "The clean cups are"
-    assert plan("Where did I leave the box of nails?").reply_opening == "The box of nails is"
 
 
 def test_a_pronoun_in_the_event_stands_for_the_thing():

@@ -1,12 +1,21 @@
 import json
+import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageFont
 from support.palaces import flat
 from support.server import completion, failure, pictures_of, see_colours, text_of
-from support.videos import colour_of, coloured
+from support.videos import colour_of, coloured, encode
 
 from vidloci import Palace
+from vidloci.core import Subtitle
+from vidloci.data import write_subtitles
+from vidloci.models import Models, Reply
 from vidloci.qa._sentences import length
+from vidloci.recording import Recording
+from vidloci.search import Searcher
 
 EVENTS = [("red", 10, 20), ("blue", 30, 70), ("green", 80, 90), ("red", 100, 110)]
 
@@ -138,6 +147,108 @@ def test_a_talks_chapters_are_named_from_their_openings(engine, tmp_path):
 def test_a_palace_gives_times_without_a_model(engine, server, question, opening):
     answer = engine(*server.settings).ask("gone.mp4", question, palace=Palace.model_validate(flat()))
     assert (answer.answer[: len(opening)], server.requests) == (opening, [])
+
+
+class Small:
+    """The default reader's part: it says what it is told to, as surely as it is told."""
+
+    words = "Green."
+    chance = 0.9
+    presence = 0.95
+
+    def write(self, prompt, *_):
+        return Reply(self.words, "small", 1, chances=(self.chance,))
+
+
+@pytest.fixture
+def small_reader(monkeypatch):
+    search = Searcher.search
+    monkeypatch.setattr(Models, "reader", reader := Small())
+    monkeypatch.setattr(
+        Searcher, "search", lambda *a, **k: replace(search(*a, **k), confidence=reader.presence)
+    )
+    return reader
+
+
+@pytest.mark.parametrize(
+    ("change", "opening"),
+    [
+        ({}, "Green."),
+        ({"words": "Red."}, "I can't tell. The best match is at 1:2"),  # The encoder sees green.
+        ({"chance": 0.1}, "I can't tell. The best match is at 1:2"),
+        ({"presence": 0.7}, "I can't tell. The best match is at 1:2"),
+        ({"presence": 0.1}, "I can't tell. I found nothing that clearly matches"),
+    ],
+)
+def test_the_small_reader_answers_only_with_a_second_witness(engine, video, small_reader, change, opening):
+    vars(small_reader).update(change)
+    assert engine().ask(video, "What colour is the thingamy at 1:25?").answer.startswith(opening)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "How far in was it when the screen went green?",
+        "When is the screen green?",
+        "How long was the screen green?",
+        "Why is the screen green?",
+        "Is the screen green?",
+        "Where did I leave the green box?",
+        "Which came first, the green screen or the blue screen?",
+    ],
+)
+def test_any_other_question_gets_the_best_match_and_the_way_to_a_capable_reader(
+    engine, video, small_reader, question
+):
+    answer = engine().ask(video, question)
+    assert (answer.status, answer.model) == ("unknown", None)
+    assert re.match(r"I can't tell. The best match is .*at 1:2\d", answer.answer)
+    assert "`vidloci reader ollama`" in answer.search.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "status"), [("Acme", "ok"), ("Zenith", "unknown"), ("A green box", "unknown")]
+)
+def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monkeypatch, words, status):
+    monkeypatch.setattr(Recording, "text_at", lambda *_: ["ACME tools"])
+    small_reader.words = words
+    assert engine("tracks.text=auto").ask(video, "What brand was the green box?").status == status
+
+
+@pytest.mark.pretrained
+def test_a_talk_gives_the_words_that_answer_with_their_sentence(engine, tmp_path):
+    video = coloured(tmp_path / "talk.mp4", 60, [])
+    said = [
+        "Welcome to this talk about keeping bees.",
+        "Our hives stand in an orchard near Lyon.",
+        "We harvest the honey in late August every year.",
+        "A smoker calms the colony before an inspection.",
+        "Thank you all for listening.",
+    ]
+    write_subtitles(
+        video.with_suffix(".srt"), [Subtitle(12 * n, 12 * n + 9, text) for n, text in enumerate(said)]
+    )
+    asking = engine()
+    answer = asking.ask(video, "What calms the colony?")
+    assert (answer.answer, answer.moments[0].holds(40), said[3] in answer.moments[0].text) == (
+        '"A smoker"',
+        True,
+        True,
+    )
+    assert asking.ask(video, "What does a queen cost?").status == "unknown"
+    assert asking.ask(video, "What grows near Oslo?").answer.endswith("mentions 'Oslo'.")
+
+
+def test_a_title_slide_names_a_talk(engine, tmp_path):
+    slide = Image.new("RGB", (640, 360), "white")
+    for top, size, words in ((100, 48, "Keeping Bees"), (220, 18, "A talk for the garden club")):
+        ImageDraw.Draw(slide).text((60, top), words, "black", ImageFont.load_default(size))
+    video = encode(tmp_path / "talk.mp4", [np.asarray(slide)] * 10, fps=1)
+    write_subtitles(video.with_suffix(".srt"), [Subtitle(0, 9, "Sorry, the projector cable keeps slipping.")])
+    assert (
+        engine("tracks.text=auto").ask(video, "What is this talk about?").answer
+        == "Its title slide reads: Keeping Bees"
+    )
 
 
 def test_lengths_are_written_as_people_say_them():

@@ -54,6 +54,19 @@ def test_the_default_search_uses_the_shipped_head_without_torch_and_reads_other_
     assert found["confidence"] > 0.4
 
 
+def test_a_folder_doubts_what_it_lacks_in_words_and_in_a_photograph(video, tmp_path):
+    for name in ("coffee", "cat", "brick"):
+        write_video(tmp_path / f"{name}.mp4", [np.asarray(photograph(name))] * 2, 1, (512, 384))
+    engine = vidloci.Engine(vidloci.load_config("search.rounds=0", "tracks.text=never"))
+    alone, among = (engine.search(place, "a cup of coffee") for place in (tmp_path / "coffee.mp4", tmp_path))
+    assert 0.5 < among.confidence < alone.confidence
+    assert engine.search(tmp_path, "a birthday cake").is_doubtful
+    assert [engine.search(tmp_path, like=f"{video}@{time_s}").is_doubtful for time_s in (5, 25)] == [
+        False,
+        True,
+    ]
+
+
 def test_the_fixed_texts_are_shipped_as_the_encoder_embeds_them(pytestconfig):
     encoder = Encoder(EncoderConfig(), "cpu")
     vectors = shipped_vectors(encoder.model)

@@ -393,4 +393,6 @@ def test_captions_of_whole_clips_are_validated_by_their_quiz(settings, tmp_path)
     (captions := tmp_path / "captions.csv").write_text("\n".join(["video,caption", *rows]))
     train(*settings, f"data.source={captions}", "data.validation_share=0.3", "train.steps=1")
     with (tmp_path / "run/metrics.csv").open() as file:
-        assert {row["value"] for row in csv.DictReader(file) if row["name"] == "validation/accuracy"} == {"100.0"}
+        assert {row["value"] for row in csv.DictReader(file) if row["name"] == "validation/accuracy"} == {
+            "100.0"
+        }

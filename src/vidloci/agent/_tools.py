@@ -108,7 +108,7 @@ class Overview(Tool):
             for each in chapters_of(recording, context.collection.recordings.models, cost, uses_reader=False)
         ]
         about = as_json(video=context.name(recording), **_facts(recording), chapters=chapters)
-        sheet = Look(video=self.video).run(context, cost)
+        sheet = Look.model_validate({"video": self.video}).run(context, cost)
         return Result([about, *sheet.parts], sheet.seen)
 
     def summary(self) -> str:

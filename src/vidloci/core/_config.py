@@ -168,7 +168,7 @@ class QaConfig:
         "uniform", "llovi", "igvlm", "videotree", "videoagent_wang", "videoagent_fan", "sqa", "sfqa", "amego",
     ] = "auto"  # fmt: skip
     planner: Literal["rules", "llm"] = "rules"
-    least_confidence: float = _within(0.5, 0, 1)
+    least_confidence: float = _within(0.2, 0, 1)
     extract_model: str = "distilbert/distilbert-base-cased-distilled-squad"
     context_tokens: int = _within(1500, 50)
     least_odds: float = _within(0.4, 0, 1)

@@ -56,12 +56,11 @@ _SIGNS = {
 }
 _KINDS = {wanted: re.compile(sign, re.I) for wanted, sign in _SIGNS.items()}
 _FINAL_STATE = re.compile(
-    rf"(?:did|have) {PERSON} (?:(?:leave|left|keep|kept) (?P<left>.+) (?P<state>{_STATE})"
+    rf"(?:did|have) {PERSON} (?:(?:leave|left|keep|kept) (?P<left>.+) {_STATE}"
     r"|(?:turn|switch)\w* (?:off (?P<off>.+)|(?P<turned>.+) off)"
-    r"|(?P<verb>close|shut|lock|unplug)\w* (?P<thing>.+))\?",
+    r"|(?:close|shut|lock|unplug)\w* (?P<thing>.+))\?",
     re.I,
 )
-_STATES = {"close": "closed", "shut": "closed", "lock": "locked", "unplug": "unplugged"}
 _WHICH_FIRST = re.compile(
     r"(?:which|what|who)\b(?P<done>.*?) (?P<end>first|last|earlier"
     r"|later)\b(?P<more>[\w ]*?) ?[,:?-] *(?P<listed>.+ or .+)\?"
@@ -112,14 +111,10 @@ def steps_in(question: str) -> int | None:
     )
 
 
-def final_state(question: str) -> tuple[str, str] | None:
-    """Read "did I turn the tap off?" as a thing, and what to ask of its last appearance."""
+def thing_in_final_state(question: str) -> str | None:
+    """Give the thing whose last appearance settles a question such as "did I turn the tap off?"."""
     found = _FINAL_STATE.fullmatch(question)
-    if not found:
-        return None
-    thing = found["left"] or found["off"] or found["turned"] or found["thing"]
-    state = found["state"] or _STATES.get((found["verb"] or "").lower(), "off")
-    return thing, f"Is {thing} {state}?"
+    return found and (found["left"] or found["off"] or found["turned"] or found["thing"])
 
 
 def compared(question: str) -> tuple[AnswerType, tuple[Event, ...], str | None] | None:

@@ -142,8 +142,6 @@ class Plan:
     """Those to find one by one: the alternatives of "which came first", or the scenes in the options."""
     about_a_frame: str = ""
     """The question as it is put about the frame that was found, without the words that served to find it."""
-    reply_opening: str = ""
-    """How a reply to that should begin, where a beginning draws a fuller one from a small reader."""
     steps: int | None = None
     """How many parts a summary should have."""
     expects: str | None = None

@@ -8,9 +8,9 @@ from vidloci.planning._answer_types import (
     answer_type_of,
     compared,
     counts_all_recordings,
-    final_state,
     scenes_in,
     steps_in,
+    thing_in_final_state,
 )
 from vidloci.planning._graph_rules import (
     compares_things,
@@ -21,7 +21,7 @@ from vidloci.planning._graph_rules import (
     time_comparison_of,
 )
 from vidloci.planning._languages import in_english
-from vidloci.planning._phrases import AUXILIARY, PERSON, as_event, described, is_verb, query_for, things_in
+from vidloci.planning._phrases import AUXILIARY, as_event, described, is_verb, query_for, things_in
 from vidloci.planning._plan import AnswerType, Plan
 from vidloci.planning._timing import take_anchor, take_ordinal, take_window
 from vidloci.planning._wording import is_question, plain, with_names
@@ -65,16 +65,6 @@ _SUBTITLE = re.compile(
 )
 _DID_FIRST = re.compile(r"(?:(?<=\bdo )|(?<=\bhappened )|(?<=\bhappens ))(first|last)(?=\?$)", re.I)
 _ENDS = {"first": "in the first 10 seconds", "last": "in the last 10 seconds"}
-_A_THING = rf"{DETERMINER} (?P<thing>[\w -]+?)(?: (?:that )?{PERSON} .+?)?"
-_WHERE_IS = [
-    re.compile(rf"where {pattern}\?", re.I)
-    for pattern in [
-        rf"(?:is|are|was|were) {_A_THING}(?: (?:lying|standing|sitting|hanging|stacked|kept\b.*))?",
-        rf"(?:did|had|have) {PERSON} (?:leave|left|put|set|see|seen)(?: down)? {_A_THING}(?: down)?",
-        rf"did {_A_THING} (?:go|end up)",
-    ]
-]
-_PLURAL = re.compile(r"(?:(?!(?:of|with|in|on|for) )[\w-]+ )*?[\w-]*[^\Wsu]s(?:$| (?:of|with|in|on|for) )")
 _A_VISIT = re.compile(
     r"(?:(?:spend |stay |stand |be )?(?:at|in|by)|(?:go|went|come|return)(?: back)? to|visit) ", re.I
 )
@@ -147,7 +137,7 @@ def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool 
         counts_those_with=not counts_all_recordings(whole),
         is_english=english is None,
     )
-    plan = _with_an_opening(_for_its_kind(plan, text, sentence.setting))
+    plan = _for_its_kind(plan, text, sentence.setting)
     # A search can answer the open forms of these in seconds, where a new palace would take minutes.
     searches = not options and (
         plan.events or grounding.anchor or plan.answer_type in (AnswerType.LAST_PLACE, AnswerType.TIMES)
@@ -179,30 +169,13 @@ def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
         return (
             replace(plan, answer_type=AnswerType.PLACE) if plan.answer_type is AnswerType.LAST_PLACE else plan
         )
-    if state := final_state(text):
-        thing, about_a_frame = state
-        return replace(plan, grounding=_last(query_for(thing), grounding), about_a_frame=about_a_frame)
+    if thing := thing_in_final_state(text):
+        return replace(plan, grounding=_last(query_for(thing), grounding))
     is_last_seen = plan.answer_type is AnswerType.PLACE and grounding.ordinal == -1
     if is_last_seen or (plan.answer_type is AnswerType.LAST_PLACE and grounding.ordinal <= 0):
         thing = _WITHOUT_THE_VERB.sub("", grounding.query.text)
         grounding = _last(query_for(thing), grounding)
-        return replace(
-            plan, answer_type=AnswerType.LAST_PLACE, grounding=grounding, about_a_frame=f"Where is {thing}?"
-        )
-    return plan
-
-
-def _with_an_opening(plan: Plan) -> Plan:
-    for pattern in _WHERE_IS:
-        if found := pattern.fullmatch(plan.about_a_frame):
-            thing = found["thing"]
-            verb = "are" if _PLURAL.match(thing) else "is"
-            question = f"Where exactly {verb} the {thing}?"
-            return replace(plan, about_a_frame=question, reply_opening=f"The {thing} {verb}")
-    if plan.answer_type is AnswerType.ACTION:
-        subject = re.split(r"\bdo(?:ing)?\b(?! the )", plan.about_a_frame)[0]
-        who = next(iter(things_in(subject)), "person")
-        return replace(plan, about_a_frame=f"What is the {who} doing?", reply_opening=f"The {who} is")
+        return replace(plan, answer_type=AnswerType.LAST_PLACE, grounding=grounding)
     return plan
 
 

@@ -121,7 +121,7 @@ class OpenQuestion:
             claim = quoted(plan, found, self._recording)
         elif self._is_about_words():
             claim = from_the_words(plan, found, self._recording, models)
-        if not claim and is_plain(plan) and not (found.is_doubtful or found.is_from_words):
+        if not claim and is_plain(plan) and not found.is_from_words:
             claim = read_one_frame(plan, found, self._vqa, self._method, self._recording, self._cost)
         if claim:
             return self._stated(claim)

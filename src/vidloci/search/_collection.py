@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vidloci.core import Cost, Grounding, Note, VidlociError, logit
+from vidloci.core import Cost, Grounding, Note, VidlociError, logit, sigmoid
 from vidloci.library import Batch, Collection, Entry, for_each_video, some_succeeded
 from vidloci.planning import Plan
 from vidloci.search._photo import SAME_VIEW
@@ -23,6 +23,8 @@ Results = dict[Path, SearchResult]
 
 _BY_PICTURES = 12  # The pictures put forward at least this many of a folder's videos.
 _BY_WORDS = 6
+# Past this many frames, counting more doubted too much that was there. It was chosen on 48 clips.
+_MOST_COUNTED_FRAMES = 160
 
 
 def search_collection(
@@ -65,6 +67,7 @@ class _FolderSearch:
         self._k = searcher.config.search.k
         self._unreadable = collection.unreadable
         self._notes: list[Note] = []
+        self._frames: dict[Path, int] = {}
         grounding = plan.grounding
         self._ordinal = grounding.ordinal if searcher.preset.follows_plan else 0
         self._is_timed = searcher.preset.follows_plan and grounding.relation in ("before", "after", "nth")
@@ -76,7 +79,9 @@ class _FolderSearch:
         self._searcher.load()
         videos = list(self._plan.spans or self._collection.videos)
         if self._searcher.preset.uses_index:
-            videos = self._shortlist(self._entries(videos))
+            entries = self._entries(videos)
+            self._frames = {video: len(entry.times_s) for video, entry in entries.items()}
+            videos = self._shortlist(entries)
         found = self._search(videos) if videos else SearchResult((), self._cost)
         notes = (*(note for note in found.notes if note.kind != "unindexed"), *self._notes)
         return replace(found, cost=self._cost, notes=notes, unreadable=tuple(self._unreadable.values()))
@@ -188,9 +193,17 @@ class _FolderSearch:
 
         def search(video: Path) -> SearchResult:
             grounded = prepare(self._searcher, plan, self._collection, video, self._cost)
-            return self._searcher.search(grounded, self._collection.recording(video), rough=rough)
+            found = self._searcher.search(grounded, self._collection.recording(video), rough=rough)
+            return self._among_the_others(found, video)
 
         return for_each_video(search, videos)
+
+    def _among_the_others(self, found: SearchResult, video: Path) -> SearchResult:
+        """Lower a video's confidence, since the best of many frames is high by chance."""
+        if found.confidence is None or self._sought.photo or video not in self._frames:
+            return found
+        share = min(1, self._frames[video] / min(sum(self._frames.values()), _MOST_COUNTED_FRAMES))
+        return replace(found, confidence=float(sigmoid(logit(np.array(found.confidence)) + np.log(share))))
 
     def _tally(self, batch: Batch[Costed]) -> dict[Path, Costed]:
         """Add up the work that was done, and note the videos that failed."""

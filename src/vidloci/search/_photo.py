@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from vidloci.core import Config, Floats, Photo, Pixels, Query, sigmoid
+from vidloci.core import Config, EncoderConfig, Floats, Photo, Pixels, Query, sigmoid
 from vidloci.models import Models
 from vidloci.search._beliefs import Candidates, IndexBelief
 from vidloci.search._cells import Cells
@@ -20,6 +20,9 @@ _CHANCE_INLIERS = 10
 _INLIER_SCALE = 3.0
 SAME_VIEW = 0.98
 """A score that takes both a like embedding and many keypoints."""
+
+# In 53 videos, nine frames in ten were about this near to another of their own, and few to another's.
+_PRESENT_COSINE = 0.83
 
 _SIDE = 512
 _KEYPOINTS = 800
@@ -53,10 +56,12 @@ class PhotoScorer(Scorer):
         self._photo = photo
         self._of_words = of_words
         self._logits = np.empty(0)
+        self._has_words = False
 
     def seed(self, query: Query, candidates: Candidates, cells_at: Callable[[Floats], Cells]) -> IndexBelief:
         index = candidates.index
         self._logits = _COSINE_SCALE * ((index.embeddings @ self._photo.embeddings.T).max(1) - _EVEN_COSINE)
+        self._has_words = bool(query.text)
         if query.text:
             worded = self._of_words.seed(query, candidates, cells_at)
             self._logits = self._logits - np.logaddexp(
@@ -68,6 +73,12 @@ class PhotoScorer(Scorer):
         inliers = np.array([self._photo.inliers(picture) for picture in cells.pictures])
         gains = _INLIER_SCALE * np.log(np.maximum(inliers / _CHANCE_INLIERS, 1))
         return sigmoid(np.interp(cells.times_s, cells.index.times_s, self._logits) + gains)
+
+    def confidence(self, signs: tuple[float, ...]) -> float | None:
+        """The first sign is the best logit, which matching keypoints have raised."""
+        if self._has_words or self._config.encoder.model != EncoderConfig.model:
+            return None
+        return float(sigmoid(np.array(signs[0] + _COSINE_SCALE * (_EVEN_COSINE - _PRESENT_COSINE))))
 
 
 def _keypoints(pixels: Pixels) -> tuple[Floats, Any]:
