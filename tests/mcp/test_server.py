@@ -142,7 +142,7 @@ def test_arguments_are_taken_as_clients_send_them(folder, tiny):
                 read = await client.call_tool("read", {"video": dated} | blanks)
                 assert json.loads(read.content[0].text)["lines"][0]["quote"] == "Line 1"
             found = await client.call_tool("search", {"query": "green", "video": "", "toolCallId": "call_1"})
-            result, note = (json.loads(part.text) for part in found.content)
+            result, note = (json.loads(part.text) for part in found.content if part.type == "text")
             assert result["moments"][0]["video"] == "später/halves.mp4"
             assert note == {"ignored_arguments": ["toolCallId"]}
             for wrong in ({"times_s": None}, {"times_s": "soon"}, {"times_s": [1], "crop": "the top"}):

@@ -216,7 +216,8 @@ def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monke
 
 
 @pytest.mark.pretrained
-def test_a_talk_gives_the_words_that_answer_with_their_sentence(engine, tmp_path):
+def test_a_talk_gives_the_words_that_answer_with_their_sentence(engine, tmp_path, small_reader):
+    small_reader.chance = 0
     video = coloured(tmp_path / "talk.mp4", 60, [])
     said = [
         "Welcome to this talk about keeping bees.",

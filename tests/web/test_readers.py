@@ -171,7 +171,7 @@ def test_the_page_offers_the_models_that_see_and_a_test_can_be_cancelled(app, se
             assert server.arrivals.acquire(timeout=PATIENCE_S)
             leave()
             assert server.hang_ups.acquire(timeout=60)
-            expect(page.locator("form .notice")).to_have_count(0)
+            expect(page.locator(".panel [role=status]")).to_be_empty()
     assert {request["model"] for request in server.requests} == {"two"}
 
 

@@ -48,7 +48,6 @@ class TracksConfig:
     language: str | None = None
     meaning_model: str | None = "sentence-transformers/all-MiniLM-L12-v2"
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    rerank_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     text_step_s: float = _within(2.0, 0.1, 60)
     auto_speech_s: float = _within(900.0, 0)
 
@@ -169,6 +168,7 @@ class QaConfig:
     ] = "auto"  # fmt: skip
     planner: Literal["rules", "llm"] = "rules"
     least_confidence: float = _within(0.2, 0, 1)
+    rerank_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     extract_model: str = "distilbert/distilbert-base-cased-distilled-squad"
     context_tokens: int = _within(1500, 50)
     least_odds: float = _within(0.4, 0, 1)

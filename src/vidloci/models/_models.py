@@ -70,7 +70,7 @@ class Models:
 
     @property
     def cross_encoder(self) -> CrossEncoder:
-        return self._once(CrossEncoder, self.config.tracks.rerank_model)
+        return self._once(CrossEncoder, self.config.qa.rerank_model)
 
     @property
     def extractor(self) -> Extractor:
@@ -169,9 +169,9 @@ def fetch_models(config: Config) -> dict[str, Path]:
     if config.tracks.speech != "never":
         names.append(config.tracks.speech_model)
     if config.tracks.meaning_model:
-        names += [config.tracks.meaning_model, config.tracks.multilingual_model, config.tracks.rerank_model]
+        names += [config.tracks.meaning_model, config.tracks.multilingual_model]
     if config.reader.is_small:
-        names.append(config.qa.extract_model)
+        names += [config.qa.rerank_model, config.qa.extract_model]
     roles = (config.reader, *config.roles.values())
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:

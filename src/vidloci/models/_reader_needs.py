@@ -1,6 +1,7 @@
 """Find out what a local reader needs of this machine, before its weights are downloaded."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -39,12 +40,15 @@ def needs_of(config: ReaderConfig, device_setting: str) -> Needs:
     return needs
 
 
+@cache
 def _sizes_gb(name: str) -> tuple[float, float]:
     """Give the size of the weights, and of what is still to be downloaded."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     if Path(name).is_dir():
         return sum(file.stat().st_size for file in Path(name).glob("*.safetensors")) / _GB, 0
+    disable_progress_bars()
     try:
         files = snapshot_download(name, allow_patterns="*.safetensors", dry_run=True)
     except Exception as error:  # the hub's client raises its HTTP library's errors too

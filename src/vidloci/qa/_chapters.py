@@ -24,7 +24,6 @@ _MOST_CHAPTERS = 12
 # The share of all the variance that a cut must explain. Sentences differ more among themselves than frames.
 _LEAST_GAIN = {"pictures": 0.04, "talk": 0.01}
 _SHORTEST_SHARE = 0.25  # of the mean length of a chapter
-_MOSTLY_TALK = 0.4  # of the time
 _RIVALS_AHEAD = 2
 _FRAMES_DESCRIBED = 2
 _TITLE = CaptionPrompt("Naming chapters", "Describe this picture in a few words.", "", 16)
@@ -52,7 +51,7 @@ def chapters_of(
     index = recording.index(cost)
     cues = recording.cues("speech")
     meanings = recording.words("speech").meanings[-1] if cues else np.empty(0)
-    is_talk = is_mostly_talk(recording)
+    is_talk = recording.is_mostly_talk
     if is_talk and meanings.size:
         starts_s = cut(
             np.array([cue.start_s for cue in cues]),
@@ -84,11 +83,6 @@ def kept_chapters(recording: Recording, models: Models, uses_reader: bool) -> li
     return [
         replace(chapter, title=chapter.title or titles.get(span, "")) for span, chapter in by_span.items()
     ]
-
-
-def is_mostly_talk(recording: Recording) -> bool:
-    talk_s = sum(cue.end_s - cue.start_s for cue in recording.cues("speech"))
-    return talk_s >= _MOSTLY_TALK * recording.video.duration_s
 
 
 def cut(

@@ -77,7 +77,7 @@ def _rank(name: str, plan: Plan, frame: Floats, encoder: Encoder) -> int:
     taken = stems(f"{name} {plan.question}")
     rivals = [word for word in thing_words(None) if not stems(word) & taken]
     own, *others = Lexicon.of_things([name, *rivals], encoder).logits(frame)
-    return 1 + sum(other > own for other in others)
+    return 1 + sum(other >= own for other in others)
 
 
 def _is_written(words: Sequence[str], screen: Sequence[str]) -> bool:

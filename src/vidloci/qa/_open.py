@@ -6,7 +6,7 @@ from dataclasses import replace
 from vidloci.core import Cost, Grounding, Keyframe, Moment, Note, clock, content_words
 from vidloci.planning import AnswerType, Plan
 from vidloci.qa._answer import CAPABLE_READER, Answer, declined
-from vidloci.qa._chapters import chapters_of, is_mostly_talk
+from vidloci.qa._chapters import chapters_of
 from vidloci.qa._claims import WORKED_OUT, Claim, Declined, compared, not_found, quoted
 from vidloci.qa._frame_vqa import FrameVQA
 from vidloci.qa._listening import listener
@@ -14,7 +14,7 @@ from vidloci.qa._method import Method
 from vidloci.qa._one_frame import is_plain, read_one_frame
 from vidloci.qa._sentences import best_matches, length
 from vidloci.qa._talks import from_the_words
-from vidloci.qa._titles import topic_of
+from vidloci.qa._titles import title_of
 from vidloci.recording import Recording
 from vidloci.search import Prior, SearchResult
 
@@ -78,8 +78,13 @@ class OpenQuestion:
         recording = self._recording
         if plan.answer_type is AnswerType.LENGTH and not content_words(plan.grounding.query.text):
             return Claim(f"{length(recording.video.duration_s)}.", self._found)
+        whole = (0, recording.video.duration_s)
         is_topic = plan.answer_type is AnswerType.TOPIC
-        if is_topic and is_mostly_talk(recording) and (title := topic_of(recording, self._method.models)):
+        if (
+            is_topic
+            and recording.is_mostly_talk
+            and (title := title_of(recording, self._method.models, whole))
+        ):
             return self._outline(f"{title.source}: {title.words}", [(*title.span, title.words)])
         if not (is_topic or plan.wants_chapters):
             return None
@@ -137,7 +142,7 @@ class OpenQuestion:
     def _is_about_words(self) -> bool:
         plan = self._plan
         is_short_answer = plan.is_a_question and plan.is_english and plan.answer_type not in WORKED_OUT
-        is_in_a_talk = plan.may_be_said and is_mostly_talk(self._recording)
+        is_in_a_talk = plan.may_be_said and self._recording.is_mostly_talk
         return is_short_answer and (plan.needs_speech or is_in_a_talk or self._found.is_from_words)
 
     def _best_match(self, words: str) -> Answer:

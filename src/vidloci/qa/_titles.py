@@ -21,10 +21,6 @@ class Title:
     span: Span
 
 
-def topic_of(recording: Recording, models: Models) -> Title | None:
-    return title_of(recording, models, (0, recording.video.duration_s))
-
-
 def title_of(
     recording: Recording, models: Models, span: Span, used: frozenset[str] = frozenset()
 ) -> Title | None:

@@ -45,6 +45,7 @@ _SPEECH_RECIPE = 4  # raise it when the same model would give another transcript
 _TEXT_RECIPE = 2  # raise it when the same model would give other lines
 _BATCH = 8  # outputs saved at a time
 _OPEN_VIDEOS = 24  # as many as a search of a folder opens
+_MOSTLY_TALK = 0.4  # of the time
 _CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
 
 
@@ -171,6 +172,11 @@ class Recording:
     def unread(self) -> list[Track]:
         """Return the tracks of words that are switched on, and have not been made."""
         return [name for name in TRACKS if self._saved(name) is None]
+
+    @property
+    def is_mostly_talk(self) -> bool:
+        talk_s = sum(cue.end_s - cue.start_s for cue in self.cues("speech"))
+        return talk_s >= _MOSTLY_TALK * self.video.duration_s
 
     def make(self, tracks: Collection[Track], cost: Cost) -> None:
         """Make these tracks of words, and those that the settings always want."""

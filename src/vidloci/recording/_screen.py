@@ -1,12 +1,13 @@
 """Text on screen: each line with the span for which it was shown, from reading only what changes."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from vidloci.core import Cost, Floats, Pixels, Span, Subtitle, warn_once
+from vidloci.core import Cost, Floats, Pixels, Span, Subtitle, warn_once, words_of
 from vidloci.models import Models, TextBox, TextReader
 from vidloci.recording._index import FRAME_SIDE, times_near_keyframes
 from vidloci.video import Video
@@ -139,13 +140,16 @@ def lines_in(pixels: Pixels, reader: TextReader) -> list[str]:
 
 
 def heading_in(pixels: Pixels, reader: TextReader) -> str | None:
-    """Return the largest text of a slide, if it is large enough to be a heading."""
+    """Return the largest text of a slide, if it is large enough to be a heading. One word may be a logo."""
     boxes = reader.find(pixels, min(1, _FINDING_SIDE / max(pixels.shape)))
-    tallest = max((box.size[1] for box in boxes), default=0)
-    if tallest < _LEAST_HEADING * len(pixels):
-        return None
-    lines = _texts({box: reader.read(box.cut(pixels)) for box in boxes if box.size[1] > _SAME_SIZE * tallest})
-    return " ".join(lines) if 0 < len(lines) <= _MOST_HEADING_LINES else None
+    large = {
+        box: reader.read(box.cut(pixels)) for box in boxes if box.size[1] >= _LEAST_HEADING * len(pixels)
+    }
+    tallest = max((box.size[1] for box, text in large.items() if len(words_of(text)) > 1), default=math.inf)
+    lines = _texts(
+        {box: text for box, text in large.items() if _SAME_SIZE < box.size[1] / tallest < 1 / _SAME_SIZE}
+    )
+    return " ".join(lines).strip("-\u2022 ") if 0 < len(lines) <= _MOST_HEADING_LINES else None
 
 
 def _is_unreadable(lines: dict[TextBox, str]) -> bool:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vidloci.core import Cost, Grounding, Note, VidlociError, logit, sigmoid
+from vidloci.core import Cost, Grounding, Note, VidlociError, logit
 from vidloci.library import Batch, Collection, Entry, for_each_video, some_succeeded
 from vidloci.planning import Plan
 from vidloci.search._photo import SAME_VIEW
@@ -200,10 +200,10 @@ class _FolderSearch:
 
     def _among_the_others(self, found: SearchResult, video: Path) -> SearchResult:
         """Lower a video's confidence, since the best of many frames is high by chance."""
-        if found.confidence is None or self._sought.photo or video not in self._frames:
+        if self._sought.photo or video not in self._frames:
             return found
         share = min(1, self._frames[video] / min(sum(self._frames.values()), _MOST_COUNTED_FRAMES))
-        return replace(found, confidence=float(sigmoid(logit(np.array(found.confidence)) + np.log(share))))
+        return found.less_sure_by(-np.log(share))
 
     def _tally(self, batch: Batch[Costed]) -> dict[Path, Costed]:
         """Add up the work that was done, and note the videos that failed."""

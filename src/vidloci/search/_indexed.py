@@ -14,6 +14,8 @@ from vidloci.search._state import SearchState
 from vidloci.search.tstar import zoom
 
 _SEQUENCE_STEP_S = 2.0  # between the frames that show what happens before or after something
+# In log-odds. Some sentence or slide is a little like any query. It was chosen on 65 queries of a screencast.
+_DOUBT_IN_TALKS = 1.4
 
 
 def indexed_search(search: SearchState, grounding: Grounding) -> SearchResult:
@@ -31,7 +33,12 @@ def indexed_search(search: SearchState, grounding: Grounding) -> SearchResult:
         # The reader needs to see the event that sets the time.
         times_s = np.insert(times_s[:-1], 1, anchor_s)
         scores = np.insert(scores[:-1], 1, scores[0])
-    return replace(result_of(search, belief, grounding.query, times_s, scores), confidence=confidence)
+    found = replace(result_of(search, belief, grounding.query, times_s, scores), confidence=confidence)
+    return (
+        found.less_sure_by(_DOUBT_IN_TALKS)
+        if search.recording.is_mostly_talk and not grounding.photo
+        else found
+    )
 
 
 def _locate(search: SearchState, query: Query, ordinal: int, favoured: Favoured) -> tuple[IndexBelief, Span]:

@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from vidloci.core import Cost, Floats, Keyframe, Moment, Note
+import numpy as np
+
+from vidloci.core import Cost, Floats, Keyframe, Moment, Note, logit, sigmoid
 
 _DOUBTFUL = 0.4  # the confidence below which the video probably does not show what was asked for
 
@@ -61,6 +63,11 @@ class SearchResult:
 
     def with_notes(self, *notes: Note) -> Self:
         return replace(self, notes=(*self.notes, *notes))
+
+    def less_sure_by(self, log_odds: float) -> Self:
+        if self.confidence is None:
+            return self
+        return replace(self, confidence=float(sigmoid(logit(np.array(self.confidence)) - log_odds)))
 
     def with_frames_of(self, frames: Sequence[Keyframe], results: Iterable["SearchResult"]) -> Self:
         """Give this result with other frames, and with the moments that the `results` have for those."""
