@@ -141,7 +141,9 @@ class OpenQuestion:
 
     def _is_about_words(self) -> bool:
         plan = self._plan
-        is_short_answer = plan.is_a_question and plan.is_english and plan.answer_type not in WORKED_OUT
+        is_said_length = plan.answer_type is AnswerType.LENGTH and plan.needs_speech
+        wants_words = is_said_length or plan.answer_type not in WORKED_OUT
+        is_short_answer = plan.is_a_question and plan.is_english and wants_words
         is_in_a_talk = plan.may_be_said and self._recording.is_mostly_talk
         return is_short_answer and (plan.needs_speech or is_in_a_talk or self._found.is_from_words)
 
