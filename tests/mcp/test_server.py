@@ -93,6 +93,9 @@ def test_an_assistant_uses_every_tool_and_reaches_nothing_outside(folder, tiny, 
 
             second = await fields("read", video=dated, page=2)
             assert [line["quote"] for line in second["lines"]] == [f"Line {n}" for n in range(21, 26)]
+            assert [line["quote"] for line in (await fields("read", video=dated, about="23"))["lines"]] == [
+                "Line 23"
+            ]
             assert (await fields("read", video="später/halves.mp4"))["notes"] == ["the file has no sound"]
             graph = await fields("read_graph", video=dated, about="stove")
             assert "stove" in [each["entry"].get("zone") for each in graph["entries"]]

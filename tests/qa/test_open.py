@@ -231,11 +231,8 @@ def test_a_talk_gives_the_words_that_answer_with_their_sentence(engine, tmp_path
     )
     asking = engine()
     answer = asking.ask(video, "What calms the colony?")
-    assert (answer.answer, answer.moments[0].holds(40), said[3] in answer.moments[0].text) == (
-        '"A smoker"',
-        True,
-        True,
-    )
+    assert re.fullmatch(rf'A smoker \(at 0:\d\d: "{said[3]}"\)', answer.answer)
+    assert (answer.moments[0].holds(40), said[3] in answer.moments[0].text) == (True, True)
     assert asking.ask(video, "What does a queen cost?").status == "unknown"
     assert asking.ask(video, "What grows near Oslo?").answer.endswith("mentions 'Oslo'.")
 

@@ -36,7 +36,7 @@ from vidloci.library import Collection
 from vidloci.palace import Palace
 from vidloci.planning import period_between
 from vidloci.qa import chapters_of, entries_of
-from vidloci.recording import Recording
+from vidloci.recording import Recording, stems
 from vidloci.video import write_clip
 
 GUIDANCE = """\
@@ -248,6 +248,9 @@ class Read(_OverTime):
 
     video: Name
     track: Track = "speech"
+    about: str | None = Field(
+        None, max_length=200, description="Only lines with one of these words. A screen has many."
+    )
     page: Page = 1
 
     def run(self, context: ToolContext, cost: Cost) -> Result:
@@ -255,6 +258,8 @@ class Read(_OverTime):
         start_s, end_s = self.span_in(recording)
         context.collection.make_tracks(recording.path, [self.track], cost)
         inside = [cue for cue in recording.cues(self.track) if cue.start_s < end_s and cue.end_s > start_s]
+        if self.about:
+            inside = [cue for cue in inside if stems(self.about) & stems(cue.text)]
         cues, paging = page_of(inside, self.page)
         lines = [{"start_s": cue.start_s, "end_s": cue.end_s, "quote": shortened(cue.text)} for cue in cues]
         notes = [] if cues else [self._why_empty(recording, context)]
@@ -271,7 +276,7 @@ class Read(_OverTime):
 
     def _why_empty(self, recording: Recording, context: ToolContext) -> str:
         if recording.cues(self.track):
-            return "there are no words in this stretch"
+            return f"there are no {'such ' * bool(self.about)}words in this stretch"
         if self.track == "speech" and not recording.video.has_sound:
             return "the file has no sound"
         if self.track in recording.unread:

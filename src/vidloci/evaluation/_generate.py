@@ -90,7 +90,7 @@ def generate_questions(
     Example:
         It needs a model that can write questions.
 
-        >>> hosted = vidloci.load_config("reader.backend=openai", "reader.model=gpt-4o")
+        >>> hosted = vidloci.load_config("reader.backend=openai", "reader.model=NAME")
         >>> counts = vidloci.generate_questions("video.mp4", "written.jsonl", hosted)  # doctest: +SKIP
     """
     if count < 1:

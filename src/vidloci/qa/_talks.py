@@ -1,11 +1,12 @@
 """Short answers from talks. A cross-encoder picks the passage, and an extractor the words."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vidloci.core import Keyframe, Moment, Subtitle, Track, clock
-from vidloci.models import Models
+from vidloci.models import Extract, Models
 from vidloci.planning import AnswerType, Plan
 from vidloci.qa._claims import Claim, Declined
 from vidloci.recording import TRACKS, Recording, query_stems, stems
@@ -14,6 +15,7 @@ from vidloci.search import SearchResult
 _MOMENTS_READ = 8
 _REACH_S = 5.0  # on each side of a moment
 _SENTENCES = 2  # in a passage of speech, since an answer often follows the sentence that names its subject
+_WORDS_AROUND = 6
 _MOST_LINES = 40
 _PASSAGES_READ = 3
 # These were chosen on benchmarks/questions/talks.jsonl. The first is for the extractor's logit alone.
@@ -50,11 +52,22 @@ def from_the_words(plan: Plan, found: SearchResult, recording: Recording, models
         extract = models.extractor.extract(plan.question, passage.text)
         words = passage.text[extract.start : extract.end]
         if extract.logit >= _LEAST_LOGIT and not stems(words) <= stems(plan.question):
-            answers.append((relevance[place] + extract.logit, words, place))
+            answers.append((relevance[place] + extract.logit, _in_its_sentence(passage, extract), place))
     if not answers or max(answers)[0] < _LEAST_SUM:
         return None
     _, words, place = max(answers)
-    return Claim(f'"{words}"', _led_by(passages[place], found, recording))
+    return Claim(words, _led_by(passages[place], found, recording))
+
+
+def _in_its_sentence(passage: _Passage, extract: Extract) -> str:
+    """Give the words, and then those around them, by which a user can tell whether they are the answer."""
+    text = passage.text
+    words = text[extract.start : extract.end]
+    before = re.findall(r"\S+\s*", re.split(r"(?<=[.?!]) ", text[: extract.start])[-1])
+    after = re.findall(r"\s*\S+", re.split(r"(?<=[.?!]) ", text[extract.end :])[0])
+    opening = "... " * (len(before) > _WORDS_AROUND) + "".join(before[-_WORDS_AROUND:])
+    ending = "".join(after[:_WORDS_AROUND]) + " ..." * (len(after) > _WORDS_AROUND)
+    return f'{words} (at {clock(passage.cues[0].start_s)}: "{opening}{words}{ending}")'
 
 
 def _is_never_mentioned(name: str, recording: Recording) -> bool:
