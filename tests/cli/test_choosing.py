@@ -76,7 +76,7 @@ def test_what_was_found_of_one_model_is_not_assumed_of_another(command, server):
         failure(400, "eyes does not support tools") if "tools" in request else capable(request)
     )
     server.pages["/api/ps"]["models"][0]["name"] = "eyes"
-    assert "It calls no tools" in command("reader", server.address, "reader.model=eyes")[1]
+    assert "not passed the test of calling tools" in command("reader", server.address, "reader.model=eyes")[1]
     assert (saved().model, saved().tools) == ("eyes", False)
     command("reader", "small")
     assert vidloci.load_config(user_settings=True) == vidloci.Config()
@@ -112,3 +112,24 @@ def test_a_server_with_no_model_that_sees_says_how_to_get_one(command, server):
     as_ollama(server, 4096)
     server.pages["/v1/models"] = {"data": None}
     assert "has no model that can see; pull one" in command("reader", server.address)[2]
+
+
+def test_settings_from_an_earlier_preset_gain_what_it_has_now_and_keep_their_model(command, server):
+    as_ollama(server, 16384)
+    user_settings_file().write_text(
+        "reader: {backend: openai, base_url: 'http://localhost:11434/v1', model: mine, max_side: 768,\n"
+        "  max_tokens: 1024, timeout_s: 300}\nqa: {planner: llm, least_odds: 0}\n"
+    )
+    command("reader", "ollama", "--no-test")
+    assert (saved().model, saved().concurrency, saved().extra_body) == (
+        "mine",
+        1,
+        {"reasoning_effort": "none"},
+    )
+    assert vidloci.load_config(file="ollama", user_settings=True).reader.model == "mine"
+    assert vidloci.load_config(file="lmstudio", user_settings=True).reader.model == ""
+
+
+def test_a_server_that_is_still_loading_is_not_called_blind(command, server):
+    server.reply = lambda request: capable(request) if server.requests[1:] else failure(503, "Loading model")
+    assert (command("reader", server.address, "reader.model=any")[0], saved().tools) == (0, True)

@@ -137,6 +137,7 @@ def test_a_talks_chapters_are_named_from_their_openings(engine, tmp_path):
     video.with_suffix(".srt").write_text("".join(cues))
     asking = engine()
     assert [each.title for each in asking.chapters(video)] == [f'"{said[1]}"', f'"{said[3]}"']
+    assert said[3] in asking.ask(video, "What is the talk about in the last 15 seconds?").answer
     assert asking.ask(video, "What is this talk about?").answer == f'Its opening says: "{said[1]}"'
 
 
@@ -213,6 +214,10 @@ def test_a_brand_must_be_legible_in_the_frame(engine, video, small_reader, monke
     monkeypatch.setattr(Recording, "text_at", lambda *_: ["ACME tools"])
     small_reader.words = words
     assert engine("tracks.text=auto").ask(video, "What brand was the green box?").status == status
+
+
+def test_a_colour_does_not_answer_what_a_thing_is(engine, video, small_reader):
+    assert engine().ask(video, "What style is the thingamy at 1:25?").status == "unknown"
 
 
 @pytest.mark.pretrained

@@ -267,7 +267,7 @@ def qwen_that_says(folder, reply):
         "mrope_section": [1, 1, 0],
         "partial_rotary_factor": 0.25,
     }
-    language = _chat_language(words) | {"max_position_embeddings": 32768, "eos_token_id": end, "head_dim": 16}
+    language = _chat_language(words) | {"max_position_embeddings": 32768, "head_dim": 16}
     linear = {f"linear_{name}": 8 for name in ("key_head_dim", "value_head_dim")}
     linear |= {"linear_num_key_heads": 1, "linear_num_value_heads": 1}
     layers = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
@@ -294,7 +294,6 @@ def qwen_that_says(folder, reply):
     model.get_input_embeddings().weight[said] = other
     model.lm_head.weight.zero_()
     model.lm_head.weight[said], model.lm_head.weight[end] = 10 * one, 10 * other
-    model.generation_config.eos_token_id = end
     sizes = {"patch_size": 16, "size": {"shortest_edge": 1024, "longest_edge": 16384}}
     processor = transformers.Qwen3VLProcessor(
         transformers.Qwen2VLImageProcessor(**sizes), words, transformers.Qwen3VLVideoProcessor(), _QWEN_CHAT

@@ -175,6 +175,13 @@ def test_the_page_offers_the_models_that_see_and_a_test_can_be_cancelled(app, se
     assert {request["model"] for request in server.requests} == {"two"}
 
 
+def test_another_servers_key_does_not_go_to_ollama(app, server, monkeypatch):
+    monkeypatch.setenv("VIDLOCI_READER_KEY", "for-the-hosted-one")
+    server.reply = capable
+    app.http.post("reader/test", json=choice(server) | {"preset": "ollama"}).raise_for_status()
+    assert set(server.keys) == {"Bearer unused"}
+
+
 def test_the_page_shows_an_agents_steps_as_they_come(app, server, browser):
     server.reply = capable
     app.http.put("reader", json=choice(server)).raise_for_status()

@@ -18,7 +18,7 @@ from vidloci.search import SearchResult
 
 _PAGE = 20
 _MOST_QUOTED_CHARACTERS = 500
-_KEYWORDS = {"type", "description", "required", "enum", "default", "minItems", "maxItems"}
+_KEYWORDS = {"type", "description", "required", "enum", "default", "maximum", "minItems", "maxItems"}
 _BLANKS: tuple[Any, ...] = (None, "", [], "null", "[]")
 
 

@@ -154,6 +154,11 @@ def _is_logged_in() -> bool:
 def overlay(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Lay the given settings over the user's own. What held for another server or model is dropped."""
     settings = own | given
+    is_same_server = own.get("reader.backend") == "openai" and _base_url("reader", own) == _base_url(
+        "reader", settings
+    )
+    if given.get("reader.model") == "" and is_same_server:  # A server's preset names no model.
+        settings["reader.model"] = own.get("reader.model", "")
     defaults = {f"reader.{name}": getattr(ReaderConfig, name) for name in ("backend", "base_url", "model")}
     if any(settings.get(key, usual) != own.get(key, usual) for key, usual in defaults.items()):
         for key in {f"reader.{name}" for name in ABILITY_KEYS} - given.keys():

@@ -170,14 +170,17 @@ def _with_preset(own: Settings, name: str, overrides: Settings) -> Settings:
     if name not in (choices := [*presets, "small"]):
         raise VidlociError(f"there is no reader '{name}'; choose from {', '.join(choices)}, or give a URL")
     preset = presets.get(name, {})
+    # Every preset writes these keys, so a file that lacks one was written by the user.
+    is_from_a_preset = own.keys() >= _PRESET_KEYS
     before = config_from(own)
     chosen = config_from(preset | overrides).reader
     if chosen.address == before.reader.address and (chosen.address or chosen.model == before.reader.model):
-        wanted = overlay(own, overrides)
+        # A file that an earlier version's preset wrote gets what the preset has gained since.
+        gained = {key: value for key, value in preset.items() if key not in _READER_KEYS and is_from_a_preset}
+        wanted = overlay(gained | own, overrides)
     else:
         earlier = _preset_values(own)
-        # Every preset writes these keys, so a file that lacks one was written by the user.
-        replaced = earlier.items() if own.keys() >= _PRESET_KEYS else ()
+        replaced = earlier.items() if is_from_a_preset else ()
         kept = {key: value for key, value in own.items() if (key, value) not in replaced}
         kept = {key: value for key, value in kept.items() if key not in _READER_KEYS}
         wanted = overlay(preset | kept, overrides)

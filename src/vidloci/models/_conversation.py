@@ -10,6 +10,7 @@ from vidloci.models._reader import LONGER_CONTEXT, Prompt, Reader, Reply
 
 _CHARACTERS_PER_TOKEN = 3
 _TOKENS_A_MESSAGE = 10  # for its role and its markers
+_TOKENS_A_RESULT = 600  # about those of a search, beside its picture
 _REPLY_SHARE = 1 / 8  # of the context
 _PICTURE_REMOVED = "[A picture was removed to make room.]"
 _RESULT_REMOVED = "[This was removed to make room.]"
@@ -140,14 +141,14 @@ class Conversation:
     def _make_room(self) -> None:
         for shorten in (_without_pictures, _emptied):
             for place, message in enumerate(self._earlier):
-                if self._fits(self._messages):
-                    return
-                self._earlier[place] = shorten(message)
-                self.has_forgotten = True
-        if self._scale * self._estimate(self._messages) > self._reader.context_tokens:
+                if not self._fits(self._messages):
+                    self._earlier[place] = shorten(message)
+                    self.has_forgotten = True
+        one_result = self._reader.picture_tokens + _TOKENS_A_RESULT
+        if self._scale * (self._estimate(self._opening) + one_result) > self._room:
             raise PromptTooLarge(
-                f"the reader's context of {self._reader.context_tokens} tokens cannot hold the question "
-                f"and the tools; {LONGER_CONTEXT}"
+                f"the reader's context of {self._reader.context_tokens} tokens cannot hold the question, the "
+                f"tools and one result; {LONGER_CONTEXT}, which in Ollama is OLLAMA_CONTEXT_LENGTH"
             )
 
     @property

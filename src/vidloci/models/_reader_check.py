@@ -1,6 +1,7 @@
 """Test a reader on a server: whether it sees a picture, calls a tool, and has room for the frames."""
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ from vidloci.models._conversation import Conversation, NoTools, ToolSpec
 from vidloci.models._reader import LONGER_CONTEXT, USUAL_CONTEXT_TOKENS, Reply, object_schema
 from vidloci.models._reader_openai import OpenAiReader
 from vidloci.models._served_models import ServedModels
-from vidloci.models._transport import Transport, Unreachable
+from vidloci.models._transport import Transport
 
 _COLOURS = ("red", "green", "blue", "yellow")
 _QUESTION = "What colour is this picture? Answer in one word."
+_SEEING = "choose a model that can see"
 _TOOL = ToolSpec("note_colour", "Write down a colour.", object_schema(colour={"type": "string"}))
 _TOKENS_BESIDE_FRAMES = 2000  # for the instructions, the subtitles and the reply
 _LEAST_FOR_THE_AGENT = 8192
@@ -60,22 +62,26 @@ def check_reader(config: ReaderConfig, frames: int) -> Abilities:
 
 def _check_sight(reader: OpenAiReader, config: ReaderConfig) -> Reply:
     """Show two colours, since a blind model may guess one."""
-    cure = "choose a model that can see"
     for colour in random.sample(_COLOURS, 2):
-        try:
-            reply = reader.write([_frame(colour, config), _QUESTION])
-        except Unreachable:
-            raise
-        except ModelCallError as error:
-            reader.write([_QUESTION])  # If this fails too, the picture was not the cause.
-            raise ModelRefused(f"{error}. It takes words but no picture, so {cure}") from error
+        reply = _shown(reader, _frame(colour, config))
         if reply.cut_off and not reply.said:
             raise ModelRefused(f"{config.model} was still thinking at its limit; raise reader.max_tokens")
         if colour not in words_of(reply.said):
             raise ModelRefused(
-                f"{config.model} was shown plain {colour}, and said {reply.said[:100]!r}; {cure}"
+                f"{config.model} was shown plain {colour}, and said {reply.said[:100]!r}; {_SEEING}"
             )
     return reply
+
+
+def _shown(reader: OpenAiReader, picture: Pixels) -> Reply:
+    """Blame the picture only if it fails again after words alone have passed. The server may be loading."""
+    with suppress(ModelCallError):
+        return reader.write([picture, _QUESTION])
+    reader.write([_QUESTION])
+    try:
+        return reader.write([picture, _QUESTION])
+    except ModelCallError as error:
+        raise ModelRefused(f"{error}. It takes words but no picture, so {_SEEING}") from error
 
 
 def _calls_tools(reader: OpenAiReader) -> bool:

@@ -17,10 +17,12 @@ from vidloci.core import (
     digest,
     pick_precision,
 )
+from vidloci.models._conversation import ToolSpec
 from vidloci.models._loading import load_pretrained, model_identity, own_device
 from vidloci.models._reader import (
     Prompt,
     Reader,
+    object_schema,
 )
 from vidloci.models._reader_local import LocalReader
 
@@ -37,14 +39,22 @@ def open_local_reader(config: ReaderConfig, device: str) -> Reader:
 
 
 def can_call_tools(model: str) -> bool:
-    """Tell whether transformers can read this model's calls. Refuse a model that cannot see."""
+    """Tell whether this model is told of tools, and transformers can read its calls.
+
+    Refuse a model that cannot see.
+    """
     from transformers.cli.serving.utils import get_response_template
 
     described = load_pretrained(transformers.AutoConfig.from_pretrained, model)
     if type(described) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
         raise VidlociError(f"{model} cannot see pictures; it can serve as llm, not as reader")
     processor = load_pretrained(transformers.AutoProcessor.from_pretrained, model)
-    return get_response_template(processor, described) is not None
+    if get_response_template(processor, described) is None:
+        return False
+    # Some chat templates, such as Qwen2.5-VL's, leave the tools out without a word.
+    tool = ToolSpec("a_tool_name", "It does nothing.", object_schema())
+    turns = [{"role": "user", "content": [{"type": "text", "text": "Hello."}]}]
+    return tool.name in processor.apply_chat_template(turns, tools=[tool.to_json()], tokenize=False)
 
 
 def _precision(device: str, model_type: str) -> Any:

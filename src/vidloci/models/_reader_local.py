@@ -69,6 +69,12 @@ class LocalReader:
         self._processor = load_pretrained(transformers.AutoProcessor.from_pretrained, config.model)
         self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        # Qwen3.5's own settings end a document, and only its tokenizer's token ends a turn.
+        ends = [
+            *np.atleast_1d(self._model.generation_config.eos_token_id).tolist(),
+            self._tokenizer.eos_token_id,
+        ]
+        self._end_ids = [end for end in ends if end is not None]
         self._picture_options: dict[str, Any] = {}
         self._chat_options = {"enable_thinking": False} | config.extra_body.get("chat_template_kwargs", {})
         self._chooses_in_words = self._chat_options["enable_thinking"]
@@ -150,7 +156,9 @@ class LocalReader:
         with self._holding(prepared) as inputs:
             asked = inputs["input_ids"][0].tolist()
             watching = {"logits_processor": [self._refuse_nan], "stopping_criteria": [_stop_if_cancelled]}
-            output = self._model.generate(**inputs, max_new_tokens=most, do_sample=False, **watching)
+            output = self._model.generate(
+                **inputs, max_new_tokens=most, do_sample=False, eos_token_id=self._end_ids, **watching
+            )
             written = output[0, len(asked) :].tolist()
         try:
             with self._preparing:
@@ -247,8 +255,7 @@ class LocalReader:
     def _write_together(
         self, prompts: Sequence[Prompt], max_tokens: int, opening: str, on_words: OnWords | None = None
     ) -> list[Reply]:
-        ends = np.atleast_1d(self._model.generation_config.eos_token_id).tolist()
-        drafts = [Draft(self._decode, ends, on_words) for _ in prompts]
+        drafts = [Draft(self._decode, self._end_ids, on_words) for _ in prompts]
 
         def write_down(written: Any, logits: torch.Tensor) -> torch.Tensor:
             rows = self._refuse_nan(written, logits).float().softmax(-1).cpu().numpy()

@@ -43,11 +43,13 @@ def needs_of(config: ReaderConfig, device_setting: str) -> Needs:
 @cache
 def _sizes_gb(name: str) -> tuple[float, float]:
     """Give the size of the weights, and of what is still to be downloaded."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils import disable_progress_bars
 
-    if Path(name).is_dir():
-        return sum(file.stat().st_size for file in Path(name).glob("*.safetensors")) / _GB, 0
+    cached = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
+    folder = Path(cached).parent if isinstance(cached, str) else Path(name)
+    if here := list(folder.glob("*.safetensors")):
+        return sum(file.stat().st_size for file in here) / _GB, 0
     disable_progress_bars()
     try:
         files = snapshot_download(name, allow_patterns="*.safetensors", dry_run=True)

@@ -44,9 +44,7 @@ class OpenAiReader:
     def __init__(self, config: ReaderConfig, check_wanted: Callable[[], None]) -> None:
         self._transport = Transport(config, check_wanted)
         if not config.model:
-            raise VidlociError(
-                f"reader.model: name one of the models at {config.destination}, which `vidloci reader` offers"
-            )
+            raise VidlociError(f"add reader.model=NAME, with one of the models at {config.destination}")
         self._config = config
         self.concurrency = config.concurrency
         # OpenAI has retired `max_tokens`, and some other servers know nothing else.
@@ -165,8 +163,11 @@ class OpenAiReader:
                 request = as_responses_request(config.model, chat, offered, max_tokens)
             else:
                 request = self._chat_request(chat, max_tokens, logprobs, offered, schema)
+            extras = dict(config.extra_body)
+            if by_responses or "no_effort" in tried:
+                extras.pop("reasoning_effort", None)
             path = "/responses" if by_responses else "/chat/completions"
-            content = self._transport.send("post", path, request | config.extra_body)
+            content = self._transport.send("post", path, request | extras)
             if not isinstance(content, Refusal):
                 return self._parsed(content, by_responses)
             workaround = content.workaround(tried)

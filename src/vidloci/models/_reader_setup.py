@@ -93,9 +93,7 @@ def abilities_in_words(reader: ReaderConfig) -> str:
     if reader.is_small:
         return "It answers only plain questions about one frame."
     if not reader.tools:
-        return (
-            "It calls no tools, so it is shown the frames of one search. A model with tools does far better."
-        )
+        return "It has not passed the test of calling tools, so it is only shown the frames of one search."
     context = f", within {reader.context_tokens:,} tokens" if reader.context_tokens else ""
     return f"It calls tools, so it searches and looks for itself{context}."
 

@@ -18,6 +18,7 @@ _MOST_QUOTED = 300
 _WORKAROUNDS = {
     "no_reasoning": "reasoning_effort to .none",
     "responses_api": "v1/responses",
+    "no_effort": "reasoning.(?:effort|value)",
     "alternate_roles": "role .user. after role .tool|roles must alternate",
     "no_logprobs": "logprobs|log probabilities",
     "no_temperature": "temperature",

@@ -19,10 +19,6 @@ _MOST_REPLY_BYTES = 32 << 20
 _CHECK_EVERY_S = 0.1
 
 
-class Unreachable(ModelCallError):
-    """Nothing answers at the address."""
-
-
 class Transport:
     """It uses OpenAI's asynchronous client, since a call of the blocking one cannot be interrupted.
 
@@ -69,7 +65,7 @@ class Transport:
             raise ModelCallError(f"{self.name}: {late}; raise reader.timeout_s") from error
         except openai.APIConnectionError as error:
             cure = "check the network" if self.is_openai else "start the server, or correct its address"
-            raise Unreachable(f"{self.name}: cannot connect; {cure}") from error
+            raise ModelCallError(f"{self.name}: cannot connect; {cure}") from error
         except (openai.OpenAIError, ValueError) as error:
             raise ModelCallError(f"{self.name}: {first_line(error)}") from error
 

@@ -24,7 +24,7 @@ _SIGNS = {
     rf"|what (?:happens|happened|goes on|did {PERSON} do) (?:in|during|throughout) (?:the"
     rf"|this) (?:\w+ )?{_VIDEO}\W*$",
     AnswerType.TOPIC: rf"what (?:is|was) (?:the|this) (?:{_VIDEO}|talk|lecture|presentation|tutorial)"
-    r" (?:\w+ly )?about",
+    r" (?:\w+ly )?about\W*$",
     AnswerType.GAP: rf"{_HOW_LONG}\b.*\b(?:between .+ and|from .+ (?:to|until)|after .+ (?:did|was|were)) ",
     AnswerType.LENGTH: rf"{_HOW_LONG}\b(?! ago)|what (?:is|was) the (?:duration|length) of",
     AnswerType.TIMES: r"how (?:many (?:\w+ )?times|often)\b",

@@ -148,7 +148,8 @@ def plan_by_rules(question: str, options: tuple[str, ...] = (), has_poses: bool 
 def _for_its_kind(plan: Plan, text: str, setting: str) -> Plan:
     """Some kinds look for something other than what their words describe."""
     grounding = plan.grounding
-    if plan.answer_type in _ABOUT_ALL or _OF_THE_WHOLE.search(text):
+    is_about_all = plan.answer_type in _ABOUT_ALL and not grounding.anchor
+    if is_about_all or _OF_THE_WHOLE.search(text):
         return replace(
             plan, grounding=Grounding(grounding.query, "whole", tracks=grounding.tracks), things=()
         )

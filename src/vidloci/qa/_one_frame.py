@@ -25,6 +25,7 @@ _AMONG_THINGS = 5
 _LEAST_PRESENCE = 0.9
 _MOST_TOKENS = 12
 _TELLING_TOKENS = 4  # the first of a reply. Later ones only add detail
+_ASKS_FOR_COLOUR = re.compile(r"\b(?:colou?rs?|shade)\b", re.I)
 _ARTICLE = re.compile(r"^(?:an?|the) ")
 
 
@@ -46,7 +47,7 @@ def read_one_frame(
     screen = method.screens(plan, recording, [time_s], cost)
     reply = vqa.say(time_s, [*screen, f"{plan.about_a_frame}\nAnswer with a short phrase."], _MOST_TOKENS)
     words = (reply.said.splitlines() or [""])[0].partition(". ")[0].rstrip(" .")
-    asked = set() if " or " in plan.about_a_frame else stems(plan.about_a_frame)
+    asked = set() if " or " in plan.about_a_frame else stems(plan.question)
     news = [word for word in content_words(words) if not stems(word) <= asked]
     if not news or min(reply.chances[:_TELLING_TOKENS]) < method.config.qa.least_confidence:
         return None
@@ -60,14 +61,12 @@ def read_one_frame(
 
 def _encoder_agrees(plan: Plan, words: str, news: Sequence[str], frame: Floats, encoder: Encoder) -> bool:
     news = [word.replace("gray", "grey") for word in news]
-    if plan.answer_type is AnswerType.COLOUR or news[-1] in _COLOURS:
+    if _ASKS_FOR_COLOUR.search(plan.about_a_frame):
         thing = plan.things[0] if plan.things else "thing"
         fits = {colour: encoder.embed_query(f"{colour} {thing}") @ frame for colour in _COLOURS}
         return not set(sorted(fits, key=fits.__getitem__)[-_AMONG_COLOURS:]).isdisjoint(news)
-    return (
-        plan.answer_type is AnswerType.DESCRIPTION
-        and _rank(_ARTICLE.sub("", words), plan, frame, encoder) <= _AMONG_THINGS
-    )
+    names_a_thing = not set(news) <= set(_COLOURS)
+    return names_a_thing and _rank(_ARTICLE.sub("", words), plan, frame, encoder) <= _AMONG_THINGS
 
 
 def _rank(name: str, plan: Plan, frame: Floats, encoder: Encoder) -> int:

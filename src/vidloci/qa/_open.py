@@ -78,14 +78,11 @@ class OpenQuestion:
         recording = self._recording
         if plan.answer_type is AnswerType.LENGTH and not content_words(plan.grounding.query.text):
             return Claim(f"{length(recording.video.duration_s)}.", self._found)
-        whole = (0, recording.video.duration_s)
-        is_topic = plan.answer_type is AnswerType.TOPIC
-        if (
-            is_topic
-            and recording.is_mostly_talk
-            and (title := title_of(recording, self._method.models, whole))
-        ):
-            return self._outline(f"{title.source}: {title.words}", [(*title.span, title.words)])
+        is_topic = plan.answer_type is AnswerType.TOPIC and plan.grounding.relation == "whole"
+        if is_topic and (recording.is_mostly_talk or "speech" in recording.unread):
+            span = plan.grounding.within or (0, recording.video.duration_s)
+            if title := title_of(recording, self._method.models, span):
+                return self._outline(f"{title.source}: {title.words}", [(*title.span, title.words)])
         if not (is_topic or plan.wants_chapters):
             return None
         lines = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from vidloci.core import Span, content_words
 from vidloci.models import Models
-from vidloci.recording import Recording, heading_in
+from vidloci.recording import Recording
 
 _OPENING_S = 30.0
 _SLIDE_DELAYS_S = (2.0, 6.0)  # A slide may fade in, or follow the first words.
@@ -27,10 +27,9 @@ def title_of(
     """`used` has the titles of earlier parts. A heading that stays on screen names only the first."""
     start_s, end_s = span
     if models.config.tracks.text != "never":
-        times_s = [start_s + delay_s for delay_s in _SLIDE_DELAYS_S if start_s + delay_s < end_s]
-        for frame in recording.video.stream(times_s):
-            if (heading := heading_in(frame.pixels, models.text_reader)) and heading not in used:
-                return Title(heading, "Its title slide reads", (frame.time_s, frame.time_s))
+        for time_s in (start_s + delay_s for delay_s in _SLIDE_DELAYS_S if start_s + delay_s < end_s):
+            if (heading := recording.heading_at(time_s)) and heading not in used:
+                return Title(heading, "Its title slide reads", (time_s, time_s))
     return _opening(recording, span)
 
 

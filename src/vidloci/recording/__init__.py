@@ -5,12 +5,11 @@ from vidloci.recording._clock import Clock, clock_of, parse_corrections, read_cl
 from vidloci.recording._distillation import DISTILLATION, Distillation
 from vidloci.recording._index import Index, index_times_s
 from vidloci.recording._recording import FRAME_SIDE, TRACKS, Recording, Recordings, stamp
-from vidloci.recording._screen import heading_in
 from vidloci.recording._stems import query_stems, stems
 from vidloci.recording._words import FEATURES, Words, is_english
 
 __all__ = [
     "DISTILLATION", "FEATURES", "FRAME_SIDE", "NAME", "SCENE", "TRACKS", "CaptionPrompt", "Clock",
-    "Distillation", "Index", "Recording", "Recordings", "Words", "clock_of", "heading_in", "index_times_s",
-    "is_english", "parse_corrections", "query_stems", "read_clock", "stamp", "stems",
+    "Distillation", "Index", "Recording", "Recordings", "Words", "clock_of", "index_times_s", "is_english",
+    "parse_corrections", "query_stems", "read_clock", "stamp", "stems",
 ]  # fmt: skip

@@ -27,11 +27,11 @@ from vidloci.core import (
     track,
 )
 from vidloci.data import ShardFrames, read_subtitles, subtitles_of
-from vidloci.models import TEXT_READER, Models, model_identity
+from vidloci.models import TEXT_READER, Models, TextReader, model_identity
 from vidloci.recording._captions import CaptionPrompt
 from vidloci.recording._clock import Clock, clock_of
 from vidloci.recording._index import FRAME_SIDE, Index, build_index, frame_key
-from vidloci.recording._screen import ScreenReader, lines_in
+from vidloci.recording._screen import ScreenReader, heading_in, lines_in
 from vidloci.recording._word_tracks import hear, make_words, saved_words
 from vidloci.recording._words import Words, is_english
 from vidloci.video import Video, check_within, subtitles_beside
@@ -215,12 +215,20 @@ class Recording:
 
     def text_at(self, time_s: float, cost: Cost) -> list[str]:
         """Return the lines of one frame, read at its full size."""
+        return self._read_frame(lines_in, frame_key(time_s), time_s, cost)
+
+    def heading_at(self, time_s: float) -> str | None:
+        return self._read_frame(heading_in, f"heading {frame_key(time_s)}", time_s, Cost())
+
+    def _read_frame(
+        self, read: Callable[[Pixels, TextReader], Made], key: str, time_s: float, cost: Cost
+    ) -> Made:
         store = self.store_of("text")
-        saved = store.get(frame_key(time_s))
+        saved = store.get(key)
         if saved is None:
             (frame,) = self.video.frames_at([time_s], cost=cost)
-            saved = json.dumps(lines_in(frame.pixels, self._models.text_reader)).encode()
-            store.put({frame_key(time_s): saved})
+            saved = json.dumps(read(frame.pixels, self._models.text_reader)).encode()
+            store.put({key: saved})
         return json.loads(saved)
 
     def embed(self, crops: Sequence[Crop], cost: Cost) -> Floats:

@@ -48,7 +48,7 @@ class ReaderChoice(BaseModel, extra="forbid"):
             raise VidlociError("give the server's address, which starts with http:// or https://")
         current = running.reader
         is_same = self.base_url == _without_password(current.base_url)
-        variable = _SERVER_KEY if os.environ.get(_SERVER_KEY) else None
+        variable = _SERVER_KEY if self.preset == _ANY_SERVER and os.environ.get(_SERVER_KEY) else None
         overrides.append(f"reader.api_key_env={(is_same and current.api_key_env) or variable or 'null'}")
         return ReaderSetup(str(current.base_url) if is_same else self.base_url, overrides, running)
 
@@ -130,7 +130,7 @@ def _preset_of(reader: ReaderConfig) -> str:
 
 
 def _described(preset: str, reader: ReaderConfig) -> dict[str, Any]:
-    usual = _SERVER_KEY if _has_address(preset) else "OPENAI_API_KEY"
+    usual = {_ANY_SERVER: _SERVER_KEY, "openai": "OPENAI_API_KEY"}.get(preset)
     variable = None if reader.backend == "local" else reader.api_key_env or usual
     return {
         "preset": preset,

@@ -92,8 +92,8 @@ function readerForm({ current, presets, notes, file }, signal) {
         ? "OpenAI"
         : "localhost";
     const isHere = ["localhost", "127.0.0.1", "[::1]"].includes(host);
-    const { key_variable, has_key } =
-      chosen.has_address && url.value !== chosen.base_url ? presets.at(-1) : chosen;
+    const unused = presets.find(({ preset }) => preset === chosen.preset);
+    const { key_variable, has_key } = chosen.has_address && url.value !== chosen.base_url ? unused : chosen;
     const setIt = chosen.has_address ? " if the server needs a key" : "";
     stopAsking();
     fill(
