@@ -23,6 +23,7 @@ _AMONG_COLOURS = 3
 _AMONG_THINGS = 5
 # Below this, the frame often lacks the thing, and both models then describe another.
 _LEAST_PRESENCE = 0.9
+_CLIP_S = 30.0
 _MOST_TOKENS = 12
 _TELLING_TOKENS = 4  # the first of a reply. Later ones only add detail
 _ASKS_FOR_COLOUR = re.compile(r"\b(?:colou?rs?|shade)\b", re.I)
@@ -41,7 +42,9 @@ def read_one_frame(
 ) -> Claim | None:
     """Give the reader's words, or None if they have no second witness."""
     is_spread = plan.grounding.relation == "whole"
-    if found.confidence is not None and found.confidence < _LEAST_PRESENCE:
+    # "Which animal is this?" takes nothing for granted, and of a short clip any frame will do.
+    needs_the_search = plan.things or recording.video.duration_s > _CLIP_S
+    if needs_the_search and found.confidence is not None and found.confidence < _LEAST_PRESENCE:
         return None
     time_s = found.frames[len(found.frames) // 2 if is_spread else 0].time_s
     screen = method.screens(plan, recording, [time_s], cost)
