@@ -1,11 +1,13 @@
 """A tiny Qwen3.5 makes the same two calls in every turn. Its answer is taken once it has seen the frame."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
 from support.real_server import transformers_serve
 from support.tiny_models import qwen_that_says
 from support.videos import coloured
+from transformers import AutoTokenizer, GenerationConfig
 
 import vidloci
 from vidloci.core import user_settings_file
@@ -47,5 +49,9 @@ def test_a_local_reader_that_cannot_fit_is_refused(qwen, video, command, monkeyp
 
 
 def test_a_question_and_its_tool_calls_go_through_a_real_server(qwen, video, engine, tmp_path):
-    with transformers_serve(qwen, tmp_path) as settings:
+    served = shutil.copytree(qwen, tmp_path / "served")
+    # The server stops only where these settings say, and not where the tokenizer does.
+    end = AutoTokenizer.from_pretrained(served).eos_token_id
+    GenerationConfig(eos_token_id=end).save_pretrained(served)
+    with transformers_serve(served, tmp_path) as settings:
         check(engine(*settings, "reader.tools=true").ask(video, "What colour is it?"))

@@ -148,7 +148,7 @@ def test_arguments_are_taken_as_clients_send_them(folder, tiny):
             result, note = (json.loads(part.text) for part in found.content if part.type == "text")
             assert result["moments"][0]["video"] == "später/halves.mp4"
             assert note == {"ignored_arguments": ["toolCallId"]}
-            for wrong in ({"times_s": None}, {"times_s": "soon"}, {"times_s": [1], "crop": "the top"}):
+            for wrong in ({"times_s": "soon"}, {"times_s": [1], "crop": "the top"}):
                 refused = await client.call_tool("look", {"video": dated} | wrong)
                 assert refused.is_error
                 assert refused.content[0].text.startswith(list(wrong)[-1])

@@ -165,7 +165,7 @@ def test_a_reply_is_cut_off_only_if_the_model_did_not_end_it(tmp_path):
     reader = reader_of(tiny_models.random_chat_model(tmp_path))
     seen = watch(reader)
     assert reader.write(["Why?"], 3).cut_off
-    reader._model.generation_config.eos_token_id = [2, int(seen[2])]  # the second token that it wrote
+    reader._end_ids.append(int(seen[2]))  # the second token that it wrote
     assert not reader.write(["Why?"], 2).cut_off
 
 

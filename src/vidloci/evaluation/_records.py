@@ -40,6 +40,7 @@ SUBMISSION = "submission.json"
 MISSING: Record = {"status": "missing", "frames": [], "moments": [], "choice": None, "cost": None}
 
 # Settings that say where and how fast to run, or how to score, and leave the records as they are.
+_EARLIER_DEFAULTS = {("qa", "least_confidence"): 0.5}  # A run that had one of these follows the default.
 _HARMLESS = re.compile(
     r"device|(?:cluster|clock|data|train|judge)\..*|eval\.(?:judge|tolerance_s|ssim|semantic)"
     r"|\w+\.(?:base_url|api_key_env|concurrency|timeout_s|retries)"
@@ -95,8 +96,14 @@ class Run:
 
 
 def run_settings(folder: Path) -> dict[str, Any]:
+    about = read_versioned_json(folder / RUN, FORMAT_VERSION)
     # A run from before there were tracks of words had them off.
-    return {"tracks": asdict(NO_NEW_TRACKS)} | read_versioned_json(folder / RUN, FORMAT_VERSION)["settings"]
+    settings = {"tracks": asdict(NO_NEW_TRACKS)} | about["settings"]
+    if about.get("vidloci_version") in (None, "0.2.0"):
+        for (section, name), earlier in _EARLIER_DEFAULTS.items():
+            if settings[section].get(name) == earlier:
+                del settings[section][name]
+    return settings
 
 
 def result_changes(before: dict[str, Any], after: dict[str, Any]) -> list[str]:

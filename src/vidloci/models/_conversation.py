@@ -14,6 +14,7 @@ _TOKENS_A_RESULT = 600  # about those of a search, beside its picture
 _REPLY_SHARE = 1 / 8  # of the context
 _PICTURE_REMOVED = "[A picture was removed to make room.]"
 _RESULT_REMOVED = "[This was removed to make room.]"
+_MOST_UNDERCOUNT = 3.0  # Any more is a template's fixed preamble, which does not grow with the prompt.
 _AFTER_REFUSAL = 0.7  # the share of a refused prompt that is tried next
 
 
@@ -102,7 +103,8 @@ class Conversation:
     def turn(self, tools: Sequence[ToolSpec]) -> tuple[Reply, tuple[ToolCall, ...]]:
         self._tool_tokens = len(json.dumps([tool.to_json() for tool in tools])) / _CHARACTERS_PER_TOKEN
         reply, message = self._converse(tools)
-        self._scale = max(self._scale, reply.prompt_tokens / self._estimate(self._messages))
+        undercount = reply.prompt_tokens / self._estimate(self._messages)
+        self._scale = max(self._scale, min(undercount, _MOST_UNDERCOUNT))
         self._earlier += self._newest
         self._newest = [message]
         return reply, message.calls

@@ -10,7 +10,9 @@ from vidloci.core import ModelCallError, ModelRefused, PromptTooLarge, VidlociEr
 from vidloci.models._conversation import NoTools
 from vidloci.models._reader import LONGER_CONTEXT, SHRINK
 
-_TOO_LARGE = "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)"
+_TOO_LARGE = (
+    "context|too (?:long|large|many)|(?:exceed|at most|maximum|limit).*(?:image|token|length)|at most \\d"
+)
 _NO_TOOLS = r"(?=.*\b(?:tools?|function.call\w*)\b).*(?:support|requires|unknown|unrecognized|unused)"
 _BAD_KEY = r"api.key.*(?:not valid|invalid|expired)|(?:valid|invalid|incorrect) api.key"
 _MOST_QUOTED = 300

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from vidloci.core import Cost, Note, Period, Request, Span, content_words
+from vidloci.core import Cost, Grounding, Note, Period, Query, Request, Span, content_words
 from vidloci.library import Collection
 from vidloci.models import Models
 from vidloci.planning._dates import TimeInWords, read_time
@@ -65,10 +65,11 @@ class Planner:
             recording = earlier.recording
         if recording and dates.spans and recording not in dates.spans:
             recording = None
+        grounding = plan.grounding if in_full or not request.photo else Grounding(Query("", ()))
         return replace(
             plan,
             in_full=in_full,
-            grounding=replace(plan.grounding, photo=request.photo),
+            grounding=replace(grounding, photo=request.photo),
             may_be_said=plan.may_be_said and not request.photo,
             pictures=request.pictures,
             given_objects=(request.targets, request.cues),
