@@ -103,7 +103,7 @@ def test_clock_time_narrows_a_search_and_is_stated(engine, command, tiny, server
     found = engine().search(folder, "red on 3 March in the morning")
     assert {Path(each.video).name for each in found.frames} == {"20240303_090000.mp4"}
     assert (found.since, found.until) == ("2024-03-03T05:00:00", "2024-03-03T11:59:59")
-    assert "left out 21 video(s) whose clock time is unknown" in found.notes
+    assert "left out 21 videos whose clock time is unknown" in found.notes
     found = json.loads(command("search", folder, "red", "--since", "2024-03-03T15:00:30", "--json", *tiny)[1])
     assert min(each["start_s"] for each in found["moments"]) >= 30
     assert found["moments"][0]["recorded_at"][:-1] == "2024-03-03T15:00:4"

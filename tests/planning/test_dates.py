@@ -117,7 +117,9 @@ def cells(table):
 
 
 def short(period):
-    return str(period).removeprefix("from ").replace(" 00:00:00", "").replace(" 23:59:59", "")
+    ends = {"from": period.since, "to" if period.since else "until": period.until}
+    exact = " ".join(f"{word} {end}" for word, end in ends.items() if end)
+    return exact.removeprefix("from ").replace(" 00:00:00", "").replace(" 23:59:59", "")
 
 
 @pytest.mark.parametrize(("words", "period"), rows(UNDERSTOOD))
@@ -170,7 +172,7 @@ def test_words_that_may_mean_something_else_set_no_period(text, unread):
 
 def test_the_rest_of_a_night_runs_past_midnight():
     (period,) = read_time("a fox last night after 11 pm", WEDNESDAY).periods
-    assert str(period) == "from 2025-06-10 23:00:00 to 2025-06-11 05:59:59"
+    assert short(period) == "2025-06-10 23:00:00 to 2025-06-11 05:59:59"
 
 
 def test_a_range_may_be_left_open_by_its_last_word():

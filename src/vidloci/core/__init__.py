@@ -105,6 +105,7 @@ from vidloci.core._types import (
     logit,
     sigmoid,
 )
+from vidloci.core._wording import counted, day_and_time
 from vidloci.core._words import (
     AUXILIARIES,
     DETERMINER,
@@ -137,7 +138,8 @@ __all__ = [
     "TrainConfig", "TuningConfig", "VidlociError", "WouldBeLost", "atomic_path", "bare", "cache_folder",
     "cancelled_by", "changed_settings", "check_cancelled", "check_destination", "check_question",
     "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console", "content_stamp",
-    "content_words", "cpu_flags", "delete_entries", "digest", "file_hash", "file_stamp", "first_line", "fold",
+    "content_words", "counted", "cpu_flags", "day_and_time",
+    "delete_entries", "digest", "file_hash", "file_stamp", "first_line", "fold",
     "is_override", "list_cache", "load_config", "log", "logit", "make_private", "map_ahead", "map_on_cluster",
     "map_unordered", "object_in", "object_phrases", "one_bar", "overridden", "own_gpu", "pairs_in",
     "parse_json", "parse_literal", "pick_device", "pick_precision", "preview_reader", "printable",

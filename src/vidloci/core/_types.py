@@ -9,6 +9,8 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from vidloci.core._wording import period_in_words
+
 Pixels: TypeAlias = NDArray[np.uint8]
 """Upright RGB, height x width x 3."""
 Floats: TypeAlias = NDArray[np.floating]
@@ -95,8 +97,7 @@ class Period:
     until: datetime | None
 
     def __str__(self) -> str:
-        ends = {"from": self.since, "to" if self.since else "until": self.until}
-        return " ".join(f"{word} {end.isoformat(' ', 'seconds')}" for word, end in ends.items() if end)
+        return period_in_words(self.since, self.until)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from vidloci.core import Cost, Grounding, Note, Period, Query, Request, Span, content_words
+from vidloci.core import Cost, Grounding, Note, Period, Query, Request, Span, content_words, counted
 from vidloci.library import Collection
 from vidloci.models import Models
 from vidloci.planning._dates import TimeInWords, read_time
@@ -109,7 +109,7 @@ def _dates(question: str, request: Request, collection: Collection, recording: P
     notes = [f"searched what was recorded {period}" if spans else f"nothing was recorded {period}"]
     notes += _advice(request, said, is_empty=not spans)
     if undated:
-        notes.append(f"left out {undated} video(s) whose clock time is unknown")
+        notes.append(f"left out {counted(undated, 'video')} whose clock time is unknown")
     if not content_words(rest) and not request.photo:
         notes.append("the question names only a time, so the frames are not chosen for what they show")
     return _Dates(rest or question, period, spans, tuple(notes))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vidloci.core import Keyframe, Moment, clock
+from vidloci.core import Keyframe, Moment, clock, day_and_time
 from vidloci.planning import AnswerType, Plan
 from vidloci.qa._sentences import from_to, how_long, how_often, in_order
 from vidloci.qa._stretches import Stretch, occurrences, stretches_of
@@ -34,7 +34,7 @@ def at_a_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
     """Answer when, whether or in which video, from the first moment."""
     moment = found.moments[0]
     at = clock(found.frames[0].time_s)
-    recorded = f", recorded {moment.recorded_at.replace('T', ' ')}" if moment.recorded_at else ""
+    recorded = f", recorded on {day_and_time(moment.recorded_at)}" if moment.recorded_at else ""
     texts = {
         AnswerType.TIME: f"At {at}, in the moment {from_to((moment.start_s, moment.end_s))}{recorded}.",
         AnswerType.PRESENCE: f"Yes, at {at}{recorded}.",

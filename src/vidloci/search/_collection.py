@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vidloci.core import Cost, Grounding, Note, VidlociError, logit
+from vidloci.core import Cost, Grounding, Note, VidlociError, counted, logit
 from vidloci.library import Batch, Collection, Entry, for_each_video, some_succeeded
 from vidloci.planning import Plan
 from vidloci.search._photo import SAME_VIEW
@@ -169,7 +169,7 @@ class _FolderSearch:
         }
         showing = self._collection.in_clock_order(filter(counts.get, counts), latest_first=self._ordinal < 0)
         if len(showing) > 1 and (undated := list(self._collection.clocks(showing).values()).count(None)):
-            note = f"{undated} recording(s) that may show it have no clock time, so the order is uncertain"
+            note = f"the order is uncertain: it may be in {counted(undated, 'recording')} with no clock time"
             self._notes.append(Note(note, "order"))
         left = abs(self._ordinal)
         for video in showing:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vidloci.core import Grounding, Note, Query, Span, content_words
+from vidloci.core import Grounding, Note, Query, Span, content_words, counted
 from vidloci.search._beliefs import Candidates, IndexBelief
 from vidloci.search._moments import result_of
 from vidloci.search._priors import Favoured, appearances, beside, during, log_odds_at
@@ -50,7 +50,7 @@ def _locate(search: SearchState, query: Query, ordinal: int, favoured: Favoured)
     spans = appearances(index.times_s, belief.seeded_logits + favours)
     if abs(ordinal) > len(spans):
         search.notes.append(
-            Note(f"'{query.text}' was found only {len(spans)} time(s); these are its best frames")
+            Note(f"'{query.text}' was found only {counted(len(spans), 'time')}; these are its best frames")
         )
     elif ordinal:
         belief.favour(during(belief.times_s, spans[ordinal - 1 if ordinal > 0 else ordinal]))
