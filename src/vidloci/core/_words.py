@@ -120,7 +120,8 @@ def object_phrases(text: str) -> tuple[str, ...]:
 
 def clock(time_s: float) -> str:
     """Format a time as people write it."""
-    minutes, seconds = divmod(int(max(time_s, 0)), 60)
+    # As in the pages, a time that falls short of a second by a rounding error is that second.
+    minutes, seconds = divmod(int(max(time_s, 0) + 1e-6), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 

@@ -1,5 +1,6 @@
 """Answers that code works out from a search: times, lengths, counts, orders and quotations."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -52,7 +53,7 @@ def over_time(plan: Plan, found: SearchResult, recording: Recording) -> Claim:
         return Claim(text, _led_by(each_time, found, recording))
     largest = stretches[0]
     text = (
-        f"At about {clock(largest.end_s)}."
+        f"At about {clock(math.ceil(largest.end_s))}."
         if plan.answer_type is AnswerType.END
         else how_long([largest.span])
     )
