@@ -1,5 +1,6 @@
 import base64
 import io
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -10,6 +11,10 @@ from support.videos import colour_of, coloured, encode
 
 import vidloci
 from vidloci.core import Cost
+from vidloci.evaluation._metrics import _MEASURE_COLUMNS
+from vidloci.evaluation._table import _MAIN_MEASURES
+from vidloci.qa._sentences import from_to
+from vidloci.report._columns import explained
 
 TRAP = "</script><img src=x onerror=\"document.title='run'\"> {{ 7 * 7 }}"
 
@@ -136,6 +141,59 @@ def test_a_moment_shows_its_frame_and_its_words_and_plays_from_its_start(video, 
     first.locator(".time").click()
     page.wait_for_function("() => document.querySelector('video').played.length")
     assert page.evaluate("document.querySelector('video').played.start(0)") == pytest.approx(48, abs=0.1)
+
+
+def answered(words, status, *moments):
+    frames = tuple(vidloci.Keyframe(each.video, each.start_s, 0.9) for each in moments)
+    found = vidloci.SearchResult(frames, Cost(), moments=moments)
+    return vidloci.Answer(answer=words, status=status, search=found, reply=words)
+
+
+def test_moments_are_headed_as_matches_only_if_they_are(video, visit, tmp_path):
+    moment = vidloci.Moment(str(video), 48.0, 60.0, 0.9, ("picture",))
+    sure = answered("Blue.", "ok", moment)
+    nearest = ["The nearest moments", "The nearest frames"]
+    for result, headings in (
+        (sure, ["Moments, best first", "The best frames"]),
+        (answered("I can't tell. I found no cat.", "unknown", moment), nearest),
+        (replace(sure.search, confidence=0.1), nearest),
+    ):
+        vidloci.report_answer(result, tmp_path / "page.html", video=video, question="a cat")
+        assert visit(tmp_path / "page.html").locator(".heading h2").all_text_contents() == headings
+
+
+def test_an_answers_times_play_and_agree_with_its_moment(video, visit, tmp_path):
+    moment = vidloci.Moment(str(video), 50.4, 53.3, 0.9, ("picture",), None, "2024-03-01T10:00:50")
+    words = f"At 0:52, in the moment {from_to((50.4, 53.3))}. {TRAP}"
+    vidloci.report_answer(
+        answered(words, "ok", moment), tmp_path / "page.html", video=video, question="When?"
+    )
+    page = visit(tmp_path / "page.html")
+    assert page.text_content(".words") == words
+    assert page.locator(".words .time").all_text_contents() == ["0:52", "0:50", "0:54"]
+    card = " ".join(page.text_content(".moments .card").split())
+    assert card == "0:50–0:54 Picture score 0.90 · 1 March 2024, 10:00"
+    page.locator(".words .time").first.click()
+    page.wait_for_function("() => document.querySelector('video').played.length")
+    assert page.evaluate("document.querySelector('video').played.start(0)") == pytest.approx(52, abs=0.1)
+
+
+def test_a_runs_columns_are_each_explained(engine, video, visit, tmp_path):
+    question = {"id": "1", "video": video.name, "question": "blue", "spans": [[50, 54]]}
+    questions = write_lines(tmp_path / "questions.jsonl", [question])
+    engine().evaluate(questions, tmp_path / "run", search_only=True)
+    vidloci.report_run(tmp_path / "run", tmp_path / "run.html", questions=questions)
+    page = visit(tmp_path / "run.html")
+    names, meanings = (page.locator(f".legend {tag}").all_text_contents() for tag in ("dt", "dd"))
+    assert names == page.locator("th").all_text_contents()[1:]
+    assert "one of the first 8 frames lies in a labelled span" in meanings[names.index("hit@8")]
+
+
+def test_no_measure_is_explained_as_a_group_of_questions():
+    own = [name.replace("@", "@4") for name in _MAIN_MEASURES]
+    official = [name for columns in _MEASURE_COLUMNS.values() for name in columns]
+    meanings = explained([*own, *official, "Short OE", "Why", "Q1"])
+    assert [names for meaning, names in meanings.items() if "under that name" in meaning] == [["Why", "Q1"]]
 
 
 def test_a_video_that_the_browser_cannot_play_shows_stills(command, tiny, video, visit, tmp_path):

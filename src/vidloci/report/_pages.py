@@ -13,11 +13,23 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from vidloci.core import AnyPath, Config, Output, Pixels, VidlociError, clock, log, write_text
+from vidloci.core import (
+    AnyPath,
+    Config,
+    Output,
+    Pixels,
+    VidlociError,
+    clock,
+    counted,
+    day_and_time,
+    log,
+    write_text,
+)
 from vidloci.data import read_questions
 from vidloci.evaluation import Graded, Run, metrics_tables
 from vidloci.palace import Palace
-from vidloci.qa import Answer
+from vidloci.qa import Answer, pieces_of
+from vidloci.report._columns import explained
 from vidloci.report._map import draw_map
 from vidloci.search import SearchResult, grid_side
 from vidloci.video import Video, subtitles_beside
@@ -60,6 +72,8 @@ def report_answer(
         "answer.html",
         title=question,
         answer=result if isinstance(result, Answer) else None,
+        pieces=pieces_of(result.answer, found.moments) if isinstance(result, Answer) else [],
+        is_match=result.status == "ok" if isinstance(result, Answer) else not found.is_doubtful,
         found=found,
         video=found.frames[0].video if found.frames else str(video),  # of a folder, the best video
         names={each: Path(each).name if len(videos) > 1 else "" for each in videos},
@@ -149,7 +163,7 @@ def _figures(run: Run) -> dict[str, Any]:
             bool({measure, measure.replace("f1", "recall")} & each.measures.keys()) for each in inside
         )
         unit = " out of 5" if measure == "judge" else "%"
-        return f"{value:.1f}{unit}", f"of {count} question{'s' * (count != 1)}"
+        return f"{value:.1f}{unit}", f"of {counted(count, 'question')}"
 
     columns = table.columns[1:]
     official = run.metrics["official"].items()
@@ -157,6 +171,8 @@ def _figures(run: Run) -> dict[str, Any]:
         "total": len(everyone),
         "scored": sum(bool(each.measures) for each in everyone),
         "columns": columns,
+        "meanings": explained(columns),
+        "official_meanings": explained(run.metrics["official"]),
         "rows": [(row[""], [figure(name, row[name], row[""]) for name in columns]) for row in table.rows],
         "notes": table.notes,
         "official": {
@@ -192,7 +208,7 @@ class Page:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["clock"] = clock
+        environment.filters |= {"clock": clock, "day_and_time": day_and_time}
         environment.globals |= {"page": self, "LARGE": LARGE, "SMALL": SMALL}
         html = environment.get_template(template).render(content)
         with self._output.writing() as path:
