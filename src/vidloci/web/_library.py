@@ -81,6 +81,7 @@ def _described(member: Member, collection: Collection) -> dict[str, Any]:
     entry = member.entry
     return {
         "video": member.name,
+        "version": member.version,
         "state": member.state,
         "duration_s": entry.duration_s if entry else None,
         "recorded_at": member.clock.at(0) if member.clock else None,

@@ -59,10 +59,10 @@ def media_routes(open_video: Callable[[str], Video]) -> APIRouter:
         return StreamingResponse(await streamed(convert, conversions), media_type="video/mp4")
 
     @routes.get("/clip")
-    def clip(video: str, start_s: Seconds, end_s: Seconds) -> Response:
-        """Return a stretch as an MP4 to keep."""
+    def clip(video: str, start_s: Seconds, end_s: Seconds, exact: bool = False) -> Response:
+        """Return a stretch as an MP4 to keep. A very short one is widened, unless its ends are `exact`."""
         opened = open_video(video)
-        reach_s = max(0, _SHORTEST_CLIP_S - (end_s - start_s)) / 2 if start_s <= end_s else 0
+        reach_s = max(0, _SHORTEST_CLIP_S - (end_s - start_s)) / 2 if start_s <= end_s and not exact else 0
         span = _checked(opened, (max(0, start_s - reach_s), end_s + reach_s), _LONGEST_CLIP_S)
         with clips.place(), tempfile.TemporaryDirectory() as folder:
             write_clip(opened, span, Path(folder, "clip.mp4"))

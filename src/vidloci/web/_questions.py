@@ -27,7 +27,7 @@ from vidloci.data import read_photo
 from vidloci.engine import ServedFolder
 from vidloci.library import Member
 from vidloci.planning import is_question, period_between
-from vidloci.qa import Answer, Listener
+from vidloci.qa import Answer, Listener, pieces_of
 from vidloci.search import SearchResult
 from vidloci.web._server import Json, explain
 from vidloci.web._work import ENDS_WITH_CALLER, Limit, streamed
@@ -75,6 +75,14 @@ class _Questions:
         self._remembering = threading.Lock()
 
     def run(self, asked: Asked, send: Send) -> None:
+        try:
+            self._run(asked, send)
+        except VidlociError as error:
+            # The page has no use for the folder's place on the server.
+            error.args = (self._collection.shorten(str(error)).removeprefix(f"{self._collection.root}: "),)
+            raise
+
+    def _run(self, asked: Asked, send: Send) -> None:
         started = time.perf_counter()
         if asked.q.strip() or not asked.like:
             check_question(asked.q, ())
@@ -111,9 +119,7 @@ class _Questions:
             raise HTTPException(
                 HTTPStatus.CONFLICT, f"{asked.video or 'the library'} has not been indexed yet"
             )
-        cause = (
-            self._collection.shorten(str(members[0].error)) if members else "the folder holds no recordings"
-        )
+        cause = members[0].error if members else "the folder holds no recordings"
         raise VidlociError(f"there is nothing to search: {cause}")
 
     def _result(self, asked: Asked, revision: str, send: Send) -> Answer | SearchResult:
@@ -175,8 +181,15 @@ class _Questions:
             own = {name: getattr(result, name) for name in ("status", "answer_confidence", "model", "method")}
             own["steps"] = [step.summary for step in result.steps if step.summary]
             own["needs_reader"] = any(note.kind == "reader" for note in found.notes)
-            described |= own | {"kind": "ask", "answer": self._collection.shorten(result.answer)}
+            words = self._collection.shorten(result.answer)
+            described |= own | {"kind": "ask", "answer": words, "pieces": self._pieces(words, found)}
         return described
+
+    def _pieces(self, words: str, found: SearchResult) -> list[dict[str, Any]]:
+        return [
+            vars(piece) | {"video": piece.video and self._collection.name_of(piece.video)}
+            for piece in pieces_of(words, found.moments)
+        ]
 
     def _moments(self, found: SearchResult) -> list[dict[str, Any]]:
         return [

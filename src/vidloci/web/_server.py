@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+import os
 import socket
 import threading
 import time
@@ -140,8 +141,21 @@ def _app(routes: Sequence[APIRouter], pages: dict[str, str]) -> FastAPI:
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.mount("/shared", StaticFiles(directory=SHARED_PARTS))
     for kind in (HTTPException, RequestValidationError, VidlociError, Exception):
-        app.add_exception_handler(kind, lambda _, error: _refusal(*explain(error)))
+        app.add_exception_handler(kind, _tell)
     return app
+
+
+def _tell(request: Request, error: Exception) -> Response:
+    status, message = explain(error)
+    video = request.query_params.get("video")
+    return _refusal(status, _named_as_asked(message, video) if video else message)
+
+
+def _named_as_asked(message: str, video: str) -> str:
+    """Take the server's folder out of a message that starts with the path of a video, or of its subtitles."""
+    stem = Path(video).parent / Path(video).stem
+    folder, found, rest = message.partition(f"{os.sep}{stem}.")
+    return f"{stem}.{rest}" if found and Path(folder).is_absolute() else message
 
 
 def explain(error: BaseException) -> tuple[int, str]:
