@@ -20,7 +20,8 @@ export async function searchLike(picture, asked = {}) {
 export const narrowingOf = (values) => Object.fromEntries(NARROWING.map((name) => [name, values.get(name)]));
 
 export class Box {
-  #narrowing = {};
+  #onShow = {}; // the page's search, until typing begins a new one
+  #chosen = {}; // what the next search is narrowed to
   #words = make("input", {
     type: "search",
     placeholder: "Search or ask",
@@ -28,6 +29,7 @@ export class Box {
     autocomplete: "off",
     enterKeyHint: "search",
     maxLength: 2000,
+    oninput: () => this.#beginAnew(),
   });
   #narrow = button(".quiet.square", "Narrow by date or recording", () => this.#askForNarrowing(), "narrow");
 
@@ -58,42 +60,49 @@ export class Box {
   /** Show the search that the page is of. A follow-up has a box of its own. */
   show(values) {
     this.#words.value = values.get("q") ?? "";
-    this.#narrowing = narrowingOf(values);
+    this.#onShow = { q: values.getAll("q"), mode: values.get("mode"), ...narrowingOf(values) };
+    this.#chosen = {};
+    this.#markNarrowing();
+  }
+
+  /** New words leave behind the follow-ups, the photograph and the narrowing of the search on show. */
+  #beginAnew() {
+    this.#onShow = {};
     this.#markNarrowing();
   }
 
   get #asked() {
-    return { q: this.#words.value.trim(), ...this.#narrowing };
+    return { q: this.#words.value.trim(), ...this.#onShow, ...this.#chosen };
   }
 
   #search() {
-    if (this.#asked.q || this.#asked.like) go(address("/search", this.#asked));
+    if (this.#words.value.trim() || this.#asked.like) go(address("/search", this.#asked));
     else this.#words.focus();
   }
 
   #usePhoto(file) {
-    return attempt(() => file && searchLike(file, { ...this.#asked, q: "" }));
+    return attempt(() => file && searchLike(file, this.#chosen));
   }
 
   #markNarrowing() {
-    const { video, since, until } = this.#narrowing;
+    const { video, since, until } = this.#asked;
     this.#narrow.classList.toggle("is-on", Boolean(video || since || until));
   }
 
   #askForNarrowing() {
-    const since = make("input", { type: "date", value: this.#narrowing.since ?? "", autofocus: true });
-    const until = make("input", { type: "date", value: this.#narrowing.until ?? "" });
+    const since = make("input", { type: "date", value: this.#asked.since ?? "", autofocus: true });
+    const until = make("input", { type: "date", value: this.#asked.until ?? "", min: since.value });
     const names = state.library.recordings.map((each) => each.video).sort();
     const video = make(
       "select",
       new Option("All recordings", ""),
       names.map((name) => new Option(name, name)),
     );
-    video.value = this.#narrowing.video ?? "";
+    video.value = this.#asked.video ?? "";
     since.oninput = () => (until.min = since.value);
     const onsubmit = (event) => {
       event.preventDefault();
-      Object.assign(this.#narrowing, { since: since.value, until: until.value, video: video.value });
+      this.#chosen = { since: since.value, until: until.value, video: video.value };
       opened.close();
       this.#markNarrowing();
       this.#search();
