@@ -1,6 +1,7 @@
 // The transcript beside a player, and the recording's other lists of timed lines.
 
 import { clock, fill, make } from "/shared/parts.js";
+import { linesWith } from "./filter.js";
 import { reasons } from "./moments.js";
 import { icon, marked, refill, roving } from "./ui.js";
 import { count } from "./words.js";
@@ -12,6 +13,7 @@ const TABS = {
   actions: "Actions",
   matches: "Matches",
 };
+const KEPT_WHOLE = ["chapters", "matches"]; // typing only marks the words in these
 const AFTER_SCROLLING_MS = 4000; // for which the list does not follow the video
 
 /** Typing narrows the one on show, and Enter searches the recording by meaning. */
@@ -97,10 +99,8 @@ export class Transcript {
     const tab = this.#shown;
     const all = this.#lists[tab];
     const words = this.words.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const isNarrowed = words.length > 0 && tab !== "matches" && all.length > 0;
-    const lines = isNarrowed
-      ? all.filter(({ text }) => words.every((word) => text.toLowerCase().includes(word)))
-      : all;
+    const isNarrowed = words.length > 0 && !KEPT_WHOLE.includes(tab) && all.length > 0;
+    const lines = isNarrowed ? linesWith(words, all) : all;
     const row = (line, place) =>
       make(
         "button.cue",
