@@ -1,10 +1,12 @@
 // A moment, as the pages show it.
 
 import { make } from "/shared/parts.js";
-import { address, respond, route } from "./api.js";
+import { address, respond } from "./api.js";
 import { searchLike } from "./box.js";
+import { downloadClip, trimClip } from "./clips.js";
 import { Player } from "./player.js";
-import { button, dialog, downloadClip, icon } from "./ui.js";
+import { frameAddress } from "./state.js";
+import { button, dialog, icon } from "./ui.js";
 
 const REASONS = { picture: "Picture", speech: "Said", text: "On screen", palace: "In the palace" };
 const MEANINGS = {
@@ -23,13 +25,17 @@ export const watchAddress = ({ video, start_s }, q) =>
   address("/watch", { video, t: start_s?.toFixed(2), q });
 
 export function findSimilar(frameOnShow) {
-  const search = async () =>
-    searchLike(await (await respond(route("picture", { ...frameOnShow(), size: "large" }))).blob());
+  const search = async () => {
+    const { video, time_s } = frameOnShow();
+    const response = await respond(frameAddress(video, time_s, "large"));
+    await searchLike(await response.blob());
+  };
   return button("", "Find similar", search, "picture");
 }
 
 export const actionsFor = (moment, q) => [
   button("", "Download clip", () => downloadClip(moment), "download"),
+  button("", "Trim", () => trimClip(moment), "cut"),
   make("a.button", { href: watchAddress(moment, q) }, icon("film"), "Open recording"),
 ];
 

@@ -37,6 +37,12 @@ export async function keepFresh() {
   }
 }
 
+export const recordingOf = (video) => state.library?.recordings.find((each) => each.video === video);
+
+/** A frame's address. It changes with the file, since a browser reuses a picture that the page has shown. */
+export const frameAddress = (video, time_s, size) =>
+  route("picture", { video, time_s, size, version: recordingOf(video)?.version });
+
 export async function setPaused(paused) {
   await send("PUT", route("indexing"), { paused });
   await refresh();

@@ -1,11 +1,12 @@
 // The player, beside a search's list of moments.
 
 import { fill, make } from "/shared/parts.js";
-import { route } from "./api.js";
+import { downloadClip } from "./clips.js";
 import { actionsFor, findSimilar, reasons } from "./moments.js";
 import { note } from "./navigation.js";
 import { Player } from "./player.js";
-import { button, downloadClip, icon, marked, refill, still } from "./ui.js";
+import { frameAddress } from "./state.js";
+import { button, icon, marked, refill, still } from "./ui.js";
 import { dayAndTime, joined, span, titleOf } from "./words.js";
 
 const WEAK_ODDS = 0.2; // of the best moment's, as for `--clips`
@@ -68,8 +69,16 @@ export class Theatre {
     this.#markChosen();
   }
 
+  /** Play a time that an answer names. Its recording's nearest moment becomes the chosen one. */
+  playAt(video, time_s) {
+    const away = ({ start_s, end_s }) => Math.max(0, Math.floor(start_s) - time_s, time_s - Math.ceil(end_s));
+    const [nearest] = this.moments.filter((each) => each.video === video).sort((a, b) => away(a) - away(b));
+    this.#play(nearest, time_s);
+    this.player.element.scrollIntoView({ block: "nearest" });
+  }
+
   #offer(moment) {
-    const src = route("picture", { video: moment.video, time_s: moment.frame_s, size: "large" });
+    const src = frameAddress(moment.video, moment.frame_s, "large");
     if (this.#cover.firstChild?.getAttribute("src") !== src)
       fill(this.#cover, make("img", { src, alt: "" }), icon("play"));
     this.#cover.ariaLabel = `Play ${titleOf(moment.video)} at ${span(moment)}`;
@@ -91,13 +100,13 @@ export class Theatre {
     fill(this.#about, title, actionsFor(moment, this.query), findSimilar(onShow));
   }
 
-  #play(moment) {
+  #play(moment, time_s = moment.start_s) {
     const wasOnCover = document.activeElement === this.#cover;
     this.#hasPlayed = true;
     this.#cover.hidden = true;
     this.player.video.inert = false;
-    this.player.video.poster = route("picture", { video: moment.video, time_s: moment.frame_s });
-    this.player.show(moment.video, moment.start_s, true);
+    this.player.video.poster = frameAddress(moment.video, moment.frame_s);
+    this.player.show(moment.video, time_s, true);
     if (wasOnCover) this.player.video.focus();
     note({ moment: this.moments.indexOf(moment) + 1 });
     this.#choose(moment);
@@ -112,7 +121,7 @@ export class Theatre {
   }
 
   #row(moment, place) {
-    const key = `${moment.video} ${moment.frame_s}`;
+    const key = frameAddress(moment.video, moment.frame_s);
     const picture = this.#stills.get(key) ?? still(moment.video, moment.frame_s);
     this.#stills.set(key, picture);
     const words = this.query.split(/[^\p{L}\p{N}]+/u).filter((word) => word.length > 3);

@@ -1,7 +1,8 @@
 // Lanes of stretches under a player, with a preview of the time that the pointer is at.
 
 import { clock, fill, make, shareAlong } from "/shared/parts.js";
-import { route } from "./api.js";
+import { oneAtATime } from "./overlaps.js";
+import { frameAddress } from "./state.js";
 
 const STEP_S = 5;
 const PREVIEWS = 200; // along the whole video, so that most are already made
@@ -33,7 +34,10 @@ export class Timeline {
     this.moveTo(0);
   }
 
-  /** Each lane has a `name`, `stretches`, a `hue` for each stretch, and what to say `ifEmpty`. */
+  /**
+   * Each lane has a `name`, `stretches`, a `hue` for each stretch, and what to say `ifEmpty`.
+   * In one that `overlaps`, what happens at one time shares a bar.
+   */
   show(lanes) {
     this.#lanes = lanes;
     const share = (seconds) => seconds / this.duration_s;
@@ -41,14 +45,14 @@ export class Timeline {
       make(
         "div.bar",
         { "--from": share(each.start_s), "--to": share(each.end_s), "--hue": hue },
-        make("span", each.text),
+        each.texts ? make("div.texts", each.texts.map((text) => make("span", text))) : make("span", each.text),
       );
-    const lane = ({ name, stretches, hue, ifEmpty }) => [
+    const lane = ({ name, stretches, hue, ifEmpty, overlaps }) => [
       make("span.muted", name),
       make(
         `div.lane.${name.toLowerCase()}`,
         stretches.length
-          ? stretches.map((each) => bar(each, hue(each)))
+          ? (overlaps ? oneAtATime(stretches, this.duration_s) : stretches).map((each) => bar(each, hue(each)))
           : make("span.hint.one-line", ifEmpty),
       ),
     ];
@@ -68,13 +72,13 @@ export class Timeline {
 
   #showPreview(event) {
     const time = this.#timeAt(event);
-    const here = this.#lanes.map(
-      ({ stretches }) => stretches.find((each) => each.start_s <= time && time < each.end_s)?.text,
-    );
+    const here = this.#lanes
+      .flatMap(({ stretches }) => stretches.filter((each) => each.start_s <= time && time < each.end_s))
+      .map((each) => each.text);
     fill(
       this.#words,
       make("b", clock(time)),
-      here.filter(Boolean).map((text) => make("span.one-line", text)),
+      [...new Set(here)].map((text) => make("span.one-line", text)),
     );
     this.#preview.style.setProperty("--over", time / this.duration_s);
     this.#preview.hidden = false;
@@ -85,10 +89,7 @@ export class Timeline {
   /** One at a time, and always of the latest place. */
   #loadPreview() {
     const step_s = this.duration_s / PREVIEWS;
-    const src = route("picture", {
-      video: this.video,
-      time_s: Math.round(this.#pointedAt / step_s) * step_s,
-    });
+    const src = frameAddress(this.video, Math.round(this.#pointedAt / step_s) * step_s);
     if (this.#picture.getAttribute("src") !== src) this.#picture.src = src;
   }
 

@@ -1,7 +1,7 @@
 // Small parts that several pages use.
 
 import { fill, make } from "/shared/parts.js";
-import { respond, route } from "./api.js";
+import { frameAddress } from "./state.js";
 import { sentence } from "./words.js";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -18,6 +18,7 @@ const ICONS = {
   play: "M8 5v14l11-7z",
   pause: "M8 5v14M16 5v14",
   download: "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14",
+  cut: `${circle(6.5, 7, 2.5)}${circle(6.5, 17, 2.5)}M8.6 8.4L20 17M8.6 15.6L20 7`,
   film: "M4 5h16v14H4zM8 5v14M16 5v14M4 12h16",
   close: "M6 6l12 12M18 6L6 18",
   edit: "M4 20l1-4.5L16 4.5 19.5 8 8.5 19zM13.5 7l3.5 3.5",
@@ -198,15 +199,7 @@ export function dropPictures() {
 /** A frame that loads once it is near the window. With no time, one that stands for the video. */
 export function still(video, time_s, ...overlays) {
   const image = make("img", { alt: "" });
-  wanted.set(image, route("picture", { video, time_s }));
+  wanted.set(image, frameAddress(video, time_s));
   watcher.observe(image);
   return make("span.still", image, overlays);
-}
-
-export async function downloadClip({ video, start_s, end_s }) {
-  const response = await respond(route("clip", { video, start_s, end_s }));
-  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
-  const href = URL.createObjectURL(await response.blob());
-  make("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

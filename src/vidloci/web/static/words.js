@@ -4,8 +4,9 @@ import { clock } from "/shared/parts.js";
 
 export const count = (number, thing) => `${number.toLocaleString()} ${thing}${number === 1 ? "" : "s"}`;
 
+/** Its end is rounded up, as in an answer's words. */
 export const span = ({ start_s, end_s }) =>
-  clock(start_s) === clock(end_s) ? clock(start_s) : `${clock(start_s)}–${clock(end_s)}`;
+  end_s > start_s ? `${clock(start_s)}–${clock(Math.ceil(end_s))}` : clock(start_s);
 
 export function length(seconds) {
   const minutes = Math.round(seconds / 60);

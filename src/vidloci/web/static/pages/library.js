@@ -19,10 +19,9 @@ export default function library(values, signal) {
   const stills = new Map(); // kept, so that pictures do not blink as indexing goes on
   let shown = history.state?.shown ?? AT_A_TIME;
 
-  function card({ video, state: now, duration_s, recorded_at, tracks }) {
-    const key = `${video} ${now === "waiting" || duration_s}`;
-    const picture = stills.get(key) ?? stills.get(`${video} true`) ?? still(video);
-    stills.set(key, picture);
+  function card({ video, version, state: now, duration_s, recorded_at, tracks }) {
+    if (stills.get(video)?.version !== version) stills.set(video, { version, picture: still(video) });
+    const { picture } = stills.get(video);
     const badge =
       now === "waiting" ? make("span.badge.first", "Not indexed yet") : make("span.badge", clock(duration_s));
     fill(picture, picture.firstChild, badge);
@@ -47,7 +46,7 @@ export default function library(values, signal) {
     const startsDay = place === 0 || date !== dateOf(all[place - 1]);
     return make(
       "div.tile",
-      startsDay && make("h2.one-line", date ? longDay(date) : "Date unknown"),
+      startsDay && make("h2", date ? longDay(date) : "Date unknown"),
       card(recording),
     );
   }

@@ -8,7 +8,7 @@ import { progress } from "../progress.js";
 import { on, state } from "../state.js";
 import { Theatre } from "../theatre.js";
 import { button, failure, icon, nothing, notice, waiting } from "../ui.js";
-import { count, fileName, joined, sentence, shortDay } from "../words.js";
+import { count, fileName, joined, sentence, shortDay, titleOf } from "../words.js";
 
 export default function search(values, signal) {
   const page = new SearchPage(values, signal);
@@ -164,7 +164,7 @@ class SearchPage {
     fill(
       this.#verdict,
       result.kind === "ask"
-        ? answer(result)
+        ? answer(result, this.theatre)
         : !moments.length
           ? this.#nothingFound(result)
           : result.is_doubtful && !unindexed && doubt(),
@@ -204,8 +204,7 @@ class SearchPage {
 
   #followUp() {
     const { q, earlier } = this.asked;
-    if (!q) return null;
-    const label = "Ask a follow-up";
+    const label = q ? "Ask a follow-up" : "Add words, or ask about it";
     const words = make("input.grow", {
       placeholder: label,
       ariaLabel: label,
@@ -256,23 +255,35 @@ const doubt = () =>
     "These are the nearest moments. Other words may find it.",
   ]);
 
-function answer({ status, answer: words, model, moments, steps, needs_reader }) {
+/** An answer's words, in which each time is a button that plays it. */
+const pressable = (pieces, theatre) =>
+  pieces.map(({ text, video, time_s }) => {
+    const onclick = () => theatre.playAt(video, time_s);
+    return video ? make("button.time", { onclick, title: `Play ${titleOf(video)} at ${text}` }, text) : text;
+  });
+
+/** What follows "I can't tell", as a sentence of its own. */
+function reasonIn([first, ...rest]) {
+  const text = first.text.replace(/^I can.t tell[.:,]?\s*/, "");
+  if (rest.length) return [{ ...first, text }, ...rest];
+  return [{ text: text && sentence(text) }];
+}
+
+function answer({ status, pieces, model, moments, steps, needs_reader }, theatre) {
   const done = steps.map((summary) => make("li", summary));
   const work =
     steps.length > 0 &&
     make("details", make("summary.muted", `The reader took ${count(steps.length, "step")}`), make("ol.steps.muted", done));
   if (status !== "ok") {
     const reason =
-      status === "unparsed"
-        ? "The reader's reply held no answer."
-        : words.replace(/^I can.t tell[.:,]?\s*/, "");
+      status === "unparsed" ? "The reader's reply held no answer." : pressable(reasonIn(pieces), theatre);
     const next = moments.length
       ? "The nearest moments are below. Look at them, or ask in other words."
       : "Try other dates or other words.";
     return make(
       "section.answer.unknown",
       make("h2", "No answer"),
-      make("p.words", "I can’t tell. ", reason && sentence(reason)),
+      make("p.words", "I can’t tell. ", reason),
       make("p.muted", next),
       needs_reader && make("p", make("a", { href: "/settings" }, "Choose a capable reader"), " for such questions."),
       work,
@@ -282,7 +293,7 @@ function answer({ status, answer: words, model, moments, steps, needs_reader }) 
   return make(
     "section.answer",
     make("h2", "Answer"),
-    make(model ? "p.words.read" : "p.words", words),
+    make(model ? "p.words.read" : "p.words", pressable(pieces, theatre)),
     make("p.muted", source),
     work,
   );

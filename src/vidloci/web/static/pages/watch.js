@@ -2,17 +2,19 @@
 
 import { fill, make } from "/shared/parts.js";
 import { address, get, route, search, send } from "../api.js";
+import { trimClip } from "../clips.js";
 import { startMapping } from "../mapping.js";
 import { findSimilar } from "../moments.js";
 import { note } from "../navigation.js";
 import { Player } from "../player.js";
-import { on, state } from "../state.js";
+import { on, recordingOf } from "../state.js";
 import { Timeline } from "../timeline.js";
 import { Transcript } from "../transcript.js";
 import { button, failure, icon, nothing, waiting } from "../ui.js";
 import { dayAndTime, folderOf, joined, length, sentence, titleOf } from "../words.js";
 
 const GOLDEN_ANGLE = 137;
+const CLIP_S = 10; // until its ends are moved
 
 export default function watch(values, signal) {
   const video = values.get("video") ?? "";
@@ -58,6 +60,7 @@ class WatchPage {
     const tools = make(
       "header.row.about",
       title,
+      button("", "Make a clip", () => this.#makeClip(), "cut"),
       findSimilar(() => ({ video, time_s: this.player.time })),
       this.#mapping,
     );
@@ -91,8 +94,13 @@ class WatchPage {
     this.transcript.follow(time);
   }
 
+  #makeClip() {
+    const end_s = Math.min(this.player.time + CLIP_S, this.recording.duration_s);
+    trimClip({ video: this.video, start_s: Math.max(0, end_s - CLIP_S), end_s });
+  }
+
   #hasChanged() {
-    const now = state.library.recordings.find((each) => each.video === this.video);
+    const now = recordingOf(this.video);
     return now && `${now.state} ${now.lacks}` !== `${this.recording.state} ${this.recording.lacks}`;
   }
 
@@ -193,7 +201,7 @@ class WatchPage {
         hue: (each) => 160 + GOLDEN_ANGLE * names.indexOf(each.text),
         ifEmpty: unmapped,
       },
-      { name: "Actions", stretches: actions, hue: () => 200, ifEmpty: unmapped },
+      { name: "Actions", stretches: actions, hue: () => 200, ifEmpty: unmapped, overlaps: true },
     ]);
     this.transcript.show(this.#lists, this.#empty);
   }
