@@ -22,9 +22,9 @@ def period_in_words(since: datetime | None, until: datetime | None) -> str:
         hours = f", from {_hour(since)} to {_hour(until)}"
         is_whole = _is_edge(since, _DAY_STARTS) and _is_edge(until, _DAY_ENDS)
         return f"on {_day(since)}{'' if is_whole else hours}"
-    start = since and f"from {_end(since, _DAY_STARTS)}"
-    end = until and f"{'to' if since else 'until'} {_end(until, _DAY_ENDS)}"
-    return " ".join(filter(None, [start, end]))
+    start = f"from {_end(since, _DAY_STARTS)}" if since else ""
+    end = f"{'to' if since else 'until'} {_end(until, _DAY_ENDS)}" if until else ""
+    return f"{start} {end}".strip()
 
 
 def _end(when: datetime, edge: time) -> str:
