@@ -14,10 +14,10 @@ from typing import Any
 
 import vidloci
 from vidloci.core import stem
+from vidloci.evaluation import adjusted_rand
 
 Label = dict[str, Any]
 SLACK_S = 2
-MOVE_SLACK_S = 3
 
 
 def labelled_videos(folder: Path) -> dict[Path, Label]:
@@ -27,15 +27,6 @@ def labelled_videos(folder: Path) -> dict[Path, Label]:
 
 def poses_of(video: Path) -> Path | None:
     return path if (path := video.with_suffix(".tum.txt")).exists() else None
-
-
-def adjusted_rand(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:
-    def together(items: Sequence[Hashable]) -> int:
-        return sum(math.comb(count, 2) for count in Counter(items).values())
-
-    labelled, predicted = (together(side) for side in zip(*pairs, strict=True))
-    chance = labelled * predicted / math.comb(len(pairs), 2)
-    return (together(pairs) - chance) / ((labelled + predicted) / 2 - chance)
 
 
 def labelled_seconds(labels: Label) -> list[tuple[int, str]]:
@@ -60,7 +51,8 @@ def score(labels: Label, palace: vidloci.Palace) -> dict[str, float]:
     if labels.get("complete"):
         figures |= _things(labels["interactions"], palace)
     if labels.get("actions"):
-        figures["Verb"] = 100 * fmean(_has_verb(each, palace) for each in labels["actions"])
+        verbs = [_has_verb(each, palace) for each in labels["actions"]]
+        figures |= {"Verbs": len(verbs) - verbs.count(None), "Verbs right": verbs.count(True)}
     return figures
 
 
@@ -85,27 +77,17 @@ def _things(labels: Sequence[Label], palace: vidloci.Palace) -> dict[str, float]
         "Recall": recall,
         "F1": 2 * precision * recall / (precision + recall or 1),
     }
-    moves = [
-        any(
-            _names(thing.name, label)
-            and abs((move.start_s + move.end_s) / 2 - label["start" if move.kind == "picked up" else "end"])
-            <= MOVE_SLACK_S
-            for label in labels
-        )
-        for thing in palace.objects
-        for move in thing.moves
-    ]
-    return figures | {"Moves": len(moves), "Moves right": sum(moves)}
+    return figures | {"Claimed": len(claims), "True": sum(claims.values())}
 
 
-def _has_verb(label: Label, palace: vidloci.Palace) -> bool:
-    """The known verb that covers most of it. The labels' "wipe" and "use device" are "wiping" and "using"."""
+def _has_verb(label: Label, palace: vidloci.Palace) -> bool | None:
+    """Judge the verb that covers most of it, if any. The labels' "use device" is the graph's "using"."""
     seconds: Counter[str] = Counter()
     for each in palace.interactions:
         if each.verb != "handling" and _shared_s(each, label):
             seconds[each.verb] += _shared_s(each, label)
     stem = label["verb"].split()[0].removesuffix("e")
-    return bool(seconds) and seconds.most_common(1)[0][0].startswith(stem)
+    return seconds.most_common(1)[0][0].startswith(stem) if seconds else None
 
 
 def _names(name: str, label: Label) -> bool:

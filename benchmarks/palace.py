@@ -1,4 +1,4 @@
-"""Zones, things, verbs and moves, on labelled videos.
+"""Zones, things and verbs, on labelled videos.
 
 python benchmarks/palace.py FOLDER OUT [KEY=VALUE]...
 
@@ -15,6 +15,8 @@ from measuring import print_row
 
 import vidloci
 
+POOLED = {"Pooled precision": ("True", "Claimed"), "Verbs that are right": ("Verbs right", "Verbs")}
+
 
 def main(folder: Path, out: Path, settings: list[str]) -> None:
     engine = vidloci.Engine(vidloci.load_config(*settings))
@@ -30,6 +32,9 @@ def main(folder: Path, out: Path, settings: list[str]) -> None:
     print_row(["Video", *columns], header=True)
     for video, row in rows.items():
         print_row([video, *(f"{row[name]:.3g}" if name in row else "" for name in columns)])
+    for measure, (right, given) in POOLED.items():
+        if rows["mean"].get(given):
+            print(f"{measure}: {100 * rows['mean'][right] / rows['mean'][given]:.0f}")
 
 
 if __name__ == "__main__":

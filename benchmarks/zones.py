@@ -11,10 +11,11 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from labels import Label, adjusted_rand, labelled_seconds, labelled_videos, poses_of
+from labels import Label, labelled_seconds, labelled_videos, poses_of
 from measuring import print_row
 
 import vidloci
+from vidloci.evaluation import adjusted_rand
 from vidloci.palace.build import Sampling, find_zones
 from vidloci.recording import Recordings
 
@@ -22,7 +23,9 @@ from vidloci.recording import Recordings
 def measure(recordings: Recordings, video: Path, labels: Label) -> float:
     config = recordings.config
     sampling = Sampling(recordings.open(video, poses=poses_of(video)), config.palace.step_s)
-    zones = find_zones([sampling], sampling.poses(config.poses), config.palace, recordings.models)
+    zones, _ = find_zones(
+        sampling, sampling.poses(config.poses), config.palace, recordings.models.place_encoder
+    )
     pairs = [
         (zone, int(zones[np.searchsorted(sampling.edges_s[1:-1], second, "right")]))
         for second, zone in labelled_seconds(labels)

@@ -1,4 +1,4 @@
-"""Embed the search's background queries and the palace's names again, after a change to either list.
+"""Embed the search's background queries and the palace's names again, after a change to a list.
 
 python data_prep/embed_texts.py
 """
@@ -8,11 +8,21 @@ import numpy as np
 from vidloci.core import EncoderConfig
 from vidloci.models import Encoder
 from vidloci.models._shipped_texts import TEXTS_FOLDER, save_texts
-from vidloci.palace.build import thing_words
-from vidloci.palace.build._action_head import IN_HAND
+from vidloci.palace.build import thing_words, verb_forms
+from vidloci.palace.build._action_head import ALONE, DOING, IN_A_ROOM, IN_HAND
+from vidloci.palace.build._sampling import shipped_words
 from vidloci.search._background import background_queries
 
-LISTS = {"queries": background_queries(), "things": list(map(IN_HAND.format, thing_words(None)))}
+LISTS = {
+    "queries": background_queries(),
+    "things": list(map(IN_HAND.format, thing_words(None))),
+    "places": [
+        *map(ALONE.format, shipped_words("places")),
+        *map(IN_A_ROOM.format, shipped_words("rooms")),
+        *map(DOING.format, verb_forms()),
+    ],
+    "objects": list(map(ALONE.format, thing_words(None))),
+}
 
 if __name__ == "__main__":
     encoder = Encoder(EncoderConfig(precision="float32"), "cpu")

@@ -111,7 +111,7 @@ def test_roles_follow_the_reader_in_python_as_they_do_in_settings(changes):
     reader = ReaderConfig(**changes)
     assert Config(reader=reader) == replace(load_config(), reader=reader) == loaded
     assert loaded.llm == reader
-    assert loaded.captioner.max_side == changes.get("max_side", 384)
+    assert loaded.captioner.max_side == changes.get("max_side", 512)
 
 
 def test_a_role_that_only_has_its_own_limits_follows_the_reader_and_keeps_them():

@@ -1,11 +1,12 @@
 import json
+from functools import partial
 
 import pytest
 from support.palaces import flat, handled
 
 from vidloci import Palace, VidlociError
-from vidloci.palace import save_over
-from vidloci.palace._palace import with_checksum
+from vidloci.palace import save_over, with_corrections, without
+from vidloci.palace._marks import _unpacked, sealed
 
 
 def mapped(content):
@@ -14,7 +15,7 @@ def mapped(content):
     content["objects"] += [
         {"id": key, "name": name} for key, name in handled_things.items() if key not in listed
     ]
-    return with_checksum(Palace.model_validate(content | {"video": "flat.mp4", "duration_s": 70}))
+    return sealed(Palace.model_validate(content | {"video": "flat.mp4", "duration_s": 70}))
 
 
 def second_mapping():
@@ -43,9 +44,10 @@ def correct(tmp_path):
         )
         (file := tmp_path / "palace.json").write_text(json.dumps(content))
         read = Palace.load(file)
-        again = save_over(second_mapping(), file)
+        videos, grow = {"flat.mp4": tmp_path / "flat.mp4"}, partial(with_corrections, second_mapping())
+        again = save_over(file, videos, grow)
         assert Palace.load(file) == again
-        assert story(save_over(second_mapping(), file)) == story(again)
+        assert story(save_over(file, videos, grow)) == story(again)
         return read, again
 
     return edit
@@ -76,6 +78,36 @@ def test_a_deleted_thing_takes_its_interactions_and_relations_with_it(correct):
     assert again.last_seen("key").relations == ("on the table",)
 
 
+def test_what_was_deleted_is_nowhere_in_the_file(correct):
+    def delete(content, _):
+        content["objects"] = [each for each in content["objects"] if each["name"] != "frying pan"]
+        del content["interactions"][2]
+        assert "frying" not in json.dumps([content, _unpacked(content["as_mapped"])])
+
+    assert "frying" not in correct(delete)[1].model_dump_json()
+
+
+def test_a_deleted_zone_stays_deleted_with_whatever_is_found_there(correct):
+    def delete(content, _):
+        content |= without(Palace.model_validate(content), "zone", "z2").model_dump(mode="json")
+
+    again = correct(delete)[1]
+    assert ([zone.name for zone in again.zones], story(again)) == (
+        ["sink", "desk"],
+        ["cup at sink", "key at sink"],
+    )
+
+
+def test_a_changed_direction_zone_and_verb_last(correct):
+    def change(content, _):
+        content["zone_edges"][0]["direction"] = "left"
+        content["interactions"][0] |= {"zone": "z3", "verb": "drying"}
+
+    again = correct(change)[1]
+    assert (again.route("sink", "stove")[0].direction, again.interactions[0].verb) == ("left", "drying")
+    assert story(again)[:2] == ["cup at desk", "key at sink"]
+
+
 def test_merged_things_stay_one(correct):
     for palace in correct(lambda _, nodes: nodes["cup 1"].update(same_as="key 1")):
         assert [each.object_id for each in palace.interactions[:2]] == ["key 1"] * 2
@@ -99,7 +131,7 @@ def test_names_of_places_go_to_the_fresh_places(correct):
 
 def test_merged_zones_stay_one(correct):
     read, again = correct(lambda _, nodes: nodes["z2"].update(same_as="z1"))
-    assert [zone.visits for zone in again.zones] == [((0, 20), (20, 40)), ((40, 70),)]
+    assert [zone.visits for zone in again.zones] == [((0, 40),), ((40, 70),)]
     assert [(edge.origin, edge.to) for edge in read.zone_edges] == [("z1", "z3")]
     assert story(again) == ["cup at sink", "key at sink", "frying pan at sink", "cup at sink"]
 

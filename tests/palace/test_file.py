@@ -41,7 +41,7 @@ def test_it_loads_back_whole_and_fits_the_published_schema(tmp_path):
         (("zone_edges", 0, "from"), "z7", "zone_edges[0].from"),
         (("objects", 0, "sightings", 0, "zone"), "z7", "objects[0].sightings[0].zone"),
         (("duration_s",), float("nan"), "duration_s"),
-        (("format_version",), 2, "format_version is 2"),
+        (("format_version",), 3, "format_version is 3"),
     ],
 )
 def test_a_mistake_names_its_field(tmp_path, place, value, message):

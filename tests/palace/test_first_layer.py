@@ -3,21 +3,17 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vidloci.core import PalaceConfig, TuningConfig
 from vidloci.models import Box
-from vidloci.palace.build import FramePairs, Sampling
-from vidloci.palace.build._action_head import Chances
+from vidloci.palace.build import Sampling
 from vidloci.palace.build._hands import Scene, is_first_person, side_holding
 from vidloci.palace.build._objects import Gallery, Track, describe_things, follow, follow_looks, relation
-from vidloci.palace.build._segments import Segmenter
 
-TUNING = TuningConfig()
 LEFT, RIGHT = Box("hand", 0.1, (0.1, 0.7, 0.3, 1)), Box("hand", 0.2, (0.7, 0.7, 0.9, 1))
 STANDING = [Box("person", 0.9, (0.3, 0.1, 0.6, 0.9)), Box("hand", 0.1, (0.5, 0.5, 0.58, 0.58))]
 
 
 def scenes(frames):
-    return [Scene(boxes, TUNING) for boxes in frames]
+    return [Scene(boxes) for boxes in frames]
 
 
 def test_a_track_survives_a_missed_frame_and_a_wrong_name():
@@ -30,7 +26,7 @@ def test_a_track_survives_a_missed_frame_and_a_wrong_name():
 
 def test_a_thing_keeps_its_id_unless_it_looks_different_or_is_seen_twice_at_once():
     red, blue = np.eye(2)
-    known = Gallery(TUNING.same_thing)
+    known = Gallery()
     views = [(red, {0, 1}), (blue, {5}), (red, {9}), (red, {9, 10})]
     assert [known.identify("cup", *view) for view in views] == ["cup 1", "cup 2", "cup 1", "cup 3"]
 
@@ -46,16 +42,14 @@ def test_a_thing_keeps_its_id_unless_it_looks_different_or_is_seen_twice_at_once
     ],
 )
 def test_where_the_key_is(other, name, expected):
-    assert relation((0.5, 0.55, 0.6, 0.65), other, name, TUNING.beside) == expected
+    assert relation((0.5, 0.55, 0.6, 0.65), other, name) == expected
 
 
 def test_a_carried_thing_is_seen_in_each_zone_beside_what_is_there():
     cup = Track("cup", dict.fromkeys(range(5, 27), Box("cup", 0.9, (0.5, 0.5, 0.6, 0.6))))
     sponge = Track("sponge", dict.fromkeys(range(20), Box("sponge", 0.9, (0.3, 0.5, 0.45, 0.6))))
     recording = Sampling(SimpleNamespace(frames=SimpleNamespace(duration_s=30)), 1, np.arange(30) + 0.5)
-    things = describe_things(
-        {sponge: "s", cup: "c"}, recording, lambda n, _: "sink" if n < 20 else "stove", TUNING
-    )
+    things = describe_things({sponge: "s", cup: "c"}, recording, lambda n, _: "sink" if n < 20 else "stove")
     assert [(e.zone, e.start_s, e.end_s, len(e.relations)) for e in things["c"].sightings] == [
         ("sink", 5, 20, 1),
         ("stove", 20, 27, 0),
@@ -88,35 +82,3 @@ def test_a_wearers_hands_are_nobody_elses():
 )
 def test_a_side_is_given_only_where_the_detector_shows_it(frames, side):
     assert side_holding("cup", scenes(frames)) == side
-
-
-def test_only_what_is_likely_is_claimed():
-    words = ["knife", "pan", "frying pan", "umbrella", "table"]
-    things = np.zeros((12, 5))
-    things[:6, 0] = [0.8, 0.8, 0.35, 0.8, 0.8, 0.8]
-    things[4:6, 1:3] = 0.6, 0.7
-    things[:, 3:] = 0.3, 0.9
-    verbs = np.repeat(
-        [[0.9, 0.05, 0.05], [0.34, 0.35, 0.31], [0.05, 0.05, 0.9], [0.35, 0.3, 0.35]], [4, 2, 3, 3], 0
-    )
-    glances = FramePairs(np.arange(12) * 2, np.arange(12) * 2 + 1.0, np.zeros((12, 2, 1)))
-    segments = Segmenter(
-        "hands", glances, Chances(things, verbs, things), ["cutting", "stirring", "washing"], PalaceConfig()
-    )
-    found = segments.find(words, np.repeat([0, 1, 2, 3], [8, 4, 6, 6]))
-    assert [(each.thing, each.verb, each.first, each.last, each.confidence) for each in found] == [
-        ("knife", "cutting", 0, 7, 0.69),
-        ("knife", "handling", 8, 11, 0.8),
-        ("frying pan", "handling", 8, 11, 0.7),
-        (None, "washing", 12, 17, 0.9),
-    ]
-
-
-def test_a_change_of_name_is_not_a_change_of_hands():
-    uncontested = np.repeat([[0.0, 0.0], [0.7, 0.6], [0.6, 0.7], [0.0, 0.0]], 4, 0)
-    chances = Chances(uncontested * (uncontested == 0.7), np.ones((16, 1)), uncontested)
-    glances = FramePairs(np.arange(16) * 2, np.arange(16) * 2 + 1.0, np.zeros((16, 2, 1)))
-    segments = Segmenter("hands", glances, chances, ["folding"], PalaceConfig())
-    paper, napkin = segments.find(["paper", "napkin"], np.zeros(32, int))[:2]
-    assert (paper.starts_clearly, paper.ends_clearly) == (True, False)
-    assert (napkin.starts_clearly, napkin.ends_clearly) == (False, True)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -6,15 +7,24 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from support.datasets import write_lines
-from support.server import completion, pictures_of
+from support.datasets import read_lines, write_lines
+from support.server import completion, pictures_of, text_of
 from support.tiny_models import random_dino
 from support.videos import COLOURS, colour_of, coloured, counter
 from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models import Box, Models
-from vidloci.palace.build import Sampling, _mapping
+from vidloci.palace import renamed
+from vidloci.palace.build import (
+    Context,
+    Lexicon,
+    Sampling,
+    _agreement,
+    _mapping,
+    _small_captions,
+    load_action_head,
+)
 from vidloci.recording import Recordings
 
 PLACES = [("red", 0, 10), ("green", 10, 20), ("blue", 20, 30), ("green", 30, 40), ("red", 40, 50)]
@@ -38,11 +48,18 @@ def video(tmp_path):
 def settings(tiny, server, tmp_path, monkeypatch, empty_cache):
     monkeypatch.setattr(Models, "object_finder", lambda *_: HandAtRed())
     (tmp_path / "words.txt").write_text("\n".join(COLOURS))
+    # The server stands in for the small captioner. The tiny encoder knows colours, and no hands.
+    monkeypatch.setattr(_small_captions, "small_captioner", lambda config: config.captioner)
+    monkeypatch.setattr(_agreement, "_is_held", lambda *_: True)
+    server.reply = lambda request: completion(
+        f"holding the {colour_of(pictures_of(request)[0])}." * ("hands" in text_of(request)) or "it"
+    )
     own = [
         f"palace.place_model={random_dino(tmp_path / 'dino')}",
         f"palace.vocabulary={tmp_path / 'words.txt'}",
         "palace.describe=false",
         "palace.detect_every_s=10",
+        "palace.caption_every_s=4",
     ]
     return [*tiny, *server.settings, *own]
 
@@ -64,15 +81,36 @@ def test_zones_and_interactions_point_back_to_their_times(video, settings, serve
     assert visits(palace) == VISITS
     assert len({zone.name for zone in palace.zones}) == 3
     assert claims(palace) == [("z1", "red 1", "right", 0, 10), ("z1", "red 1", "right", 40, 50)]
-    assert [(each.kind, each.zone, each.start_s, each.end_s) for each in palace.objects[0].moves] == [
-        ("put down", "z1", 9, 11),
-        ("picked up", "z1", 39, 41),
+    assert [(each.zone, *each.span) for each in palace.episodes] == [
+        (zone, start, start + 10)
+        for zone, start in zip(["z1", "z2", "z3", "z2", "z1"], range(0, 50, 10), strict=True)
     ]
+    assert all(each.start_s <= each.frame_s < each.end_s for each in palace.episodes)
+    server.requests.clear()
     assert (build(video, settings), server.requests) == (palace, [])
 
 
-def test_a_threshold_of_mapping_is_a_setting(video, settings):
-    assert build(video, settings, "palace.tuning.pause_s=40").objects[0].moves == ()
+def test_neither_witness_is_believed_alone(video, settings, server):
+    server.reply = lambda request: completion(
+        "stirring the yellow with a purple." if "hands" in text_of(request) else "it"
+    )
+    palace = build(video, settings)
+    assert (palace.interactions, palace.objects, len(palace.episodes)) == ((), (), 5)
+    assert not any(place.is_named for place in palace.zones + palace.rooms)
+    assert not any("yellow" in text_of(request) or "red" in text_of(request) for request in server.requests)
+
+
+def test_a_thing_that_the_graph_does_not_name_is_looked_up_in_the_episodes(video, settings, tmp_path):
+    engine = vidloci.Engine(vidloci.load_config(*settings, "palace.caption_every_s=null"))
+    palace = engine.map(video)
+    video.unlink()
+    answer = engine.ask(video, "Where did I leave the green?", palace=palace)
+    assert (palace.interactions, answer.status, answer.moments[0].start_s) == ((), "ok", 30)
+    assert re.fullmatch(
+        r"What looks like the green was last seen at 0:3\d\. The picture shows where\.", answer.answer
+    )
+    named = renamed(palace, "zone", "z2", "easel")
+    assert "last seen at the easel, at 0:3" in engine.ask(video, "Where is the green?", palace=named).answer
 
 
 def test_a_long_video_has_exact_visits_from_every_other_frame(video, settings):
@@ -98,12 +136,12 @@ def test_a_capable_captioner_tells_episodes_in_its_own_words(video, settings, se
         return completion("I cannot say." if colour == "red" else f"```json\n{json.dumps(said)}\n```")
 
     server.reply = tell
-    palace = build(video, settings, "palace.describe=null")
+    with caplog.at_level("INFO", "vidloci"):
+        palace = build(video, settings, "palace.describe=null")
+    assert re.search(r"about 5 calls to \S+ in 127\.0\.0\.1:\d+, each with 3 frames", caplog.text)
     assert [(i.object, i.start_s, i.end_s) for i in palace.interactions] == [
-        ("red", 0, 10),
         ("palette knife", 14, 20),
         ("palette knife", 34, 40),
-        ("red", 40, 50),
     ]
     assert [(each.verb, each.zone) for each in palace.actions] == [("daubing", "z3")]
     assert [zone.name for zone in palace.zones[1:]] == ["green easel", "blue easel"]
@@ -141,16 +179,16 @@ def test_recordings_mapped_together_share_their_places_and_things(video, setting
     assert sorted(visits(palace.of_recording("walk.mp4"))) == VISITS
     engine = vidloci.Engine(vidloci.load_config(*settings))
     answer = engine.ask(video.parent, "Where is my red?", palace=file)
-    assert answer.answer.endswith("at 0:50 in walk.mp4.")
+    assert answer.answer.endswith("at 0:50 in walk.mp4. The picture shows where.")
     assert (answer.moments[0].video, answer.moments[0].end_s) == (str(video), 50)
     with pytest.raises(vidloci.VidlociError, match="of one video"):
         engine.ask(video.parent, "Where is my red?", palace=palace.of_recording("walk.mp4"))
     assert engine.ask(video.with_name("later.mp4"), "Where is my red?", palace=file).answer.endswith(
-        "at 0:10."
+        "at 0:10. The picture shows where."
     )
 
 
-def test_an_action_head_learns_what_the_narrations_say(video, settings, tmp_path):
+def test_an_action_head_learns_what_the_narrations_say(video, settings, tmp_path, caplog):
     """Nothing in the encoder links a red picture with the word "blue"."""
     told = {"red": "stirred the blue", "green": "I am washing yellow", "blue": "cut the red"}
     rows = [
@@ -164,11 +202,18 @@ def test_an_action_head_learns_what_the_narrations_say(video, settings, tmp_path
         "train.steps=60",
         "train.wandb=disabled",
     ]
-    folder = vidloci.export_checkpoint(
-        vidloci.train_actions(vidloci.load_config(*settings, *training)), tmp_path / "out"
-    )
+    with caplog.at_level("INFO", "vidloci"):
+        checkpoint = vidloci.train_actions(vidloci.load_config(*settings, *training))
+    assert "untrained precision 0.00, recall 0.00, F1 0.00. The trained model is the best" in caplog.text
+    folder = vidloci.export_checkpoint(checkpoint, tmp_path / "out")
     found = build(video, settings, f"palace.actions={folder}").interactions
-    assert [(i.object, i.start_s, i.end_s) for i in found] == [("blue", 0, 10), ("blue", 40, 50)]
+    assert {(i.verb, i.object) for i in found} == {("handling", "red")}  # The head alone names nothing.
+    recordings = Recordings(vidloci.load_config(*settings))
+    encoder = recordings.models.encoder
+    head, things = load_action_head(str(folder), encoder), Lexicon.of_things(list(COLOURS), encoder)
+    context = Context.of(Sampling(recordings.open(video), 1).glances(), head.smoothing)
+    chances = head.chances(context, things, Lexicon.of_verbs(encoder), Lexicon.of_rooms(encoder)).things
+    assert [things.words[word] for word in chances[[1, 4, 6]].argmax(1)] == ["blue", "yellow", "red"]
     config = json.loads((folder / "config.json").read_text())
     assert config["training"]["validation"]["verb_specialist_loss"] < 0.1
 
@@ -184,7 +229,11 @@ def test_three_pose_formats_in_three_worlds_give_one_graph(video, settings, tmp_
         for seed, name in enumerate(["a.txt", "a.json", "images.txt"])
     ]
     first, second, third = (build(video, settings, poses=file) for file in files)
-    assert first == second == third
+    assert (
+        (first.zones, first.zone_edges)
+        == (second.zones, second.zone_edges)
+        == (third.zones, third.zone_edges)
+    )
     assert [edge.direction for edge in first.zone_edges] == ["right", "left", "in front", "behind"]
 
 
@@ -222,19 +271,16 @@ def test_shards_stand_in_for_the_video(video, settings, tmp_path):
 
 
 def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_path, colour_siglip):
-    coloured(video.with_name("other.mp4"), 50, [("yellow", 0, 25), ("blue", 25, 50)], fps=FPS)
-    write_poses(video.with_name("walk.tum.txt"), *walk())
-    training = [
-        f"data.source={video.parent}",
-        f"train.out={tmp_path / 'run'}",
-        "train.steps=4",
-        "train.batch_size=2",
-    ]
+    for name in ("other", "third"):  # In these, one place changes its look.
+        coloured(video.with_name(f"{name}.mp4"), 50, [("white", 0, 25), ("grey", 25, 50)], fps=FPS)
+        video.with_name(f"{name}.labels.json").write_text('{"visits": [{"zone": 1, "start": 0, "end": 50}]}')
+    labelled = [{"zone": colour, "start": start, "end": end} for colour, start, end in PLACES]
+    video.with_name("walk.labels.json").write_text(json.dumps({"visits": labelled}))
+    training = [f"data.source={video.parent}", f"train.out={tmp_path / 'run'}", "train.zones.rank=1"]
     folder = vidloci.export_checkpoint(
         vidloci.train_zones(vidloci.load_config(*settings, *training)), tmp_path / "out"
     )
-    figures = json.loads((folder / "config.json").read_text())["training"]["validation"]
-    assert figures["loss"] != figures["frozen_loss"]
+    assert "untrained ARI 1.00. The trained model is no better than" in (folder / "README.md").read_text()
     assert visits(build(video, settings, f"palace.checkpoint={folder}")) == VISITS
 
     # The frozen encoder finds those zones too. A projection that cannot tell green from blue must not.
@@ -251,7 +297,8 @@ def test_a_projection_is_trained_exported_used_and_refused(video, settings, tmp_
 
 
 def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
-    server.reply = lambda _: completion("B")
+    said = server.reply
+    server.reply = lambda request: said(request) if pictures_of(request) else completion("B")
     question = {
         "id": 1,
         "video": "videos/walk.mp4",
@@ -262,6 +309,54 @@ def test_eval_answers_from_the_palace(video, settings, server, tmp_path):
     engine = vidloci.Engine(vidloci.load_config(*settings, "qa.method=palace"))
     assert engine.evaluate(write_lines(tmp_path / "q.jsonl", [question]), tmp_path / "run")["accuracy"] == 100
     assert json.loads((tmp_path / "run/records.jsonl").read_text())["support"][0]["name"] == "handling red"
+
+
+def test_eval_uses_a_corrected_palace(video, settings, tmp_path):
+    (maps := tmp_path / "maps").mkdir()
+    renamed(build(video, settings), "zone", "z1", "easel").save(maps / "any.palace.json")
+    coloured(video.with_name("other.mp4"), 5, [])
+    questions = [
+        {"id": name, "video": f"videos/{name}.mp4", "question": "Where is the red?"}
+        for name in ("walk", "other")
+    ]
+    engine = vidloci.Engine(vidloci.load_config(*settings, f"eval.palaces={maps}", "eval.judge=false"))
+    engine.evaluate(write_lines(tmp_path / "q.jsonl", questions), tmp_path / "run")
+    walked, other = sorted(
+        read_lines(tmp_path / "run/records.jsonl"), key=lambda each: each["id"], reverse=True
+    )
+    assert ("at the easel" in walked["answer"], "has no palace of" in other["error"]) == (True, True)
+
+
+def test_a_corrected_palace_takes_a_new_recording_without_mapping_the_others(
+    video, settings, monkeypatch, tmp_path
+):
+    engine, file = vidloci.Engine(vidloci.load_config(*settings)), tmp_path / "all.json"
+    engine.map_together(video.parent, out=file)
+    rename_a_zone(file)
+    video.rename(video.with_name("z 2024-03-01 10.00.00.mp4"))
+    new = coloured(
+        video.with_name("a 2024-03-02 10.00.00.mp4"), 20, [("yellow", 0, 10), ("red", 10, 20)], fps=FPS
+    )
+    mapped, real = [], _mapping._map
+    monkeypatch.setattr(_mapping, "_map", lambda *given: mapped.append(given[0].path) or real(*given))
+    palace = engine.map_together(video.parent, out=file)
+    assert (mapped, [part.video[0] for part in palace.recordings]) == ([new], ["z", "a"])
+    assert (palace.zones[0].name, palace.zones[0].visits) == ("my easel", ((0, 10), (40, 50), (60, 70)))
+    answer = engine.ask(video.parent, "Where did I leave the yellow?", palace=file)
+    assert answer.moments[0].video == str(new)
+
+    again = vidloci.Engine(vidloci.load_config(*settings, "palace.step_s=2")).map_together(
+        video.parent, out=file
+    )
+    assert (len(mapped), len(again.zones)) == (3, 4)
+    assert [zone.visits for zone in again.zones if zone.name == "my easel"] == [palace.zones[0].visits]
+
+
+def test_the_palace_of_a_video_that_was_since_trimmed_does_not_answer(video, settings):
+    palace = build(video, settings)
+    coloured(video, 4, [])
+    with pytest.raises(vidloci.VidlociError, match="before it changed"):
+        vidloci.Engine(vidloci.load_config(*settings)).ask(video, "Where is the red?", palace=palace)
 
 
 def test_a_frame_held_for_long_keeps_its_whole_time(tmp_path):
@@ -278,7 +373,7 @@ def rename_a_zone(file, **more):
 
 
 CORRECTIONS = {
-    "of another video": lambda file: file.write_text(file.read_text().replace("walk.mp4", "run.mp4")),
+    "of another video": lambda file: rename_a_zone(file, content="1 0"),
     "without its copy": lambda file: rename_a_zone(file, as_mapped="AAAA"),
     "mistyped": lambda file: file.write_text(file.read_text().replace(",", "", 1)),
     "released": lambda file: shutil.copyfile(Path(__file__).parents[1] / "released/files/palace.json", file),

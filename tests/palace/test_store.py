@@ -10,10 +10,10 @@ import pytest
 from support.palaces import flat, handled
 
 from vidloci import Palace, VidlociError
-from vidloci.palace import PalaceChanged, PalaceStore, merged, palaces_folder, renamed, save_over, without
-from vidloci.palace._palace import with_checksum
+from vidloci.palace import PalaceChanged, PalaceStore, merged, palaces_folder, renamed, without
+from vidloci.palace._marks import sealed
 
-NAME = "flat.palace.json"
+NAME = "together.palace.json"
 EDITS = [
     (renamed, "thing", "key", "fob"),
     (renamed, "zone", "z1", "basin"),
@@ -32,21 +32,26 @@ def mapping(*replacements):
     text = json.dumps(flat() | {"video": "flat.mp4", "duration_s": 70})
     for old, new in replacements:
         text = text.replace(old, new)
-    return with_checksum(Palace.model_validate_json(text))
+    return sealed(Palace.model_validate_json(text))
+
+
+def store_in(place):
+    return PalaceStore(place, lambda: {"flat.mp4": place / "flat.mp4"})
 
 
 @pytest.fixture
 def store(tmp_path):
-    save_over(mapping(), tmp_path / NAME)
-    return PalaceStore(tmp_path)
+    store = store_in(tmp_path)
+    store.add(mapping())
+    return store
 
 
 def edit(store, change, *arguments):
-    store.edit(NAME, store.revision_of(NAME), lambda palace: change(palace, *arguments))
+    store.edit(store.revision(), lambda palace: change(palace, *arguments))
 
 
 def step(store, direction):
-    store.take_back(NAME, store.revision_of(NAME), direction)
+    store.take_back(store.revision(), direction)
     return Palace.load(store.place / NAME)
 
 
@@ -66,7 +71,7 @@ def correct_much(content):
 
 @pytest.mark.parametrize("change", EDITS, ids=lambda change: f"{change[0].__name__} {change[2]}")
 def test_undo_after_a_hand_edit_gives_the_hand_edit_alone(store, tmp_path, change):
-    mapping().save(tmp_path / "alone.json")
+    store.load().save(tmp_path / "alone.json")
     edit(store, *change)
     both = by_hand(tmp_path / NAME, correct_much)
     assert step(store, "undo") == by_hand(tmp_path / "alone.json", correct_much)
@@ -97,27 +102,28 @@ def test_a_hand_edit_of_the_same_name_stays_and_earlier_steps_can_still_be_undon
 
 def test_an_undo_that_needs_what_was_deleted_by_hand_changes_nothing(store, tmp_path):
     edit(store, without, "thing", "key")
-    without(store.load(NAME), "zone", "z3").save(tmp_path / NAME)
-    revision = store.revision_of(NAME)
+    without(store.load(), "zone", "z3").save(tmp_path / NAME)
+    revision = store.revision()
     with pytest.raises(VidlociError, match="'z3' is not an id in zones"):
         step(store, "undo")
-    assert (store.revision_of(NAME), store.count_steps(NAME, "undo")) == (revision, 1)
+    assert (store.revision(), store.count_steps("undo")) == (revision, 1)
 
 
 def test_undo_after_a_new_mapping_keeps_that_mapping(store, tmp_path):
     edit(store, renamed, "zone", "z1", "basin")
     edit(store, without, "thing", "key")
-    again = save_over(mapping(("z1", "z9"), ("heating", "stirring")), tmp_path / NAME)
+    store.add(mapping(("[20, 40]", "[20, 39]"), ("[40, 70]", "[39, 70]"), ("heating", "stirring")))
+    again = store.load()
     assert (again.zones[0].name, again.last_seen("key")) == ("basin", None)
     palace = step(store, "undo")
     assert (palace.zones[0].name, palace.last_seen("key").zone.name) == ("basin", "desk")
     palace = step(store, "undo")
-    assert (palace.zones[0].id, palace.zones[0].name) == ("z9", "sink")
+    assert (palace.zones[0].name, palace.zones[1].visits) == ("sink", ((20, 39),))
     assert [act.verb for act in palace.interactions] == ["rinsing", "taking", "stirring"]
 
 
 def test_a_history_with_only_earlier_states_is_undone_and_can_be_redone(store, tmp_path):
-    file, history = tmp_path / NAME, tmp_path / ".e98c737164cd462a5e2655f31469998e.undo"
+    file, history = tmp_path / NAME, tmp_path / ".1127c53f115d68c85c6c06b0d177feae.undo"
     history.mkdir()
     texts = []
     for number, name in enumerate(("basin", "tap")):
@@ -133,7 +139,7 @@ def test_a_history_with_only_earlier_states_is_undone_and_can_be_redone(store, t
 
 
 def test_of_two_stores_that_edit_at_once_one_is_refused(store, tmp_path):
-    revision, both_inside = store.revision_of(NAME), threading.Barrier(2, timeout=1)
+    revision, both_inside = store.revision(), threading.Barrier(2, timeout=1)
 
     def rename(name):
         def change(palace):
@@ -141,19 +147,19 @@ def test_of_two_stores_that_edit_at_once_one_is_refused(store, tmp_path):
                 both_inside.wait()
             return renamed(palace, "zone", "z1", name)
 
-        PalaceStore(tmp_path).edit(NAME, revision, change)
+        store_in(tmp_path).edit(revision, change)
 
     with ThreadPoolExecutor(2) as pool:
         tries = {name: pool.submit(rename, name) for name in ("basin", "tap")}
     outcomes = {type(done.exception()): name for name, done in tries.items()}
     assert outcomes.keys() == {type(None), PalaceChanged}
-    assert store.load(NAME).zones[0].name == outcomes[type(None)]
+    assert store.load().zones[0].name == outcomes[type(None)]
 
 
 def test_what_vidloci_keeps_in_its_own_folder_is_private(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
-    store = PalaceStore(palaces_folder(tmp_path))
-    save_over(mapping(), store.place / NAME)
+    store = store_in(palaces_folder(tmp_path))
+    store.add(mapping())
     assert stat.S_IMODE((store.place / NAME).stat().st_mode) == 0o600
     edit(store, *EDITS[0])
     written = [file for file in store.place.rglob("*") if file.suffix in (".json", ".after")]

@@ -58,7 +58,7 @@ def test_a_palace_opens_answers_and_is_saved_whole():
     assert palace.last_seen("keys").zone.id == "z2"
     assert [edge.to for edge in palace.route("z1", "z2")] == ["z2"]
     palace.save("again.json")
-    assert holds_all_of(read_json("again.json"), read_json("palace.json"))
+    assert holds_all_of(read_json("again.json"), read_json("palace.json") | {"format_version": 2})
 
 
 def test_a_run_is_scored_compared_and_reported():
@@ -107,7 +107,11 @@ def test_an_exported_head_finds_the_same_frames(settings):
 @pytest.mark.parametrize("frames_from", ["video", "shards"])
 def test_an_exported_projection_finds_the_same_zones(settings, server, tmp_path, frames_from):
     server.reply = lambda _: completion("Nothing happens.")
-    overrides = ["palace.checkpoint=exports/projection", f"palace.detector={random_owl(tmp_path / 'owl')}"]
+    overrides = [
+        "palace.checkpoint=exports/projection",
+        "palace.caption_every_s=null",
+        f"palace.detector={random_owl(tmp_path / 'owl')}",
+    ]
     if frames_from == "shards":
         Path("walks/home.mp4").unlink()
         overrides.append("data.shards=shards/zones")
@@ -123,7 +127,7 @@ def test_a_checkpoint_exports_the_same_model(trainer):
     assert holds_all_of(read_json("again/config.json"), read_json(f"exports/{kind}/config.json"))
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", ["tstar"])
 def test_training_resumes_from_a_checkpoint_and_keeps_its_shards(trainer, settings, caplog):
     train, source, kind = TRAINERS[trainer]
     shards = {path: path.stat().st_mtime_ns for path in Path("shards", trainer).glob("*.tar")}
@@ -137,7 +141,7 @@ def test_training_resumes_from_a_checkpoint_and_keeps_its_shards(trainer, settin
     assert shards == {path: path.stat().st_mtime_ns for path in Path("shards", trainer).glob("*.tar")}
 
 
-@pytest.mark.parametrize("trainer", TRAINERS)
+@pytest.mark.parametrize("trainer", ["tstar"])
 def test_shards_alone_train_a_new_model(trainer, settings):
     train, _, kind = TRAINERS[trainer]
     shutil.rmtree("walks")
@@ -149,3 +153,14 @@ def test_shards_alone_train_a_new_model(trainer, settings):
     assert new["training"]["step"] == 4
     measured = {name: new["training"]["validation"][name] for name in old["training"]["validation"]}
     assert measured == pytest.approx(old["training"]["validation"], abs=0.1)
+
+
+def test_a_run_of_the_earlier_method_for_zones_is_kept_and_its_shards_are_used(settings):
+    shards = {path: path.stat().st_mtime_ns for path in Path("shards/zones").glob("*.tar")}
+    places = ["data.source=walks", "data.shards=shards/zones"]
+    with pytest.raises(vidloci.VidlociError, match="another method, which can still be exported"):
+        vidloci.train_zones(settings(*places, "train.out=trained/zones"))
+    # Plain colours have no keypoints, so the camera is never known to stay.
+    with pytest.raises(vidloci.VidlociError, match="too few frames are known to be of one place"):
+        vidloci.train_zones(settings(*places, "train.out=new"))
+    assert shards == {path: path.stat().st_mtime_ns for path in Path("shards/zones").glob("*.tar")}

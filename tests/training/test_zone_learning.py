@@ -1,30 +1,47 @@
 import numpy as np
 import pytest
-import torch
 
-from vidloci import load_config
-from vidloci.training.zones._module import Excerpt, ZoneModule
+from vidloci import VidlociError
+from vidloci.data import read_visits
+from vidloci.training._export import verdict_in_words
+from vidloci.training.zones._whitening import Walk, fit_in_folds
 
 
-def excerpt(seed, with_poses):
-    """Four places, whose looks are drowned by flicker in other dimensions. With poses, time says nothing."""
+def walk(seed, is_labelled):
+    """Four places, each visited twice, whose looks are drowned by slow changes in other dimensions."""
     rng = np.random.default_rng(seed)
-    zones = rng.integers(4, size=120) if with_poses else np.arange(120) // 30
-    places = np.hstack([rng.normal(size=(4, 12))[zones], 3 * rng.normal(size=(120, 4))]).astype("f")
-    gazes = np.column_stack([zones, zones]) * (1.0 if with_poses else np.nan)
-    return Excerpt(np.arange(120.0), places, gazes)
-
-
-@pytest.mark.parametrize("with_poses", [False, True])
-def test_the_projection_learns_to_ignore_flicker_in_unseen_videos(with_poses):
-    torch.manual_seed(0)
-    module, unseen = (
-        ZoneModule(16, "", load_config("train.zones.learning_rate=0.01")),
-        excerpt(999, with_poses),
+    stays = np.arange(240) // 30
+    clutter = 4 * rng.normal(size=(48, 4)).repeat(5, 0)
+    places = np.hstack([rng.normal(size=(4, 28))[stays % 4], clutter]) + 0.3 * rng.normal(size=(240, 32))
+    places /= np.linalg.norm(places, axis=1, keepdims=True)
+    return Walk(
+        np.arange(240.0),
+        places.astype("f"),
+        stays,
+        (stays % 4).astype(str) if is_labelled else np.full(240, ""),
     )
-    before, optimiser = module.contrastive_loss(unseen).item(), module.configure_optimizers()
-    for seed in range(60):
-        optimiser.zero_grad()
-        module.contrastive_loss(excerpt(seed, with_poses)).backward()
-        optimiser.step()
-    assert module.contrastive_loss(unseen).item() < before / 2
+
+
+@pytest.mark.parametrize("is_labelled", [False, True])
+def test_the_embedding_learns_to_ignore_clutter_in_unseen_videos(is_labelled):
+    projection, folds = fit_in_folds([walk(seed, is_labelled) for seed in range(3)], {}, 4)
+    unseen = walk(99, True)
+    unseen = Walk(unseen.times_s, unseen.places, np.arange(240), unseen.zones)
+    assert unseen.ari(projection) > 0.95 > 0.6 > unseen.ari(None)
+    assert len({each.weights["up"].tobytes() for each in [projection, *folds.values()]}) == 4
+
+
+def test_the_verdict_says_when_training_did_not_help():
+    figures = {"trained_ari": 0.6, "untrained_ari": 0.5, "shipped_ari": 0.7}
+    assert verdict_in_words(figures).endswith(
+        "shipped ARI 0.70. The trained model is no better than the shipped one"
+    )
+    assert verdict_in_words(figures | {"trained_ari": 0.8}).endswith("the best of these")
+
+
+def test_a_mistake_in_labelled_visits_names_its_field(tmp_path):
+    (file := tmp_path / "a.labels.json").write_text(
+        '{"visits": [{"zone": "sink", "start": "soon", "end": 2}]}'
+    )
+    with pytest.raises(VidlociError, match=r"a\.labels\.json: visits\.0\.start"):
+        read_visits(file)

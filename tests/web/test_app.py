@@ -25,6 +25,7 @@ from vidloci.library import _indexer
 TRAP = "<img src=x onerror=alert(1)> & #1 %"
 KITCHEN = "home/kitchen 2024-03-01 10.00.00.mp4"
 GARDEN = "garden 2024-03-02 09.00.00.avi"
+WHOLE = "together.palace.json"
 ODD = f"{TRAP}.mp4"
 EVENTS = {"red": (KITCHEN, 0, 20), "green": (KITCHEN, 20, 40), "blue": (KITCHEN, 50, 58)}
 EVENTS |= {"yellow": (GARDEN, 70, 80), "purple": (ODD, 6, 12)}
@@ -74,6 +75,7 @@ def app(tmp_path_factory, tiny, reader, browser):
         *models,
         "tracks.speech=never",
         "palace.describe=false",
+        "palace.caption_every_s=null",
         "search.k=4",
     ]
     with pytest.MonkeyPatch.context() as patch:
@@ -163,10 +165,15 @@ def test_a_recording_is_mapped_from_its_page(app, tab):
     page.get_by_text(TRAP).click()
     page.get_by_role("button", name="Map this recording").click()
     expect(page.locator(".zone").first).to_be_visible(timeout=FOR_THE_WORKER_MS)
-    (file,) = app.palaces.iterdir()
-    assert vidloci.Palace.load(file).video == ODD
+    assert [part.video for part in vidloci.Palace.load(app.palaces / WHOLE).recordings] == [ODD]
+    expect(page.locator(".visit b").first).to_have_text("Unnamed place")
+    assert "purple" in [colour_in(each) for each in page.locator(".visit img").all()]
     assert {path.suffix for path in app.folder.rglob("*")} == {"", ".mp4", ".avi", ".vtt"}
-    file.unlink()
+    expect(page.get_by_role("button", name="Stop")).to_be_hidden()
+    page.get_by_role("button", name="Delete the palace").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    expect(page.get_by_text("Nothing has been mapped yet")).to_be_visible()
+    shutil.rmtree(app.palaces)
 
 
 def test_a_search_by_keyboard_plays_downloads_and_has_an_address(tab, tmp_path):
@@ -351,6 +358,31 @@ def test_corrections_are_undone_shared_between_tabs_and_used_by_answers(app, tab
             page.keyboard.press("Control+z")
         expect(page.locator(".thing .name")).to_have_text(things)
     assert palace.read_text() == before
+
+
+def test_the_story_is_in_order_and_one_action_can_be_changed(app, tab, palace):
+    page = tab("/palace")
+    expect(page.locator(".visit b")).to_have_text(["sink", "stove", "desk"])
+    assert [colour_in(each) for each in page.locator(".visit img").all()] == ["red", "green", "blue"]
+    page.get_by_role("button", name="Change rinsing: cup at 0:02").click()
+    page.get_by_label("What was done").fill("drying")
+    page.get_by_label("With what").fill(TRAP)
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Change taking: key").click()
+    page.get_by_role("button", name="It did not happen").click()
+    expect(page.locator(".visit .done")).to_have_text([f"0:02 drying: {TRAP}", "0:25 heating: frying pan"])
+
+
+def test_a_mapping_goes_on_after_a_restart(app):
+    app.http.put("indexing", json={"paused": True})
+    app.http.post("palaces", json={"source": ODD}).raise_for_status()
+    with App(app.folder, app.settings, app.palaces) as restarted:
+        restarted.http.put("indexing", json={"paused": True})
+        assert [(each["source"], each["is_mapping"]) for each in restarted.get("palaces")["palaces"]] == [
+            (ODD, True)
+        ]
+    app.http.delete("palaces/mapping", params={"palace": f"{ODD}.palace.json"})
+    app.http.put("indexing", json={"paused": False})
 
 
 def test_quick_presses_undo_and_redo_one_step_each_and_a_stopped_mapping_takes_none(app, tab, palace):

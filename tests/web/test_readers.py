@@ -50,7 +50,15 @@ def app(tmp_path_factory, tiny, first):
         f"palace.place_model={random_dino(root / 'dino')}",
         f"palace.detector={random_owl(root / 'owl')}",
     ]
-    settings = [*tiny, *first.settings, *models, "tracks.speech=never", "llm.max_tokens=99", "search.k=2"]
+    settings = [
+        *tiny,
+        *first.settings,
+        *models,
+        "tracks.speech=never",
+        "llm.max_tokens=99",
+        "search.k=2",
+        "palace.caption_every_s=null",
+    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_indexer, "_IDLE_WORKER_S", 3600)
         patch.setenv("VIDLOCI_SETTINGS", str(root / "settings.yaml"))
@@ -64,7 +72,7 @@ def map_and_wait(app, meanwhile=lambda: None):
     app.http.post("palaces", json={"source": "a.mp4"}).raise_for_status()
     meanwhile()
     wait_until(lambda: app.get("status")["indexing"]["state"] == "idle")
-    assert [palace.get("error") for palace in app.get("palaces")["palaces"]] == [None]
+    assert [palace.get("error") for palace in app.get("palaces")["palaces"]] == [None, None]
 
 
 def test_a_mapping_under_way_sends_nothing_more_once_the_small_reader_is_chosen(app, first):

@@ -389,8 +389,9 @@ def _palace(recording: Recording, collection: Collection) -> Palace:
         raise VidlociError("this recording is longer than qa.auto_map_s, so it has no graph")
     from vidloci.palace.build import map_recording
 
-    # A large captioner would be shown far more frames than the budget allows.
-    config = replace(config, palace=replace(config.palace, describe=False))
+    # A large captioner would be shown far more frames than the budget allows, and the agent can name things.
+    if not config.captioner.is_small:
+        config = replace(config, palace=replace(config.palace, describe=False, caption_every_s=None))
     return map_recording(recording, config, collection.recordings.models).palace
 
 

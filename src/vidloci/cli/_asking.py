@@ -283,4 +283,7 @@ def _keep(
     if save:
         vidloci.save_evidence(result, save, video=video, overwrite=overwrite)
     if clips:
-        log.info("Wrote %d clip(s) to %s", len(vidloci.save_clips(result, clips, overwrite=overwrite)), clips)
+        from vidloci.core import counted
+
+        saved = vidloci.save_clips(result, clips, overwrite=overwrite)
+        log.info("Wrote %s to %s", counted(len(saved), "clip"), clips)

@@ -115,7 +115,10 @@ def print_palace(palace: "vidloci.Palace") -> None:
                 each.object for each in palace.interactions if each.zone == zone.id and each.is_likely
             )
             seconds = sum(end_s - start_s for start_s, end_s in zone.visits)
-            print(f"  {zone.name}, {seconds:.0f} s" + f": {', '.join(handled)}" * bool(handled))
+            print(
+                f"  {zone.name if zone.is_named else zone.in_words}, {seconds:.0f} s"
+                + f": {', '.join(handled)}" * bool(handled)
+            )
 
 
 def print_metrics(metrics: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ def distillation(
 
 @train.command()
 def zones(overrides: Overrides = None, config: ConfigFile = None) -> None:
-    """Train the embedding that finds a palace's zones, without labels."""
+    """Train the embedding that finds a palace's zones, with labelled visits or with none."""
     print(vidloci.train_zones(settings(overrides, config)))
 
 

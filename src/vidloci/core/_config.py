@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 ROLES = ("grounder", "captioner", "llm", "judge")  # each defaults to the reader's settings
 _FOLLOWS_READER: Any = None
-CAPTIONER_SIDE = 384
 
 
 def _within(default: Any, least: float, most: float = float("inf")) -> Any:
@@ -89,46 +88,10 @@ class SearchConfig:
 
 @dataclass(frozen=True)
 class TuningConfig:
-    """The thresholds of mapping. docs/settings.md says what each was chosen on."""
-
-    near_s: float = _within(4.0, 0.01)
-    around_s: float = _within(20.0, 0.01)
-    alike: float = _within(0.93, -1, 1)
-    alike_scale: float = _within(0.03, 0.001)
-    synonyms: float = _within(0.3, 0, 0.99)
-    goes_on: float = _within(0.75, 0.01, 1)
-    verb_switch: float = _within(1.0, 0)
-    move_glances: int = _within(3, 1)
-    move_change: float = _within(0.4, 0, 1)
-    pause_s: float = _within(10.0, 0.01)
     episode_s: float = _within(12.0, 0.1)
     episode_frames: int = _within(3, 1, 32)
-
-    view_frames: int = _within(5, 1)
-    margin: float = _within(0.03, 0, 1)
-    upright_top: float = _within(0.25, 0, 1)
-    upright_width: float = _within(0.6, 0, 1)
-    double_person: float = _within(0.8, 0, 1)
-    left_hand_until: float = _within(0.4, 0, 1)
-    touching: float = _within(0.02, 0, 1)
-    beside: float = _within(0.15, 0, 1)
-    agreeing_rank: int = _within(2, 1)
-    same_thing: float = _within(0.7, -1, 1)
-    rejoin_s: float = _within(5.0, 0)
-
-    most_zones: int = _within(40, 1, 1000)
-    seed_frames: int = _within(4, 1)
-    frozen_same_place: float = _within(0.88, 0, 1)
-    zone_switch_s: float = _within(0.4, 0)
-    least_zone: float = _within(0.5, 0)
-    zone_named_from: float = _within(0.6, 0, 1)
-    room_named_from: float = _within(0.5, 0, 1)
-    room_tie: float = _within(0.13, 0.001)
-    least_room_s: float = _within(8.0, 0)
-
     reach: float = _within(0.5, 0)
     far_apart: float = _within(1.5, 0.01)
-    least_facing: float = _within(0.3, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -145,8 +108,9 @@ class PalaceConfig:
     vocabulary: str | None = None
     actions: str | None = None
     least_confidence: float = _within(0.4, 0.01, 1)
-    least_verb_confidence: float = _within(0.4, 0, 1)
+    least_verb_confidence: float = _within(0.7, 0, 1)
     detect_every_s: float = _within(30.0, 0)
+    caption_every_s: float | None = _within(16.0, 1)
     describe: bool | None = None
     tracklets: str | None = None
     tracklets_fps: float | None = _within(None, 0.01)
@@ -247,7 +211,6 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ZoneTrainingConfig:
-    learning_rate: float = _within(0.001, 0)
     rank: int = _within(32, 1)
 
 
@@ -295,6 +258,7 @@ class TrainConfig:
 @dataclass(frozen=True)
 class EvalConfig:
     keyframes: str | None = None
+    palaces: str | None = None
     judge: bool = True
     tolerance_s: float = _within(5.0, 0)
     ssim: Literal["none", "standard", "released"] = "none"
@@ -355,11 +319,11 @@ class Config:
         for role in ROLES:
             own = values[role]
             if own is None:
-                values[role] = _follower(role, self.reader)
+                values[role] = self.reader
             elif _followed and _model_of(own) == _model_of(_followed):
-                inherited = vars(_follower(role, _followed))
+                inherited = vars(_followed)
                 changes = {key: value for key, value in vars(own).items() if value != inherited[key]}
-                values[role] = replace(_follower(role, self.reader), **changes)
+                values[role] = replace(self.reader, **changes)
         values |= {name: _with_home_expanded(each) for name, each in values.items() if is_dataclass(each)}
         values["_followed"] = self.reader
         values["_source"] = _source
@@ -372,11 +336,6 @@ class Config:
 
 def _model_of(reader: ReaderConfig) -> tuple[str | None, ...]:
     return reader.address, reader.api_key_env, reader.model
-
-
-def _follower(role: str, reader: ReaderConfig) -> ReaderConfig:
-    sees_less = role == "captioner" and reader.max_side == ReaderConfig.max_side
-    return replace(reader, max_side=CAPTIONER_SIDE) if sees_less else reader
 
 
 def _with_home_expanded(section: Any) -> Any:

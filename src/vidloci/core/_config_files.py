@@ -16,14 +16,22 @@ from urllib.parse import urlparse
 import platformdirs
 import yaml
 
-from vidloci.core._config import CAPTIONER_SIDE, ROLES, Config, IndexConfig, ReaderConfig
+from vidloci.core._config import ROLES, Config, IndexConfig, ReaderConfig
 from vidloci.core._files import file_stamp, read_text, shipped
-from vidloci.core._messages import VidlociError, first_line
+from vidloci.core._messages import VidlociError, first_line, warn_once
 from vidloci.core._types import AnyPath
 
 SERVER_KEYS = ("backend", "base_url", "api_key_env")
 MODEL_KEYS = (*SERVER_KEYS, "model")
 ABILITY_KEYS = ("tools", "context_tokens", "picture_tokens")
+# Settings files and runs of earlier versions have these.
+_RETIRED = {
+    f"palace.tuning.{name}"
+    for name in """near_s around_s alike alike_scale synonyms goes_on verb_switch move_glances move_change
+    pause_s view_frames margin upright_top upright_width double_person left_hand_until touching beside
+    agreeing_rank same_thing rejoin_s most_zones seed_frames frozen_same_place zone_switch_s least_zone
+    zone_named_from room_named_from room_tie least_room_s least_facing""".split()
+}
 _MOST_YAML_BYTES = 1 << 20
 _MOST_YAML_VALUES = 100_000
 _MOST_YAML_DEPTH = 32
@@ -188,8 +196,6 @@ def config_from(changes: dict[str, Any]) -> Config:
         tree[role] = "${reader}"  # merging into this copies the reader's settings first
         if _base_url(role, changes) != _base_url("reader", changes):
             role_changes.setdefault(f"{role}.api_key_env", None)  # a key goes only to its own server
-    if "reader.max_side" not in changes:
-        role_changes.setdefault("captioner.max_side", CAPTIONER_SIDE)
     for key, value in role_changes.items():
         _merge(tree, key, value)
     return cast(Config, OmegaConf.to_object(tree))
@@ -251,15 +257,19 @@ def _find(key: str) -> Field:
     raise VidlociError(f"there is no setting '{key}'; {hint}")
 
 
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(nested: Mapping[str, Any], prefix: str = "", keeps_retired: bool = False) -> dict[str, Any]:
     """Give a nested dictionary's values by their dotted keys, as this version names them."""
     flat: dict[str, Any] = {}
     for key, value in nested.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        flat |= (
+            flatten(value, f"{prefix}{key}.", True)
+            if isinstance(value, Mapping)
+            else {f"{prefix}{key}": value}
+        )
     # Settings files, runs and shards of 0.2.0 have this in place of the grid.
     if "index.merge_tokens" in flat:
         flat["index.grid"] = IndexConfig.grid if flat.pop("index.merge_tokens") else 1
-    return flat
+    return flat if keeps_retired else {key: value for key, value in flat.items() if key not in _RETIRED}
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
@@ -314,6 +324,8 @@ def parse_settings(text: str, path: Path) -> dict[str, Any]:
     content = _parse_yaml(text, str(path)) or {}
     if not isinstance(content, dict):
         raise VidlociError(f"{path}: expected settings, such as 'search: {{k: 4}}'")
+    if retired := sorted(_RETIRED.intersection(flatten(content, keeps_retired=True))):
+        warn_once(f"{path}: {len(retired)} of its settings are gone and have no effect, such as {retired[0]}")
     try:
         config_from(flatten(content))
     except VidlociError as error:

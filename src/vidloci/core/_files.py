@@ -88,12 +88,13 @@ def object_in(reply: str) -> dict[str, Any] | None:
     return fields if isinstance(fields, dict) else None
 
 
-def read_versioned_json(path: Path, version: int) -> dict[str, Any]:
+def read_versioned_json(path: Path, *versions: int) -> dict[str, Any]:
     """Read one of our own JSON files, refused if this release does not know its format."""
     content = read_json(path)
     found = content.get("format_version") if isinstance(content, dict) else None
-    if found != version:
-        raise VidlociError(f"{path}: format_version is {found!r}, and this vidloci reads version {version}")
+    if found not in versions:
+        known = " and ".join(map(str, versions))
+        raise VidlociError(f"{path}: format_version is {found!r}, and this vidloci reads version {known}")
     return content
 
 

@@ -64,13 +64,11 @@ def from_npy(content: bytes) -> np.ndarray:
     return np.load(io.BytesIO(content), allow_pickle=False)
 
 
-def write_frame_shard(
-    path: Path, frames: Iterable[Frame], places: Floats, gazes: Floats, described: dict[str, Any]
-) -> None:
-    """`gazes` are the points looked at, or NaN. The description beside a shard marks it finished."""
+def write_frame_shard(path: Path, frames: Iterable[Frame], places: Floats, described: dict[str, Any]) -> None:
+    """The description beside a shard marks it finished."""
     samples = (
-        {"jpg": to_jpeg(frame.pixels), "place.npy": place, "gaze.npy": gaze, "json": {"time_s": frame.time_s}}
-        for frame, place, gaze in zip(frames, places, gazes, strict=True)
+        {"jpg": to_jpeg(frame.pixels), "place.npy": place, "json": {"time_s": frame.time_s}}
+        for frame, place in zip(frames, places, strict=True)
     )
     write_tar(path, samples)
     write_json(path.with_suffix(".json"), {"format_version": _FORMAT_VERSION, **described})
@@ -81,18 +79,18 @@ def describe_frame_shards(folder: Path) -> dict[Path, dict[str, Any]]:
     return {path.with_suffix(".tar"): read_versioned_json(path, _FORMAT_VERSION) for path in files}
 
 
-def read_places(path: Path) -> tuple[Floats, Floats, Floats]:
-    """Return each frame's time, place embedding and gaze."""
+def read_frames(path: Path) -> Iterator[Pixels]:
+    return read_tar(path, lambda members: from_jpegs([members["jpg"]])[0])
+
+
+def read_places(path: Path) -> tuple[Floats, Floats]:
+    """Return each frame's time and place embedding."""
 
     def row(members: dict[str, Any]) -> tuple[Any, ...]:
-        return (
-            json.loads(members["json"])["time_s"],
-            from_npy(members["place.npy"]),
-            from_npy(members["gaze.npy"]),
-        )
+        return json.loads(members["json"])["time_s"], from_npy(members["place.npy"])
 
-    times_s, places, gazes = map(np.array, zip(*read_tar(path, row), strict=True))
-    return times_s, places, gazes
+    times_s, places = map(np.array, zip(*read_tar(path, row), strict=True))
+    return times_s, places
 
 
 class ShardFrames:

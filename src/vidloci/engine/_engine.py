@@ -266,7 +266,8 @@ class Engine:
     def map_together(self, folder: AnyPath, *, out: AnyPath | None = None, overwrite: bool = False) -> Palace:
         """Map a folder's videos as one palace, in which a place or a thing is the same in each.
 
-        They follow each other on the palace's clock, in the order of their paths. The rest is as for `map`.
+        They follow each other on the palace's clock, in the order in which they were recorded. Only
+        those that `out` lacks are mapped, unless the settings have changed. The rest is as for `map`.
 
         Raises:
             VidlociError: If no video can be read. One that cannot be opened is left out, with a warning.

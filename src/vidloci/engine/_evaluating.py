@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from vidloci.core import Config, Cost, Request, VidlociError
+from vidloci.core import Config, Cost, Request, VidlociError, digest
 from vidloci.engine._pipeline import Pipeline
 from vidloci.evaluation import in_words, run_benchmark, settings_to_resume
 from vidloci.models import Models
+from vidloci.palace import Palace, is_of
 from vidloci.qa import question_text
 from vidloci.search import SearchResult
 
@@ -42,7 +43,12 @@ class _PipelineSystem:
 
     @property
     def facts(self) -> dict[str, Any]:
-        return {"search_only": self.search_only, "scorer": self.pipeline.searcher.scorer.version}
+        facts = {"search_only": self.search_only, "scorer": self.pipeline.searcher.scorer.version}
+        if (
+            self.pipeline.config.eval.palaces
+        ):  # A run does not resume with palaces that have since been corrected.
+            facts["palaces"] = digest(sorted(palace.model_dump_json() for palace in self._palaces))
+        return facts
 
     @property
     def in_worker(self) -> Callable[[], Self]:
@@ -62,9 +68,34 @@ class _PipelineSystem:
         roles = () if self.search_only else pipeline.answerer.roles
         return min((pipeline.models.open(role).concurrency for role in roles), default=1)
 
+    def _palace_of(self, video: Path) -> Palace | None:
+        """Give the palace in `eval.palaces` that holds the video. A video that has none fails."""
+        place = self.pipeline.config.eval.palaces
+        if place is None:
+            return None
+        for palace in self._palaces:
+            for part in palace.parts:
+                is_named = video.absolute().match(part.video)
+                if (is_named or (part.content and video.is_file())) and is_of(
+                    part, video, bool(palace.duration_s)
+                ):
+                    return palace.of_recording(part.video) if palace.recordings else palace
+        raise VidlociError(f"eval.palaces={place} has no palace of {video}")
+
+    @cached_property
+    def _palace_files(self) -> list[Path]:
+        """List them with the latest first, since that has the latest corrections."""
+        place = Path(self.pipeline.config.eval.palaces or "")
+        files = place.rglob("*.palace.json") if place.is_dir() else [place]
+        return sorted(files, key=lambda file: -file.stat().st_mtime_ns if file.exists() else 0)
+
+    @cached_property
+    def _palaces(self) -> list[Palace]:
+        return list(map(Palace.load, self._palace_files))
+
     def respond(self, request: Request, frames: SearchResult | None) -> dict[str, Any]:
         pipeline = self.pipeline
-        collection = pipeline.collection(request)
+        collection = pipeline.collection(request, self._palace_of(request.video))
         if self.search_only:
             return pipeline.search(request, collection).to_json()
         cost = Cost()

@@ -10,7 +10,7 @@ from typing import Any
 from vidloci.core import Config, Cost, Period, Request, VidlociError, pick_device
 from vidloci.library import Catalogue, Collection
 from vidloci.models import Models
-from vidloci.palace import Palace, PalaceStore, palaces_folder
+from vidloci.palace import Palace, palaces_folder
 from vidloci.planning import Plan, Planner, Turn, parts_of, plan_by_rules
 from vidloci.qa import METHODS, Answer, Answerer, Listener, joined, listening
 from vidloci.recording import Recordings, parse_corrections
@@ -43,17 +43,17 @@ class Pipeline:
         self,
         source: Request,
         palace: Palace | None = None,
-        kept: PalaceStore | None = None,
+        palaces: Path | None = None,
         on_demand: bool = True,
     ) -> Collection:
-        """Open the request's video or folder. `kept` replaces a folder's usual store of palaces."""
+        """Open the request's video or folder. `palaces` replaces where a folder's palace is kept."""
         if not source.video.is_dir():
             return Collection(source, self.recordings, palace=palace)
         if source.subtitles or source.poses:
             raise VidlociError(f"{source.video}: subtitles and poses are of one video, not of a folder")
         catalogue = self._catalogue(source.video.resolve())
-        kept = kept or PalaceStore(palaces_folder(source.video))
-        collection = Collection(source, self.recordings, catalogue, palace, kept, on_demand)
+        palaces = palaces or palaces_folder(source.video)
+        collection = Collection(source, self.recordings, catalogue, palace, palaces, on_demand)
         collection.refresh(with_entries=False)
         return collection
 

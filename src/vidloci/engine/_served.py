@@ -8,7 +8,6 @@ from typing import TypeVar
 from vidloci.core import Config, RebuiltForReader, Request, VidlociError
 from vidloci.engine._pipeline import Pipeline
 from vidloci.library import Indexer
-from vidloci.palace import PalaceStore, palaces_folder
 from vidloci.qa import METHODS
 
 Result = TypeVar("Result")
@@ -29,9 +28,12 @@ class ServedFolder:
             raise VidlociError(
                 f"search.method={config.search.method}: the app needs a search that has an index"
             )
-        self.palaces = PalaceStore(palaces or palaces_folder(root))
-        self.collection = self.pipeline.collection(Request(root, ""), kept=self.palaces, on_demand=False)
-        self.indexer = Indexer(self.collection, lambda: self.pipeline.searcher.load(), self._warm_up)
+        self.collection = self.pipeline.collection(Request(root, ""), palaces=palaces, on_demand=False)
+        assert self.collection.kept_palace
+        self.palace = self.collection.kept_palace
+        self.indexer = Indexer(
+            self.collection, self.palace, lambda: self.pipeline.searcher.load(), self._warm_up
+        )
 
     @property
     def pipeline(self) -> Pipeline:

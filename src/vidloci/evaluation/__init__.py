@@ -4,7 +4,7 @@ from vidloci.evaluation._compare import compare, run_sweep
 from vidloci.evaluation._exports import convert
 from vidloci.evaluation._generate import add_distractors, generate_questions
 from vidloci.evaluation._grading import hit_at_k, nearest_iou
-from vidloci.evaluation._metrics import bootstrap_interval
+from vidloci.evaluation._metrics import adjusted_rand, bootstrap_interval
 from vidloci.evaluation._predictions import load_keyframes, score
 from vidloci.evaluation._records import Graded, Run
 from vidloci.evaluation._run import run_benchmark, settings_to_resume
@@ -12,7 +12,7 @@ from vidloci.evaluation._table import Table, metrics_tables
 from vidloci.evaluation.baselines import BASELINES, in_words
 
 __all__ = [
-    "BASELINES", "Graded", "Run", "Table", "add_distractors", "bootstrap_interval", "compare", "convert",
-    "generate_questions", "hit_at_k", "in_words", "load_keyframes", "metrics_tables", "nearest_iou",
-    "run_benchmark", "run_sweep", "score", "settings_to_resume",
+    "BASELINES", "Graded", "Run", "Table", "add_distractors", "adjusted_rand", "bootstrap_interval",
+    "compare", "convert", "generate_questions", "hit_at_k", "in_words", "load_keyframes", "metrics_tables",
+    "nearest_iou", "run_benchmark", "run_sweep", "score", "settings_to_resume",
 ]  # fmt: skip

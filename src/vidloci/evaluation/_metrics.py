@@ -1,7 +1,8 @@
 """A run's figures, from its graded questions: means, intervals, and each benchmark's own table."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from statistics import NormalDist, fmean
 from typing import Any
 
@@ -165,3 +166,14 @@ def _grouped(graded: Sequence[Graded], group_of: Callable[[Graded], str | None],
 
 def _values(graded: Sequence[Graded], measure: str) -> list[float]:
     return [each.measures[measure] for each in graded if measure in each.measures]
+
+
+def adjusted_rand(pairs: Sequence[tuple[Hashable, Hashable]]) -> float:
+    """Give the adjusted Rand index of each item's labelled group and its predicted one."""
+
+    def together(items: Sequence[Hashable]) -> int:
+        return sum(math.comb(count, 2) for count in Counter(items).values())
+
+    labelled, predicted = (together(side) for side in zip(*pairs, strict=True))
+    chance = labelled * predicted / math.comb(len(pairs), 2)
+    return (together(pairs) - chance) / ((labelled + predicted) / 2 - chance)

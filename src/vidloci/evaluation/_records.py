@@ -40,7 +40,12 @@ SUBMISSION = "submission.json"
 MISSING: Record = {"status": "missing", "frames": [], "moments": [], "choice": None, "cost": None}
 
 # Settings that say where and how fast to run, or how to score, and leave the records as they are.
-_EARLIER_DEFAULTS = {("qa", "least_confidence"): 0.5}  # A run that had one of these follows the default.
+# A run of an earlier version that had one of these counts as having had the default.
+_EARLIER_DEFAULTS = {
+    ("qa", "least_confidence"): 0.5,
+    ("palace", "least_verb_confidence"): 0.4,
+    ("captioner", "max_side"): 384,
+}
 _HARMLESS = re.compile(
     r"device|(?:cluster|clock|data|train|judge)\..*|eval\.(?:judge|tolerance_s|ssim|semantic)"
     r"|\w+\.(?:base_url|api_key_env|concurrency|timeout_s|retries)"

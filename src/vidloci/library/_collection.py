@@ -1,5 +1,6 @@
-"""A collection: a set of recordings with their catalogue, their clocks and their palaces."""
+"""A collection: a set of recordings with their catalogue, their clocks and their palace."""
 
+import math
 import os
 import threading
 import uuid
@@ -7,14 +8,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from vidloci.core import Config, Cost, Period, Request, Span, Track, VidlociError, log
+from vidloci.core import Config, Cost, Period, Request, Span, Track, VidlociError, log, warn_once
 from vidloci.library._batch import Batch, for_each_video, share_out, some_succeeded
 from vidloci.library._catalogue import Catalogue, Entry
-from vidloci.palace import Palace, PalaceStore
+from vidloci.palace import Palace, PalaceStore, find_parts, located, with_parts
 from vidloci.recording import TRACKS, Clock, Recording, Recordings, clock_of
 from vidloci.video import Listing, leads_out, scan_folder
+
+_OTHER_VIDEO = (
+    "the palace is of another video, or of this one before it changed. Map it again, or, if only its "
+    "encoding or its tags changed, delete `content` from the palace's file"
+)
 
 
 class NoSuchRecording(VidlociError):
@@ -62,7 +68,7 @@ class Collection:
         recordings: This opens each of them.
         catalogue: A folder's catalogue.
         palace: A palace that the caller has given, of the video or of the whole folder.
-        kept_palaces: The palaces that have been mapped and corrected in the app.
+        palaces: Where a folder's palace is kept, which the app maps and corrects.
         on_demand: Whether a missing track is made when a question needs it, or left to an `Indexer`.
     """
 
@@ -72,14 +78,14 @@ class Collection:
         recordings: Recordings,
         catalogue: Catalogue | None = None,
         palace: Palace | None = None,
-        kept_palaces: PalaceStore | None = None,
+        palaces: Path | None = None,
         on_demand: bool = True,
     ) -> None:
         self.root = source.video
         self.is_folder = catalogue is not None
         self.recordings = recordings
-        self.palace = palace and self._part_of(palace)
-        self.kept_palaces = kept_palaces
+        self._given = palace
+        self.kept_palace = PalaceStore(palaces, self.named_videos) if palaces else None
         self.on_demand = on_demand
         self.listing = Listing()
         self.members = {} if catalogue else {self.root.name: Member(self.root.name, self.root)}
@@ -236,33 +242,82 @@ class Collection:
         with self._changing:
             self._publish([replace(member, error=None) for member in self.members.values()])
 
-    # Palaces
+    # The palace
+
+    @cached_property
+    def palace(self) -> Palace | None:
+        """Give the palace that the caller gave. One video gets its own view of a palace of several."""
+        given = self._given
+        if given is None or (self.is_folder and not (given.recordings and self.members)):
+            return given
+        if self.is_folder:
+            return self._among_the_videos(given)
+        paths = (part.video for part in given.recordings if self.root.absolute().match(part.video))
+        name = (
+            max(paths, key=len, default=self.root.name)
+            if given.recordings
+            else given.parts[0].video
+            if given.parts
+            else ""
+        )
+        found = find_parts(given, {name: self.root})
+        if given.parts and not found:
+            raise VidlociError(f"{self.root}: {_OTHER_VIDEO}")
+        if not given.recordings and not given.content and given.video not in (None, self.root.name):
+            log.warning("The palace was made from %s, not %s", given.video, self.root.name)
+        return given.of_recording(next(iter(found)).video) if given.recordings else given
+
+    def whole_palace(self) -> Palace | None:
+        """Give the palace that was given, or else the kept one."""
+        if self.palace or not self.kept_palace:
+            return self.palace
+        try:
+            kept = self.kept_palace.load()
+        except (
+            VidlociError
+        ) as error:  # The frames can still answer, and the palace's page says what is wrong.
+            warn_once(f"The palace is not used: {error}")
+            return None
+        return kept if kept.recordings else None
 
     def palace_of(self, video: Path) -> Palace | None:
         return self.palaces().get(video)
 
     def palaces(self) -> dict[Path, Palace]:
-        """Give each video's part of the palace that was given, or else of the last kept one that holds it."""
-        if not self.is_folder:
-            return {self.root: self.palace} if self.palace else {}
-        kept = self.kept_palaces.by_video() if self.kept_palaces else {}
-        palaces = {name: palace for name, (_, palace) in kept.items()}
-        if self.palace and self.palace.recordings:
-            palaces |= {part.video: self.palace.of_recording(part.video) for part in self.palace.recordings}
-        elif self.palace:
-            palaces |= {name: self.palace for name in self.members if Path(name).name == self.palace.video}
-        return {self.members[name].path: palace for name, palace in palaces.items() if name in self.members}
+        """Give each video's view of the palace."""
+        whole = self.whole_palace()
+        if not (whole and self.is_folder):
+            return {self.root: whole} if whole else {}
+        if self.kept_palace and not self.palace:
+            views = self.kept_palace.views()
+        else:
+            whole = whole if whole.recordings else self._among_the_videos(whole)
+            views = {part.video: whole.of_recording(part.video) for part in whole.recordings}
+        return {self.members[name].path: view for name, view in views.items() if name in self.members}
 
-    def _part_of(self, palace: Palace) -> Palace:
-        """Give one video its own part of a palace that joins several."""
-        if self.is_folder:
-            return palace
-        if palace.recordings:
-            listed = (part.video for part in palace.recordings if self.root.absolute().match(part.video))
-            return palace.of_recording(max(listed, key=len, default=self.root.name))
-        if palace.video not in (None, self.root.name):
-            log.warning("The palace was made from %s, not %s", palace.video, self.root.name)
-        return palace
+    def named_videos(self) -> dict[str, Path]:
+        """Give the videos by name, in the order of their clocks as far as the catalogue knows them."""
+        self._read_catalogue()
+        members = sorted(
+            self.members.values(), key=lambda each: each.clock.timestamp if each.clock else math.inf
+        )
+        return {member.name: member.path for member in members}
+
+    def _among_the_videos(self, palace: Palace) -> Palace:
+        """Follow renamed videos, and leave out replaced ones. One that is gone is still remembered."""
+        videos = {name: member.path for name, member in self.members.items()}
+        if not palace.recordings:
+            videos = {
+                name: path for name, path in videos.items() if palace.content or path.name == palace.video
+            }
+            folders = [
+                str(PurePosixPath(name).parent) for name, path in videos.items() if path.name == palace.video
+            ]
+            return located(palace, videos, next(iter(folders), "."))
+        found = find_parts(palace, videos)
+        gone = {part: part for part in palace.recordings if part not in found and part.video not in videos}
+        kept = found | gone
+        return with_parts(palace, {part: kept[part] for part in palace.recordings if part in kept})
 
     def _read_catalogue(self) -> None:
         """Read it when it is first needed. With an indexer, each refresh does that."""

@@ -7,10 +7,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from vidloci.core import VidlociError, first_line, progress_to, with_current_reader
+from vidloci.core import (
+    VidlociError,
+    first_line,
+    progress_to,
+    read_versioned_json,
+    with_current_reader,
+    write_json,
+)
 from vidloci.library._collection import Collection, Member, NoSuchRecording
 from vidloci.library._worker import IndexJob, MapJob, Worker, WorkerEnded
-from vidloci.palace import palace_id
+from vidloci.palace import PalaceStore, palace_id
 from vidloci.recording import TRACKS
 
 _LOOK_EVERY_S = 2.0
@@ -28,18 +35,27 @@ class Indexer:
 
     Args:
         collection: A folder, whose tracks are not made on demand.
+        palace: Its palace. The mappings that are asked for are noted beside that, and outlast a restart.
         load: Loads the models that a search needs.
         warm_up: Searches one video, which loads whatever else the first question would wait for.
     """
 
     def __init__(
-        self, collection: Collection, load: Callable[[], None], warm_up: Callable[[Path], Any]
+        self,
+        collection: Collection,
+        palace: PalaceStore,
+        load: Callable[[], None],
+        warm_up: Callable[[Path], Any],
     ) -> None:
         self.has_loaded = threading.Event()
         """Set once the models have loaded, or have failed to."""
         self.load_error: str | None = None
-        self.maps: dict[str, MapJob] = {}
-        """Those that wait or run, by their palace's id."""
+        self._palace = palace
+        self._maps_file = palace.place / ".mappings.json"
+        self.maps: dict[str, str] = {}
+        """The recording or subfolder of each mapping that waits or runs, by the id of its view."""
+        if self._maps_file.exists():
+            self.maps = read_versioned_json(self._maps_file, 1)["maps"]
         self.map_errors: dict[str, str] = {}
         self._collection = collection
         self._load_models = load
@@ -90,14 +106,13 @@ class Indexer:
             self._changed.notify()
 
     def map(self, source: str) -> str:
-        """Map a recording, a subfolder that holds some, or `.` for them all. Returns the palace's id."""
-        assert self._collection.kept_palaces
+        """Add a recording to the palace, or a subfolder's, or with `.` all. Returns the id of their view."""
+        self.members_of(source)
         palace = palace_id(source, is_folder=source not in self._collection.members)
-        job = MapJob(self._path_of(source), self._collection.kept_palaces.place / palace)
         with self._changed:
             if len(self.maps) >= _MOST_MAPS:
                 raise TooManyMaps(f"{_MOST_MAPS} maps are waiting, which is the limit")
-            self.maps = self.maps | {palace: job}
+            self._keep_maps(self.maps | {palace: source})
             self.map_errors.pop(palace, None)
             if self._task and self._task["step"] in TRACKS:
                 self._end_worker()  # someone is waiting for the map, and nobody for these
@@ -106,7 +121,7 @@ class Indexer:
 
     def cancel_map(self, palace: str) -> None:
         with self._changed:
-            self.maps = {name: job for name, job in self.maps.items() if name != palace}
+            self._keep_maps({name: source for name, source in self.maps.items() if name != palace})
             self.map_errors.pop(palace, None)
             if self._task and self._task.get("palace") == palace:
                 self._end_worker()
@@ -124,14 +139,24 @@ class Indexer:
         finally:
             self._count_questions(-1)
 
-    def _path_of(self, source: str) -> Path:
-        if source in self._collection.members:
-            return self._collection.member(source).path
-        for member in self._collection.members.values():
-            for parent, path in zip(PurePosixPath(member.name).parents, member.path.parents, strict=False):
-                if str(parent) == source:
-                    return path
-        raise NoSuchRecording(f"{source}: there is no such recording or subfolder")
+    def members_of(self, source: str) -> list[Member]:
+        """List the recordings that a recording's or a subfolder's name stands for."""
+        members = self._collection.members
+        if source in members:
+            return [self._collection.member(source)]
+        inside = [
+            member for name, member in members.items() if source in map(str, PurePosixPath(name).parents)
+        ]
+        if not inside:
+            raise NoSuchRecording(f"{source}: there is no such recording or subfolder")
+        return inside
+
+    def _keep_maps(self, maps: dict[str, str]) -> None:
+        if maps:
+            write_json(self._maps_file, {"format_version": 1, "maps": maps}, private=True)
+        else:
+            self._maps_file.unlink(missing_ok=True)
+        self.maps = maps
 
     def _count_questions(self, change: int) -> None:
         with self._changed:
@@ -212,16 +237,19 @@ class Indexer:
         self._collection.keep(member, entry, error)
 
     def _map(self, worker: Worker, palace: str) -> None:
-        job = self.maps.get(palace)
-        if job is None:
+        source = self.maps.get(palace)
+        if source is None:
             return
-        self._task = {
-            "step": "map",
-            "video": self._collection.name_of(job.source),
-            "palace": palace,
-            "share": 0.0,
-        }
-        _, error = self._run(worker, job)
+        self._task = {"step": "map", "video": source, "palace": palace, "share": 0.0}
+        try:
+            members = self.members_of(source)
+            # In a folder, a recording that could not be indexed is already listed as such.
+            names = {member.name for member in members if member.state != "failed" or member.name == source}
+            videos = self._collection.named_videos()
+            wanted = tuple(name for name in videos if name in names)
+            _, error = self._run(worker, MapJob(self._palace.place, videos, wanted))
+        except NoSuchRecording as gone:
+            error = str(gone)
         with self._changed:
             self._task = None
             if error or worker is self._worker:  # or else it was paused, and will go on

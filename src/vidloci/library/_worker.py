@@ -20,10 +20,10 @@ import psutil
 
 from vidloci.core import Config, RebuiltForReader, Track, VidlociError, first_line, progress_to
 from vidloci.library._catalogue import Entry
-from vidloci.library._mapping import map_as_one, map_video
+from vidloci.library._mapping import map_missing
 from vidloci.models import Models
+from vidloci.palace import PalaceStore
 from vidloci.recording import Recordings
-from vidloci.video import poses_beside
 
 # With a niceness above 5, any other busy program would all but stop the worker.
 _LOW_PRIORITY = getattr(psutil, "IDLE_PRIORITY_CLASS", 5)
@@ -42,15 +42,19 @@ class IndexJob:
 
 @dataclass(frozen=True)
 class MapJob:
-    source: Path
-    """A video, or a folder to map as one place."""
-    out: Path
+    place: Path
+    """Where the collection's palace is kept."""
+    videos: dict[str, Path]
+    """All of the collection's, by name and in order."""
+    wanted: tuple[str, ...]
 
     def run(self, recordings: Recordings) -> None:
-        if self.source.is_dir():
-            map_as_one(recordings, self.source, self.out)
-        else:
-            map_video(recordings, self.source, poses_beside(self.source), self.out)
+        """Each recording joins as soon as it is mapped, so a job that is stopped loses only the last."""
+        store = PalaceStore(self.place, lambda: self.videos)
+        for mapped in map_missing(
+            recordings, {name: self.videos[name] for name in self.wanted}, store.load()
+        ):
+            store.add(mapped)
 
 
 class WorkerEnded(VidlociError):

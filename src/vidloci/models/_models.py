@@ -170,6 +170,8 @@ def fetch_models(config: Config) -> dict[str, Path]:
         names.append(config.tracks.speech_model)
     if config.tracks.meaning_model:
         names += [config.tracks.meaning_model, config.tracks.multilingual_model]
+    if config.palace.describe is False and config.palace.caption_every_s:
+        names.append(ReaderConfig.model)
     if config.reader.is_small:
         names += [config.qa.rerank_model, config.qa.extract_model]
     roles = (config.reader, *config.roles.values())

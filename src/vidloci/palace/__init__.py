@@ -1,15 +1,24 @@
 """The mind palace: a graph of interactions, zones and rooms, and its queries. `build` makes it."""
 
-from vidloci.palace._editing import merged, renamed, without
-from vidloci.palace._graph import Id, Interaction, Zone
-from vidloci.palace._keeping import palace_files, palace_id, palaces_folder, source_of, videos_of
+from vidloci.palace._clock import with_parts
+from vidloci.palace._corrections import with_corrections
+from vidloci.palace._editing import merged, renamed, with_interaction, without, without_interaction
+from vidloci.palace._graph import UNKNOWN_VERB, Episode, Id, Interaction, Part, Zone, decoded
+from vidloci.palace._growing import EMPTY, grown, in_order_of
+from vidloci.palace._keeping import palace_id, palaces_folder, source_of
+from vidloci.palace._locating import find_parts, is_of, located
 from vidloci.palace._locking import PalaceChanged
 from vidloci.palace._lookup import NotInGraph, find_zone, first_time_s, knows, mentioned, zone_called
-from vidloci.palace._palace import Palace, check_replaceable, save_over
-from vidloci.palace._store import NoSuchPalace, PalaceStore
+from vidloci.palace._nodes import changed, pruned
+from vidloci.palace._palace import Palace
+from vidloci.palace._replacing import palace_to_grow, save_over
+from vidloci.palace._store import PalaceStore
+from vidloci.palace._story import Visit, story_of
 
 __all__ = [
-    "Id", "Interaction", "NoSuchPalace", "NotInGraph", "Palace", "PalaceChanged", "PalaceStore", "Zone",
-    "check_replaceable", "find_zone", "first_time_s", "knows", "mentioned", "merged", "palace_files",
-    "palace_id", "palaces_folder", "renamed", "save_over", "source_of", "videos_of", "without", "zone_called",
+    "EMPTY", "UNKNOWN_VERB", "Episode", "Id", "Interaction", "NotInGraph", "Palace", "PalaceChanged",
+    "PalaceStore", "Part", "Visit", "Zone", "changed", "decoded", "find_parts", "find_zone", "first_time_s",
+    "grown", "in_order_of", "is_of", "knows", "located", "mentioned", "merged", "palace_id", "palace_to_grow",
+    "palaces_folder", "pruned", "renamed", "save_over", "source_of", "story_of", "with_corrections",
+    "with_interaction", "with_parts", "without", "without_interaction", "zone_called",
 ]  # fmt: skip

@@ -1,10 +1,12 @@
-"""Rename, merge or delete a room, a zone or a thing, and everything that refers to it."""
+"""Rename, merge or delete a room, a zone or a thing, or change one interaction."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from vidloci.core import VidlociError
-from vidloci.palace._corrections import apply_edits, with_each_claim
-from vidloci.palace._graph import Edge, Id
+from vidloci.palace._graph import Id, Interaction, Thing
+from vidloci.palace._marks import with_names_noted
+from vidloci.palace._merging import with_rooms_merged, with_things_merged, with_zones_merged, without_repeats
+from vidloci.palace._nodes import changed, unused, with_thing_ids, with_zones
 from vidloci.palace._palace import Palace
 
 Kind: TypeAlias = Literal["room", "zone", "thing"]
@@ -13,72 +15,77 @@ Kind: TypeAlias = Literal["room", "zone", "thing"]
 
 def renamed(palace: Palace, kind: Kind, key: str, name: str) -> Palace:
     if kind != "thing":
-        return _with_place_changed(palace, kind, _place_id(palace, kind, key), name=name)
+        own = _place_id(palace, kind, key)
+        places = (
+            changed(each, name=name) if each.id == own else each for each in getattr(palace, f"{kind}s")
+        )
+        return _checked(changed(palace, **{f"{kind}s": tuple(places)}))
     _check_thing(palace, key)
-    return _checked(
-        palace,
-        objects=[_changed(each, name=name) if each.name == key else each for each in palace.objects],
-        interactions=[
-            _changed(each, object=name) if each.object == key else each for each in palace.interactions
-        ],
-    )
+    things = (changed(each, name=name) if each.name == key else each for each in palace.objects)
+    acts = (changed(each, object=name) if each.object == key else each for each in palace.interactions)
+    return _checked(without_repeats(changed(palace, objects=tuple(things), interactions=tuple(acts))))
 
 
 def merged(palace: Palace, kind: Kind, key: str, into: str) -> Palace:
     if key == into:
         raise VidlociError(f"a {kind} cannot be merged into itself")
-    if kind == "thing":
-        return _with_things_merged(palace, key, into)
-    going = _place_id(palace, kind, key)
-    staying = _place_id(palace, kind, into)
-    if kind == "zone":
-        return _without_empty_rooms(apply_edits(_with_place_changed(palace, kind, going, same_as=staying)))
-    zones = tuple(_changed(each, room=staying) if each.room == going else each for each in palace.zones)
-    edges: dict[tuple[Id, Id], Edge] = {}
-    for edge in palace.room_edges:
-        origin, to = (staying if end == going else end for end in (edge.origin, edge.to))
-        if origin != to:
-            edges.setdefault((origin, to), _changed(edge, origin=origin, to=to))
-    return _without_empty_rooms(_changed(palace, zones=zones, room_edges=tuple(edges.values())))
+    if kind != "thing":
+        merge = with_zones_merged if kind == "zone" else with_rooms_merged
+        return _checked(merge(palace, {_place_id(palace, kind, key): _place_id(palace, kind, into)}))
+    _check_thing(palace, into)
+    staying = [thing.id for thing in palace.objects if thing.name == into][:1]
+    going = {thing.id: each for thing in palace.objects if thing.name == key for each in staying}
+    return _checked(with_things_merged(renamed(palace, kind, key, into), going))
 
 
 def without(palace: Palace, kind: Kind, key: str) -> Palace:
     """Delete a node. A room takes its zones with it, and a zone whatever happened in it."""
-    if kind == "thing":
-        return _without_thing(palace, key)
-    going = _place_id(palace, kind, key)
-    zones = tuple(each for each in palace.zones if (each.room if kind == "room" else each.id) != going)
-    ids = {zone.id for zone in zones}
-    palace = with_each_claim(palace, lambda claim: claim if claim.zone in ids else None)
-    return _without_empty_rooms(_changed(palace, zones=zones, zone_edges=_among(palace.zone_edges, ids)))
+    if kind != "thing":
+        going = _place_id(palace, kind, key)
+        zones = [each for each in palace.zones if (each.room if kind == "room" else each.id) != going]
+        return _checked(with_zones(palace, zones))
+    _check_thing(palace, key)
+    ids = {thing.id for thing in palace.objects if thing.name == key}
+    things = tuple(thing for thing in palace.objects if thing.id not in ids)
+    acts = tuple(each for each in palace.interactions if each.object != key)
+    return _checked(with_thing_ids(changed(palace, objects=things, interactions=acts), dict.fromkeys(ids)))
 
 
-def _with_things_merged(palace: Palace, name: str, into: str) -> Palace:
-    _check_thing(palace, into)
-    staying = next((thing.id for thing in palace.objects if thing.name == into), None)
-    going = {thing.id for thing in palace.objects if thing.name == name}
-    palace = renamed(palace, "thing", name, into)
-    things = tuple(_changed(each, same_as=staying) if each.id in going else each for each in palace.objects)
-    return _checked(apply_edits(_changed(palace, objects=things)))
+def with_interaction(palace: Palace, number: int, verb: str, name: str) -> Palace:
+    """Give one interaction, by its place in the list, another verb or thing."""
+    act = _interaction(palace, number)
+    things = palace.objects
+    if name != act.object:
+        thing = next((each for each in things if each.name == name), None)
+        if thing is None:
+            thing = Thing(id=unused(f"{name} ", {each.id for each in things}), name=name)
+            things += (thing,)
+        act = changed(act, object=name, object_id=thing.id)
+    act = changed(act, verb=verb, caption=None, confidence=None, verb_confidence=None)
+    return _replacing(changed(palace, objects=things), number, (act,))
 
 
-def _without_thing(palace: Palace, name: str) -> Palace:
-    _check_thing(palace, name)
-    going = {thing.id for thing in palace.objects if thing.name == name}
+def without_interaction(palace: Palace, number: int) -> Palace:
+    _interaction(palace, number)
+    return _replacing(palace, number, ())
 
-    def unrelated(claim: Any) -> Any:
-        if not getattr(claim, "relations", None):
-            return claim
-        return _changed(
-            claim, relations=tuple(each for each in claim.relations if each.object_id not in going)
-        )
 
-    palace = with_each_claim(palace, unrelated)
-    return _checked(
-        palace,
-        objects=[thing for thing in palace.objects if thing.id not in going],
-        interactions=[each for each in palace.interactions if each.object != name],
-    )
+def _interaction(palace: Palace, number: int) -> Interaction:
+    if not 0 <= number < len(palace.interactions):
+        raise VidlociError(f"the palace has no interaction number {number}")
+    return palace.interactions[number]
+
+
+def _replacing(palace: Palace, number: int, new: tuple[Interaction, ...]) -> Palace:
+    """A thing that was known only from that interaction goes with it."""
+    old = palace.interactions[number]
+    acts = (*palace.interactions[:number], *new, *palace.interactions[number + 1 :])
+    palace = without_repeats(changed(palace, interactions=acts))
+    is_seen = any(thing.sightings for thing in palace.objects if thing.name == old.object)
+    is_listed = any(thing.name == old.object for thing in palace.objects)
+    if is_listed and not is_seen and all(each.object != old.object for each in acts):
+        return without(palace, "thing", old.object)
+    return _checked(palace)
 
 
 def _check_thing(palace: Palace, name: str) -> None:
@@ -93,27 +100,5 @@ def _place_id(palace: Palace, kind: Kind, key: str) -> Id:
     raise VidlociError(f"the palace has no {kind} with the id '{key}'")
 
 
-def _with_place_changed(palace: Palace, kind: Kind, place_id: Id, **fields: Any) -> Palace:
-    places = (
-        _changed(each, **fields) if each.id == place_id else each for each in getattr(palace, f"{kind}s")
-    )
-    return _changed(palace, **{f"{kind}s": tuple(places)})
-
-
-def _without_empty_rooms(palace: Palace) -> Palace:
-    ids = {zone.room for zone in palace.zones}
-    rooms = [room for room in palace.rooms if room.id in ids]
-    return _checked(palace, rooms=rooms, room_edges=_among(palace.room_edges, ids))
-
-
-def _among(edges: tuple[Edge, ...], ids: set[Id]) -> tuple[Edge, ...]:
-    return tuple(edge for edge in edges if edge.origin in ids and edge.to in ids)
-
-
-def _changed(node: Any, **fields: Any) -> Any:
-    return node.model_copy(update=fields)
-
-
-def _checked(palace: Palace, **fields: Any) -> Palace:
-    changed = _changed(palace, **{name: tuple(nodes) for name, nodes in fields.items()})
-    return Palace.model_validate(changed.model_dump())
+def _checked(palace: Palace) -> Palace:
+    return Palace.model_validate(with_names_noted(palace).model_dump())

@@ -1,9 +1,15 @@
 """The graph, as its file holds it. Times are seconds."""
 
+import base64
+import re
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self, TypeAlias
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+
+from vidloci.core import Floats, Span
 
 Id: TypeAlias = str | int
 Direction = Literal["left", "right", "in front", "behind"]
@@ -13,6 +19,10 @@ MoveKind = Literal["picked up", "put down"]
 Side = Literal["left", "right", "both"]
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Name = Annotated[str, Field(min_length=1)]
+_Vector = Annotated[
+    str,
+    Field(pattern=r"^([A-Za-z0-9+/=]{4})+$", repr=False, description="A direction: signed bytes, in Base64."),
+]
 
 _SameAs = Annotated[
     Id | None, Field(exclude=True, description="Set it to another's id to merge this into that.")
@@ -20,7 +30,10 @@ _SameAs = Annotated[
 _Chance = Annotated[float, Field(ge=0, le=1)]
 
 LIKELY = 0.1  # the confidence below which an interaction is only a guess. Version 0.1.0 wrote those
+FORMAT_VERSION: Literal[2] = 2
 UNKNOWN_VERB = "handling"
+UNNAMED_ZONE = "place"
+UNNAMED_ROOM = "room"
 UNSETTLED = {"unsettled": True}  # a context for validation, in which ids need not lead anywhere yet
 
 
@@ -28,6 +41,21 @@ def _ordered(span: tuple[float, float]) -> tuple[float, float]:
     if span[0] > span[1]:
         raise ValueError("it ends before it starts")
     return span
+
+
+def encoded(vector: Floats) -> str:
+    return base64.b64encode(np.round(127 * vector / np.abs(vector).max()).astype(np.int8).tobytes()).decode()
+
+
+def decoded(text: str) -> Floats:
+    """Give the vector, of unit length."""
+    vector = np.frombuffer(base64.b64decode(text), np.int8).astype(np.float32)
+    return vector / np.linalg.norm(vector)
+
+
+def unnumbered(name: str) -> str:
+    """Give a place's name without the number that tells it from others of that name."""
+    return re.sub(r" \d+$", "", name)
 
 
 class _Frozen(BaseModel):
@@ -41,11 +69,27 @@ class _Timed(_Frozen):
         default=None, description="Which of `recordings` it is in, if there are any."
     )
 
+    @property
+    def span(self) -> Span:
+        return self.start_s, self.end_s
+
     @model_validator(mode="after")
     def _check_order(self) -> Self:
         if self.start_s > self.end_s:
             raise ValueError("end_s is before start_s")
         return self
+
+
+class Recipe(_Frozen):
+    """How a recording was mapped."""
+
+    encoder: str = Field(description="The model of its episodes' `embedding`.")
+    places: str = Field(description="Two episodes' `place` can be compared only if this is the same.")
+    same_place: float = Field(description="The cosine from which two places are one zone.")
+    settings: str = Field(description="A hash. A recording is mapped again if the settings give another.")
+
+
+_Content = Annotated[str | None, Field(description="The size and a hash of the file, by which it is known.")]
 
 
 class Part(_Frozen):
@@ -54,11 +98,21 @@ class Part(_Frozen):
     video: _Name
     start_s: _Seconds
     end_s: _Seconds
+    content: _Content = None
+    recipe: Recipe | None = None
+
+    @property
+    def duration_s(self) -> float:
+        return round(self.end_s - self.start_s, 2)
 
 
 class Room(_Frozen):
     id: Id
     name: _Name
+
+    @property
+    def is_named(self) -> bool:
+        return unnumbered(self.name) != UNNAMED_ROOM
 
 
 class Zone(_Frozen):
@@ -76,6 +130,25 @@ class Zone(_Frozen):
         default=(), description="Which of `recordings` each visit is in."
     )
     same_as: _SameAs = None
+
+    @property
+    def is_named(self) -> bool:
+        return unnumbered(self.name) != UNNAMED_ZONE
+
+    @property
+    def in_words(self) -> str:
+        """Give what a sentence calls it."""
+        return f"the {unnumbered(self.name)}" if self.is_named else "a place with no name"
+
+
+class Episode(_Timed):
+    """A few seconds of one visit. It is kept whether or not anything in it has a name."""
+
+    zone: Id
+    frame_s: _Seconds = Field(description="The frame that stands for it.")
+    position: tuple[float, float] | None = Field(None, description="Its zone's, in its own recording.")
+    embedding: _Vector
+    place: _Vector
 
 
 class Relation(_Frozen):
@@ -116,12 +189,12 @@ class Interaction(_Timed):
     side: Side | None = None
     caption: str | None = None
     confidence: float | None = Field(
-        None,
+        default=None,
         ge=0,
         le=1,
-        description="The mean chance, over its time, that this was in hand. Null is certain.",
+        description="Earlier versions gave the chance that this was in hand. Null is a plain claim.",
     )
-    verb_confidence: _Chance | None = Field(None, description='Null if the verb is only "handling".')
+    verb_confidence: _Chance | None = Field(default=None, description="The same for the verb.")
 
     @property
     def is_likely(self) -> bool:
@@ -129,7 +202,7 @@ class Interaction(_Timed):
 
 
 class Action(_Timed):
-    """A stretch in which the verb is likely, and no thing is."""
+    """A stretch in which the verb is known, and no thing is."""
 
     zone: Id
     subject: _Name
@@ -151,9 +224,11 @@ class Graph(_Frozen):
         json_schema_extra={"description": "A video as rooms, zones, and what was handled in them."}
     )
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = FORMAT_VERSION
     video: str | None = None
     duration_s: _Seconds | None = None
+    content: _Content = None
+    recipe: Recipe | None = None
     recordings: tuple[Part, ...] = ()
     rooms: tuple[Room, ...]
     zones: tuple[Zone, ...]
@@ -162,9 +237,15 @@ class Graph(_Frozen):
     actions: tuple[Action, ...] = ()
     zone_edges: tuple[Edge, ...]
     room_edges: tuple[Edge, ...]
+    episodes: tuple[Episode, ...] = ()
+    sources: tuple[str, ...] = Field(
+        default=(), description="Hashes of the other palaces that it has taken in."
+    )
     checksum: str | None = Field(default=None, description="Of all the other fields, as they were mapped.")
     as_mapped: str | None = Field(
-        default=None, repr=False, description="The graph before any correction: JSON, in zlib and Base64."
+        default=None,
+        repr=False,
+        description="The times and hashes of what was mapped, which show corrections.",
     )
 
     @model_validator(mode="after")
@@ -182,7 +263,21 @@ class Graph(_Frozen):
 
     def recording_at(self, time_s: float) -> Part | None:
         """Return the one of the `recordings` that holds that time, or None in the palace of one video."""
-        return next((part for part in reversed(self.recordings) if part.start_s <= time_s), None)
+        after = bisect(self.recordings, time_s, key=lambda part: part.start_s)
+        return self.recordings[after - 1] if after else None
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """Return its `recordings`, or its one video in the same form."""
+        if self.recordings or not (self.video or self.zones):
+            return self.recordings
+        last_s = max((end_s for zone in self.zones for _, end_s in zone.visits), default=0)
+        end_s = round(self.duration_s or last_s, 2)
+        return (
+            Part(
+                video=self.video or "video", start_s=0, end_s=end_s, content=self.content, recipe=self.recipe
+            ),
+        )
 
     def _references(self) -> Iterator[tuple[str, Id, str]]:
         """Return each field that holds another node's id, that id, and the list that must have it."""
@@ -193,6 +288,8 @@ class Graph(_Frozen):
             yield f"interactions[{n}].zone", interaction.zone, "zones"
         for n, action in enumerate(self.actions):
             yield f"actions[{n}].zone", action.zone, "zones"
+        for n, episode in enumerate(self.episodes):
+            yield f"episodes[{n}].zone", episode.zone, "zones"
         for kind, edges in (("zone", self.zone_edges), ("room", self.room_edges)):
             for n, edge in enumerate(edges):
                 yield f"{kind}_edges[{n}].from", edge.origin, f"{kind}s"

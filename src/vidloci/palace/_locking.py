@@ -17,12 +17,12 @@ class PalaceChanged(VidlociError):
 
 @contextmanager
 def locked(file: Path) -> Iterator[None]:
-    """Hold the file's lock. A file that does not exist yet has no edits to lose, and needs none."""
+    """Hold the file's lock. In a folder that does not exist yet there are no edits to lose."""
     check_writable(file)
     target = file.resolve()
     lock = FileLock(target.with_name(f".{digest(target.name)}.lock"), timeout=_WAIT_S)
     try:
-        with lock if target.is_file() else nullcontext():
+        with lock if target.parent.is_dir() else nullcontext():
             yield
     except Timeout as error:
         raise PalaceChanged(f"{file}: another program is changing it") from error

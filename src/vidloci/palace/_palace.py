@@ -4,37 +4,21 @@ import math
 from collections.abc import Sequence
 from itertools import count, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Self
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
-from vidloci.core import (
-    AnyPath,
-    VidlociError,
-    WouldBeLost,
-    bare,
-    check_writable,
-    digest,
-    log,
-    read_versioned_json,
-    write_json,
-)
-from vidloci.palace._corrections import (
-    apply_edits,
-    as_mapped,
-    is_corrected,
-    packed,
-    three_way_merge,
-    with_each_claim,
-)
-from vidloci.palace._graph import UNSETTLED, Edge, Graph, Sighting, Thing, Zone
-from vidloci.palace._locking import locked
+from vidloci.core import AnyPath, VidlociError, WouldBeLost, bare, read_versioned_json, write_json
+from vidloci.palace._clock import alone
+from vidloci.palace._graph import FORMAT_VERSION, UNSETTLED, Edge, Graph, Sighting, Thing, Zone
+from vidloci.palace._hand_edits import with_hand_edits
 from vidloci.palace._lookup import LastSeen, find_zone, first_time_s, last_seen
+from vidloci.palace._marks import from_version_1, with_names_noted
 
 if TYPE_CHECKING:
     import networkx
 
-_ADVICE = "choose another path, or give --overwrite"
+ADVICE = "choose another path, or give --overwrite"
 _MOST_DETOUR = 1.2  # a zone is between two others if going by it is at most this much longer
 
 
@@ -50,6 +34,10 @@ class Palace(Graph):
         ['sink', 'stove', 'desk']
     """
 
+    @model_validator(mode="after")
+    def _in_the_latest_version(self) -> Self:
+        return from_version_1(self) if self.format_version == 1 else self
+
     @classmethod
     def load(cls, path: AnyPath) -> "Palace":
         """Read a palace's JSON file. A thing that was renamed, merged or deleted in it is so throughout.
@@ -62,8 +50,9 @@ class Palace(Graph):
             'cup'
         """
         try:
-            written = cls.model_validate(read_versioned_json(Path(path), 1), context=UNSETTLED)
-            return cls.model_validate(apply_edits(written).model_dump())
+            content = read_versioned_json(Path(path), 1, FORMAT_VERSION)
+            written = cls.model_validate(content, context=UNSETTLED)
+            return cls.model_validate(with_hand_edits(written).model_dump())
         except ValidationError as error:
             first = error.errors()[0]
             steps = [step for step in first["loc"] if step not in ("str", "int")]  # the arms of an id's type
@@ -83,7 +72,7 @@ class Palace(Graph):
             >>> vidloci.Palace.load("palace.json").save("copy.json")
         """
         if not overwrite:
-            _earlier_palace(Path(path))
+            earlier_palace(Path(path))
         write_json(Path(path), self.model_dump(), private=not Path(path).exists())
 
     def order(self, names: Sequence[str]) -> list[str]:
@@ -180,7 +169,7 @@ class Palace(Graph):
         sightings = tuple(sorted((*thing.sightings, seen), key=lambda each: each.start_s))
         things = {each.id: each for each in self.objects}
         things[thing.id] = thing.model_copy(update={"sightings": sightings})
-        return self.model_copy(update={"objects": tuple(things.values())})
+        return with_names_noted(self.model_copy(update={"objects": tuple(things.values())}))
 
     def of_recording(self, video: str) -> "Palace":
         """Return the part of a palace of several `recordings` that lies in one, on that video's own clock.
@@ -198,33 +187,7 @@ class Palace(Graph):
         part = next((each for each in self.recordings if each.video == video), None)
         if part is None:
             raise VidlociError(f"{video} is not among the palace's recordings")
-
-        def own(time_s: float) -> float:
-            return round(time_s - part.start_s, 2)
-
-        def shifted(claim: Any) -> Any:
-            times = {name: own(time_s) for name, time_s in claim if name.endswith("_s")}
-            return (
-                claim.model_copy(update=times | {"recording": None})
-                if self.recording_at(claim.start_s) == part
-                else None
-            )
-
-        zones = []
-        for zone in self.zones:
-            visits = tuple(
-                (own(start_s), own(end_s))
-                for start_s, end_s in zone.visits
-                if self.recording_at(start_s) == part
-            )
-            zones.append(zone.model_copy(update={"visits": visits, "visit_recordings": ()}))
-        alone = {
-            "video": Path(video).name,
-            "duration_s": own(part.end_s),
-            "recordings": (),
-            "as_mapped": None,
-        }
-        return with_each_claim(self, shifted).model_copy(update=alone | {"zones": tuple(zones)})
+        return alone(self, part)
 
     def to_networkx(self) -> "networkx.MultiDiGraph":
         """Nodes are keyed (kind, id). Each edge's `kind` is in, path, seen, relation or interaction.
@@ -268,70 +231,14 @@ class Palace(Graph):
         return min(visits, key=remoteness)[0]
 
 
-def with_checksum(palace: Palace) -> Palace:
-    """Add the checksum and the copy by which corrections are told from what was mapped."""
-    palace = palace.model_copy(update={"checksum": _checksum(palace)})
-    return palace.model_copy(update={"as_mapped": packed(palace)})
-
-
-def check_replaceable(path: Path, videos: Sequence[str], overwrite: bool = False) -> None:
-    """Refuse a file whose corrections a palace of these videos could not keep, unless told to replace it."""
-    check_writable(path)
-    if not overwrite:
-        _corrected_palace(path, videos)
-
-
-def save_over(fresh: Palace, path: Path, overwrite: bool = False) -> Palace:
-    """Write a palace that was just mapped, with any corrections of the file that it replaces."""
-    with locked(path):
-        try:
-            fresh = _with_corrections(fresh, path)
-        except WouldBeLost:
-            if not overwrite:
-                raise
-        fresh.save(path, overwrite=True)
-    return fresh
-
-
-def _with_corrections(fresh: Palace, path: Path) -> Palace:
-    corrected = _corrected_palace(path, [part.video for part in fresh.recordings] or [str(fresh.video)])
-    if not (corrected and (mapped := as_mapped(corrected))):
-        return fresh
-    if (mapped.duration_s, mapped.recordings) != (fresh.duration_s, fresh.recordings):
-        raise WouldBeLost(f"{path}: its corrections are to a video of another length; {_ADVICE}")
-    result, uncorrected = three_way_merge(corrected, mapped, fresh)
-    seal = with_checksum(uncorrected)
-    log.info("Kept the corrections of %s", path)
-    return result.model_copy(update={"checksum": seal.checksum, "as_mapped": seal.as_mapped})
-
-
-def _earlier_palace(path: Path) -> Palace | None:
+def earlier_palace(path: Path) -> Palace | None:
+    """Give the palace that writing to a file would replace. Refuse a file that holds anything else."""
     if not path.exists() or not path.stat().st_size:
         return None
     try:
         return Palace.load(path)
     except VidlociError as error:  # a correction with a slip in it is still someone's work
-        raise WouldBeLost(f"{error}. It would be overwritten; {_ADVICE}") from error
-
-
-def _corrected_palace(path: Path, videos: Sequence[str]) -> Palace | None:
-    """Give the file's palace if it has corrections. A palace's own checksum says whether it was edited."""
-    palace = _earlier_palace(path)
-    if palace is None:
-        return None
-    mapped = as_mapped(palace)
-    if palace.checksum == _checksum(palace) or (mapped and not is_corrected(palace, mapped)):
-        return None
-    if mapped is None:
-        raise WouldBeLost(f"{path}: it may hold corrections, which mapping would overwrite; {_ADVICE}")
-    if ([part.video for part in palace.recordings] or [str(palace.video)]) != list(videos):
-        raise WouldBeLost(f"{path}: it holds corrections to a palace of other videos; {_ADVICE}")
-    return palace
-
-
-def _checksum(palace: Palace) -> str:
-    """Defaults are left out, so that a field added in a later version does not change it."""
-    return digest(palace.model_dump(exclude={"checksum", "as_mapped"}, exclude_defaults=True))
+        raise WouldBeLost(f"{error}. It would be overwritten; {ADVICE}") from error
 
 
 def _apart(one: Zone, other: Zone) -> float:

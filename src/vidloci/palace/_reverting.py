@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from vidloci.palace._corrections import as_mapped, three_way_merge
+from vidloci.palace._clock import on_clock_of
+from vidloci.palace._corrections import with_corrections
+from vidloci.palace._marks import sealed, with_names_noted
+from vidloci.palace._nodes import changed, rezoned, with_recordings_named
 from vidloci.palace._palace import Palace
 
-_SEAL = {"checksum", "as_mapped"}
+_NOT_MERGED = {"checksum", "as_mapped", "sources", "episodes"}
 
 
 def reverted(now: Palace, after: Palace, before: Palace) -> Palace:
@@ -14,25 +17,29 @@ def reverted(now: Palace, after: Palace, before: Palace) -> Palace:
     Raises:
         ValidationError: If what comes back refers to something that has since been deleted.
     """
-    states = (now, _remapped(after, now), _remapped(before, now))
-    fields = _merged(*(state.model_dump(mode="json", exclude=_SEAL) for state in states))
+    is_same_mapping = (before.checksum, before.parts) == (now.checksum, now.parts)
+    result = (_by_fields if is_same_mapping else _by_times)(now, after, before)
+    # A step keeps only the episodes that it deleted.
+    by_span = {each.span: each for each in on_clock_of(before, now).episodes + now.episodes}
+    episodes = (rezoned(by_span[span], result) for span in sorted(by_span))
+    result = changed(result, episodes=tuple(filter(None, episodes)))
+    return Palace.model_validate(with_names_noted(with_recordings_named(result)).model_dump())
+
+
+def _by_fields(now: Palace, after: Palace, before: Palace) -> Palace:
+    fields = _merged(*(state.model_dump(mode="json", exclude=_NOT_MERGED) for state in (now, after, before)))
     # An interaction that was written by hand since then follows its thing's name too.
     names_now = {thing.id: thing.name for thing in now.objects}
     names = {(thing["id"], names_now.get(thing["id"])): thing["name"] for thing in fields["objects"]}
     for act in fields["interactions"]:
         act["object"] = names.get((act["object_id"], act["object"]), act["object"])
-    return Palace.model_validate(fields | now.model_dump(include=_SEAL))
+    return Palace.model_validate(fields | now.model_dump(include=_NOT_MERGED - {"episodes"}))
 
 
-def _remapped(earlier: Palace, now: Palace) -> Palace:
-    """Carry an earlier state's corrections into the present mapping, whose ids may be other ones."""
-    mapping = as_mapped(now)
-    if mapping is None or earlier.as_mapped == now.as_mapped:
-        return earlier
-    earlier_mapping = as_mapped(earlier)
-    if earlier_mapping is None:  # another palace once had this file's name
-        return now
-    return Palace.model_validate(three_way_merge(earlier, earlier_mapping, mapping)[0].model_dump())
+def _by_times(now: Palace, after: Palace, before: Palace) -> Palace:
+    """The ids are another mapping's, so the way back is applied as a correction."""
+    way_back = changed(before, as_mapped=sealed(after).as_mapped)
+    return with_corrections(now, way_back)
 
 
 def _merged(now: Any, after: Any, before: Any) -> Any:

@@ -1,133 +1,201 @@
-"""Palaces on disk, with undo and redo, safe for several processes to change."""
+"""A folder's one palace on disk, with undo and redo, safe for several processes to change."""
 
-import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from vidloci.core import VidlociError, digest, file_hash, file_stamp, make_private, read_text, write_text
-from vidloci.palace._keeping import palace_files, palaces_by_video, palaces_root
+from vidloci.core import VidlociError, digest, file_hash, file_stamp, make_private
+from vidloci.palace._clock import alone, with_parts
+from vidloci.palace._graph import Part
+from vidloci.palace._growing import EMPTY, grown, in_order_of
+from vidloci.palace._history import History
+from vidloci.palace._keeping import PALACE_ENDING, PALACE_FILE, palaces_root
+from vidloci.palace._locating import find_parts, located
 from vidloci.palace._locking import PalaceChanged, locked
+from vidloci.palace._marks import corrections_of
+from vidloci.palace._nodes import changed
 from vidloci.palace._palace import Palace
 from vidloci.palace._reverting import reverted
 
-_MOST_STEPS = 50
+_SET_ASIDE = ".set-aside"
 
 
-class NoSuchPalace(VidlociError):
-    """No file has that id."""
+@dataclass(frozen=True)
+class _Assembled:
+    palace: Palace
+    revision: str
+    taken_in: list[Path]
+    """The other files that it holds, and that its own file does not yet."""
+
+    @cached_property
+    def views(self) -> dict[str, Palace]:
+        return {part.video: alone(self.palace, part) for part in self.palace.recordings}
 
 
 class PalaceStore:
-    """Holds the palaces in `place`, by id. A change names the `revision_of` the palace that it rests on."""
+    """Holds the palace of the recordings that are there now. Reading it writes nothing.
 
-    def __init__(self, place: Path) -> None:
+    Any other palace file in `place` is taken in, with its corrections and its history, and is left as it is.
+
+    Args:
+        place: The folder in which it is kept.
+        videos: Gives the recordings by name, in the order in which they were made.
+    """
+
+    def __init__(self, place: Path, videos: Callable[[], Mapping[str, Path]]) -> None:
         self.place = place
+        self.file = place / PALACE_FILE
+        self._videos = videos
         self._load = lru_cache(256)(lambda file, stamp: Palace.load(file))
-        self._by_video = lru_cache(1)(lambda revision: palaces_by_video(place, self._read))
+        self._assemble_once = lru_cache(1)(lambda state: self._assemble())
         if place.is_relative_to(palaces_root()):
             with suppress(OSError):  # A search needs no palace, and the first write reports it.
                 make_private(palaces_root())
 
+    def state(self) -> str:
+        """This changes whenever the palace may have, and is quick to tell."""
+        files = [*self._files(), *self._spare_files()]
+        stamps = []
+        for file in [*files, *self._videos().values()] if files else ():
+            with suppress(OSError):
+                stamps.append((file, file_stamp(file)))
+        return digest(stamps)
+
     def revision(self) -> str:
-        return digest([(name, file_stamp(file)) for name, file in palace_files(self.place).items()])
+        """A change names the revision that it rests on."""
+        return self._assembled().revision
 
-    def revision_of(self, name: str) -> str:
-        return file_hash(self._file(name))
+    def load(self) -> Palace:
+        return self._assembled().palace
 
-    def load(self, name: str) -> Palace:
-        return self._read(self._file(name))
+    def views(self) -> dict[str, Palace]:
+        """Give each mapped recording's view, by its name."""
+        return self._assembled().views
 
-    def by_video(self) -> dict[str, tuple[str, Palace]]:
-        return self._by_video(self.revision())
-
-    def count_steps(self, name: str, direction: str) -> int:
+    def count_steps(self, direction: str) -> int:
         """Count the steps that there are to `undo`, or to `redo`."""
-        return len(_History(self._file(name), direction).steps())
+        files = [self.file, *self._assembled().taken_in * (direction == "undo")]
+        return sum(len(History(file, direction).steps()) for file in files)
 
-    def edit(self, name: str, revision: str, change: Callable[[Palace], Palace]) -> None:
-        with self._unchanged(name, revision) as file:
-            _History(file, "undo").replace(_as_text(change(Palace.load(file))))
-            shutil.rmtree(_History(file, "redo").folder, ignore_errors=True)
+    def add(self, mapped: Palace) -> None:
+        """Join a recording that was just mapped, in place of any earlier mapping of it."""
+        with self._changing() as palace:
+            self._write(in_order_of(grown(palace, mapped), self._videos()))
 
-    def take_back(self, name: str, revision: str, direction: str) -> None:
+    def edit(self, revision: str, change: Callable[[Palace], Palace]) -> None:
+        with self._changing(revision) as before:
+            after = change(before)
+            History(self.file, "undo").push(before, after)
+            self._write(after)
+            History(self.file, "redo").clear()
+
+    def take_back(self, revision: str, direction: str) -> None:
         """Take the last step back, for `undo` or `redo`. Hand edits and mappings made since then stay."""
-        with self._unchanged(name, revision) as file:
-            history = _History(file, direction)
+        with self._changing(revision) as now:
+            history = History(self.file, direction)
             if not history.steps():
                 raise VidlociError(f"there is nothing to {direction}")
             step = history.steps()[-1]
-            text = history.text_without(step)
-            if text is None:
-                _remove(step)
+            after, before = (located(Palace.load(file), self._videos()) for file in (step.after, step.before))
+            try:
+                palace = reverted(now, after, before)
+            except ValidationError as error:
+                cause = error.errors()[0]["msg"].removeprefix("Value error, ")
+                raise VidlociError(f"a later edit of the palace's file is in the way ({cause})") from error
+            if palace.model_dump() == now.model_dump():
+                history.remove(step)
                 raise PalaceChanged("that step had already been overwritten elsewhere")
-            _History(file, "redo" if direction == "undo" else "undo").replace(text)
-            _remove(step)
+            History(self.file, "redo" if direction == "undo" else "undo").push(now, palace)
+            self._write(palace)
+            history.remove(step)
 
-    def _file(self, name: str) -> Path:
-        if file := palace_files(self.place).get(name):
-            return file
-        raise NoSuchPalace(f"{name}: there is no such palace")
+    def delete(self, revision: str) -> None:
+        """Leave an empty palace, with no history, which remembers only what not to take in again."""
+        with self._changing(revision) as palace:
+            self._write(changed(EMPTY, sources=palace.sources))
+            for direction in ("undo", "redo"):
+                History(self.file, direction).clear()
+            shutil.rmtree(self.place / _SET_ASIDE, ignore_errors=True)
+
+    def _files(self) -> list[Path]:
+        """List the palace files here, the least recently changed first."""
+        return sorted(self.place.rglob(f"*{PALACE_ENDING}"), key=lambda file: file.stat().st_mtime_ns)
+
+    def _spare_files(self) -> list[Path]:
+        """List those that count only for recordings that the palace lacks."""
+        if self.file.exists() or not self.place.is_relative_to(palaces_root()):
+            return sorted((self.place / _SET_ASIDE).glob("*.json"))
+        # A folder that was renamed has its palace under its earlier name.
+        return sorted(palaces_root().glob(f"*/{PALACE_FILE}"), key=lambda file: -file.stat().st_mtime_ns)
 
     def _read(self, file: Path) -> Palace:
         return self._load(file, file_stamp(file))
 
+    def _folder_of(self, file: Path) -> str:
+        """Give the subfolder from which a file names its videos."""
+        return file.parent.relative_to(self.place).as_posix() if file.is_relative_to(self.place) else "."
+
+    def _assembled(self) -> _Assembled:
+        return self._assemble_once(self.state())
+
+    def _assemble(self) -> _Assembled:
+        files, spares = self._files(), self._spare_files()
+        videos = self._videos() if files or spares else {}
+        palace = located(self._read(self.file), videos) if self.file in files else EMPTY
+        sources = list(palace.sources)
+        taken_in = []
+        for file in (each for each in files if each != self.file):
+            other = self._read(file)
+            found = find_parts(other, videos, self._folder_of(file))
+            keys = {part: digest(file_hash(file), part.video) for part in found}
+            if new := {part: found[part] for part in found if keys[part] not in sources}:
+                palace = grown(palace, with_parts(other, new))
+                sources += (keys[part] for part in new)
+                taken_in.append(file)
+        for file in spares:
+            with suppress(VidlociError):  # A broken palace of another folder is told of there.
+                if lacking := _lacking(palace, find_parts(self._read(file), videos)):
+                    palace = grown(palace, with_parts(self._read(file), lacking))
+        palace = changed(in_order_of(palace, videos), sources=tuple(sources))
+        return _Assembled(palace, digest(list(map(file_stamp, files)), palace.parts), taken_in)
+
     @contextmanager
-    def _unchanged(self, name: str, revision: str) -> Iterator[Path]:
-        file = self._file(name)
-        with locked(file):
-            if revision != file_hash(file):
+    def _changing(self, revision: str | None = None) -> Iterator[Palace]:
+        """Hold the lock, and first make the palace's own file hold all that was taken in."""
+        with locked(self.file):
+            assembled = self._assembled()
+            if revision not in (None, assembled.revision):
                 raise PalaceChanged("the palace was changed elsewhere in the meantime")
-            yield file
+            history = History(self.file, "undo")
+            history.complete()
+            for file in assembled.taken_in:
+                for step in History(file, "undo").steps():
+                    states = (Palace.load(each) for each in (step.before, step.after))
+                    history.push(*(located(each, self._videos(), self._folder_of(file)) for each in states))
+            if assembled.taken_in:
+                self._write(assembled.palace)
+            yield assembled.palace
+
+    def _write(self, palace: Palace) -> None:
+        """A corrected recording that is gone is set aside, and comes back with its corrections if it does."""
+        earlier = self._read(self.file) if self.file.exists() else EMPTY
+        found = find_parts(earlier, self._videos())
+        for part in (each for each in earlier.parts if each not in found):
+            if corrections_of(gone := with_parts(earlier, {part: part})):
+                gone.save(
+                    self.place / _SET_ASIDE / f"{digest(part.content or part.video)}.json", overwrite=True
+                )
+        palace.save(self.file, overwrite=True)
+        for part in palace.parts:
+            (self.place / _SET_ASIDE / f"{digest(part.content)}.json").unlink(missing_ok=True)
 
 
-class _History:
-    """Keeps a stack of steps as palace files: N.json from before each, and N.after from after it."""
-
-    def __init__(self, file: Path, direction: str) -> None:
-        self.folder = file.with_name(f".{digest(file.name)}.{direction}")
-        self._file = file
-
-    def steps(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9]*.json"))
-
-    def replace(self, text: str) -> None:
-        """Write the palace's file, and record that as a step."""
-        steps = self.steps()
-        number = int(steps[-1].stem) + 1 if steps else 0
-        step = self.folder / f"{number:09}.json"
-        # A folder that the user chose may be one that they share, so there the palace's own mode decides.
-        private = self._file.is_relative_to(palaces_root()) or not self._file.stat().st_mode & 0o077
-        write_text(step.with_suffix(".after"), text, private=private)
-        write_text(step, read_text(self._file), private=private)
-        write_text(self._file, text, private=private)
-        for old in self.steps()[:-_MOST_STEPS]:
-            _remove(old)
-
-    def text_without(self, step: Path) -> str | None:
-        """Return what the file holds once the step is taken back, or None if nothing is left of the step."""
-        after = step.with_suffix(".after")
-        if not after.exists():  # earlier releases kept none
-            after = self._file
-        now, before = Palace.load(self._file), Palace.load(step)
-        if read_text(after) == read_text(self._file) and before.as_mapped == now.as_mapped:
-            return read_text(step)
-        try:
-            palace = reverted(now, Palace.load(after), before)
-        except ValidationError as error:
-            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise VidlociError(f"{self._file}: a later edit of the file is in the way ({cause})") from error
-        return None if palace.model_dump() == now.model_dump() else _as_text(palace)
-
-
-def _remove(step: Path) -> None:
-    step.unlink()
-    step.with_suffix(".after").unlink(missing_ok=True)
-
-
-def _as_text(palace: Palace) -> str:
-    return json.dumps(palace.model_dump(), indent=2, ensure_ascii=False) + "\n"
+def _lacking(palace: Palace, found: Mapping[Part, Part]) -> dict[Part, Part]:
+    """A name and a length alone are too little to go by, so only parts that know their content count."""
+    names = {part.video for part in palace.parts}
+    return {old: new for old, new in found.items() if old.content and new.video not in names}

@@ -18,9 +18,9 @@ class Support:
     """A part of the graph that an answer rests on."""
 
     kind: str
-    """zone, object, interaction, action, way or first; or, from the search, found or guessed."""
+    """zone, object, interaction, action, episode, way or first; or, from the search, found or guessed."""
     id: str | int
-    """A zone's or an object's id, or an interaction's or an action's place in its list."""
+    """A zone's or an object's id, or an interaction's, an action's or an episode's place in its list."""
     name: str
     spans: tuple[Span, ...]
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from vidloci.core import Cost, Grounding, Note, VidlociError, clock, log
+from vidloci.core import Cost, Grounding, Note, VidlociError, clock, counted, log
 from vidloci.library import Collection
 from vidloci.models import Models
 from vidloci.palace import Palace, knows
@@ -12,6 +12,7 @@ from vidloci.qa._answer import CAPABLE_READER, Answer, declined
 from vidloci.qa._claims import not_found
 from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph import FromBoth, FromPalace
+from vidloci.qa._last_sighting import last_sighting
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method, Precomputed, decided
 from vidloci.qa._sentences import best_matches, in_order
@@ -32,6 +33,7 @@ class Answerer:
     def __init__(self, models: Models, searcher: Searcher, baseline: type[Method] | None = None) -> None:
         config = self._config = models.config
         self._searcher = searcher
+        self._encoder = models.encoder
         kinds = METHODS | ({config.qa.method: baseline} if baseline else {})
         self._methods = {name: kind(config, models, searcher) for name, kind in kinds.items()}
         method = self._methods["both" if config.qa.method == "auto" else config.qa.method]
@@ -58,24 +60,42 @@ class Answerer:
 
     def _from_folder(self, plan: Plan, collection: Collection, cost: Cost) -> Answer:
         """Answer from the latest palace that settles it, or else from the recording that the search picks."""
-        mapped = self._mapped_with_names(plan, collection)
+        sighted = self._last_sighting(plan, collection, cost)
+        mapped = Path(sighted.moments[0].video) if sighted else self._mapped_with_names(plan, collection)
+
+        def remembered(video: Path) -> Answer:
+            return sighted or _naming(self._from_recording(plan, collection, video, cost), plan, video)
+
         unmapped = _unmapped_after(mapped, plan, collection) if mapped else []
         if mapped and not unmapped:
-            return _naming(self._from_recording(plan, collection, mapped, cost), plan, mapped)
+            return remembered(mapped)
         found = search_collection(self._searcher, plan, collection, cost, listener().on_rough)
         if not found.frames:
             raise VidlociError(f"{collection.root}: no recording can be searched")
         best = Path(found.frames[0].video)
         if mapped and (best not in unmapped or found.is_doubtful):
-            answer = _naming(self._from_recording(plan, collection, mapped, cost), plan, mapped)
-            note = (
-                f"{len(unmapped)} later recording(s) have not been mapped, and a search did not find it there"
-            )
+            answer = remembered(mapped)
+            note = f"a search did not find it in {counted(len(unmapped), 'later recording')}, not yet mapped"
             return replace(answer, search=answer.search.with_notes(Note(note, "unmapped")))
         listener().found(found)
         own = found.with_frames_of([frame for frame in found.frames if frame.video == str(best)], [found])
         answer = self._from_recording(plan, collection, best, cost, own)
         return replace(_naming(answer, plan, best), search=_with_folder_results(answer.search, own, found))
+
+    def _last_sighting(self, plan: Plan, collection: Collection, cost: Cost) -> Answer | None:
+        """Look through the episodes of all the recordings at once, so that the best of them sets the bar."""
+        if not (_asks_for_last_sighting(plan) and self._reads_graph) or plan.options or plan.period:
+            return None
+        palace = collection.whole_palace()
+        if not (palace and palace.episodes):
+            return None
+        sighted = last_sighting(palace, plan, self._encoder)
+        if not (sighted and (sighted.is_sure or self._config.reader.is_small)):
+            return None
+        recording = collection.recording(collection.root)
+        return replace(
+            self._methods["palace"].answer(plan, recording, Precomputed(palace), cost), method="palace"
+        )
 
     def _from_recording(
         self, plan: Plan, collection: Collection, video: Path, cost: Cost, frames: SearchResult | None = None

@@ -1,5 +1,6 @@
 """Answers that code works out, from a palace or from searches, and puts in words."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +24,8 @@ class Computed:
     text: str
     support: tuple[Support, ...]
     choice: int | None = None
+    is_sure: bool = True
+    """If not, it only points to a moment."""
 
     def settles(self, plan: Plan) -> bool:
         """Tell whether it is final, or a model must still match the text with the options."""
@@ -40,17 +43,36 @@ def _last_seen(palace: Palace, query: GraphQuery) -> Computed:
     (name,) = query.names
     if zone := zone_called(palace, name):
         room = next(room for room in palace.rooms if room.id == zone.room)
-        return Computed(f"The {zone.name} is in the {room.name}.", _zones(zone))
+        if room.is_named or not zone.visits:
+            return Computed(f"The {zone.name} is in the {room.name}.", _zones(zone))
+        start_s, _ = zone.visits[-1]
+        return Computed(
+            f"You were last at the {zone.name} at {time_in(palace, start_s, start_s)}.", _zones(zone)
+        )
     seen = palace.last_seen(name)
     if seen is None:
         raise NotInGraph(name)
-    where = ", ".join([*seen.relations, f"at the {seen.zone.name}"])
     node = seen.name if seen.object_id is None else seen.object_id
     support = Support("object", node, seen.name, ((seen.start_s, seen.end_s),)), *_zones(seen.zone)
-    when = clock(seen.end_s)
-    if part := palace.recording_at(seen.start_s):
-        when = f"{clock(seen.end_s - part.start_s)} in {part.video}"
-    return Computed(f"The {seen.name} was last seen {where}, at {when}.", support)
+    part = palace.recording_at(seen.start_s)
+    offset_s = part.start_s if part else 0
+    end_s = offset_s + math.ceil(round(seen.end_s - offset_s, 2)) + 1e-6  # as the pages round a moment's end
+    where = where_and_when(palace, seen.zone, seen.start_s, end_s, seen.relations)
+    return Computed(f"The {seen.name} was last seen {where}", support)
+
+
+def where_and_when(
+    palace: Palace, zone: Zone, start_s: float, time_s: float, relations: Sequence[str] = ()
+) -> str:
+    """End a sentence. A zone that has no name is left to the picture."""
+    places = [*relations, *[f"at {zone.in_words}"] * zone.is_named, f"at {time_in(palace, start_s, time_s)}."]
+    return ", ".join(places) + " The picture shows where." * (not zone.is_named)
+
+
+def time_in(palace: Palace, start_s: float, time_s: float) -> str:
+    """Write a time on the clock of the recording that holds `start_s`."""
+    part = palace.recording_at(start_s)
+    return f"{clock(time_s - part.start_s)} in {part.video}" if part else clock(time_s)
 
 
 def _between(palace: Palace, query: GraphQuery) -> Computed | None:
@@ -58,8 +80,8 @@ def _between(palace: Palace, query: GraphQuery) -> Computed | None:
     zones = palace.between(*query.names)
     if start == end or zones is None:
         return None
-    what = ", then ".join(f"the {zone.name}" for zone in zones) or "no zone that was visited"
-    return Computed(f"Between the {start.name} and the {end.name} is {what}.", _zones(start, *zones, end))
+    what = ", then ".join(zone.in_words for zone in zones) or "no zone that was visited"
+    return Computed(f"Between {start.in_words} and {end.in_words} is {what}.", _zones(start, *zones, end))
 
 
 def _route(palace: Palace, query: GraphQuery) -> Computed | None:
@@ -68,8 +90,8 @@ def _route(palace: Palace, query: GraphQuery) -> Computed | None:
         return None
     zones = {zone.id: zone for zone in palace.zones}
     stops = [zones[edges[0].origin], *(zones[edge.to] for edge in edges)]
-    steps = ", then ".join(f"{_TURNS[edge.direction]} to the {zones[edge.to].name}" for edge in edges)
-    return Computed(f"From the {stops[0].name}, go {steps}.", _zones(*stops))
+    steps = ", then ".join(f"{_TURNS[edge.direction]} to {zones[edge.to].in_words}" for edge in edges)
+    return Computed(f"From {stops[0].in_words}, go {steps}.", _zones(*stops))
 
 
 def _order(palace: Palace, query: GraphQuery) -> Computed | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from vidloci.core import Cost, Grounding, Moment, Note, ReaderConfig, Span
+from vidloci.core import Cost, Grounding, Keyframe, Moment, Note, ReaderConfig, Span
 from vidloci.palace import NotInGraph, Palace
 from vidloci.planning import AnswerType, Plan, query_for
 from vidloci.qa._answer import CAPABLE_READER, Answer, Support, declined, sighting
@@ -20,6 +20,7 @@ from vidloci.qa._computed import (
 )
 from vidloci.qa._frames import FromFrames
 from vidloci.qa._graph_text import GraphEntry, graph_json, select_entries, supporting
+from vidloci.qa._last_sighting import last_sighting
 from vidloci.qa._method import Method, Precomputed, decided
 from vidloci.recording import Recording
 from vidloci.search import SearchResult, steer
@@ -37,14 +38,14 @@ class FromPalace(Method):
 
     def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         palace = given.palace or self.mapped(recording, cost).palace
-        computed = None
+        computed = last_sighting(palace, plan, self.models.encoder)
         with suppress(NotInGraph):
-            computed = compute(palace, plan.graph_query)
+            computed = computed or compute(palace, plan.graph_query)
         computed = computed or about_visits(palace, plan) or about_handling(palace, plan)
         if not (computed or plan.options) and plan.answer_type in ABOUT_SPANS:
             return declined("The palace has no times for that.", SearchResult((), cost))
         if computed and computed.settles(plan):
-            answer = decided(plan, computed.choice, computed.text, cost)
+            answer = _settled(plan, computed, cost)
             return _with_support(answer, computed.support, palace, recording)
         if self.config.qa.method == "auto" and self.config.llm.is_small and not plan.options:
             nothing = SearchResult((), cost, notes=(Note(CAPABLE_READER, "reader"),))
@@ -59,6 +60,11 @@ class FromBoth(FromFrames):
 
     def answer(self, plan: Plan, recording: Recording, given: Precomputed, cost: Cost) -> Answer:
         mapped = given.palace or self.mapped(recording, cost).palace
+        sighted = last_sighting(mapped, plan, self.models.encoder)
+        # A capable reader can do better than point to a moment.
+        if sighted and (sighted.is_sure or self.config.reader.is_small):
+            answer = replace(_settled(plan, sighted, cost), method="palace")
+            return _with_support(answer, sighted.support, mapped, recording)
         palace, computed, sightings = self._compute_by_searching(plan, mapped, recording, cost)
         computed = computed or about_visits(mapped, plan)
         if computed and computed.settles(plan):
@@ -113,6 +119,12 @@ class FromBoth(FromFrames):
         return None
 
 
+def _settled(plan: Plan, computed: Computed, cost: Cost) -> Answer:
+    if computed.is_sure:
+        return decided(plan, computed.choice, computed.text, cost)
+    return declined(computed.text, SearchResult((), cost))
+
+
 def _appearance(name: str, ordinal: int = 0) -> Grounding:
     return Grounding(query_for(name), "nth" if ordinal else None, ordinal=ordinal)
 
@@ -137,9 +149,14 @@ def _with_support(
     for each in support:
         score = palace.interactions[int(each.id)].confidence if each.kind == "interaction" else None
         track: Literal["picture", "palace"] = "picture" if each.kind in ("found", "guessed") else "palace"
-        moments += [
-            Moment(*_located(span, palace, recording), score, (track,), each.name) for span in each.spans
-        ]
+        for span in each.spans:
+            video, start_s, end_s = _located(span, palace, recording)
+            frames: tuple[Keyframe, ...] = ()
+            if each.kind == "episode":
+                frames = (
+                    Keyframe(video, round(start_s + palace.episodes[int(each.id)].frame_s - span[0], 2), 1.0),
+                )
+            moments.append(Moment(video, start_s, end_s, score, (track,), each.name, frames=frames))
     return replace(answer, support=support, search=replace(answer.search, moments=tuple(moments)))
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from vidloci.core import Span, rarity, terms
-from vidloci.palace import Palace
+from vidloci.palace import Palace, Zone
 from vidloci.planning import ABOUT_WAYS, ABOUT_ZONES, Plan
 from vidloci.qa._answer import Support
 
@@ -88,11 +88,11 @@ def supporting(shown: Sequence[GraphEntry], plan: Plan, answer: str) -> tuple[Su
 
 def entries_of(palace: Palace) -> Iterator[GraphEntry]:
     """Names take the place of ids, which a language model would have to look up."""
-    zones = {zone.id: zone.name for zone in palace.zones}
+    zones = {zone.id: _called(zone) for zone in palace.zones}
     rooms = {room.id: room.name for room in palace.rooms}
     things = {thing.id: thing.name for thing in palace.objects}
     for zone in palace.zones:
-        fields = {"zone": zone.name, "room": rooms[zone.room], **_visits(zone.visits)}
+        fields = {"zone": zones[zone.id], "room": rooms[zone.room], **_visits(zone.visits)}
         yield GraphEntry(Support("zone", zone.id, zone.name, zone.visits), fields)
     for number, each in sorted(enumerate(palace.interactions), key=lambda pair: pair[1].start_s):
         span = each.start_s, each.end_s
@@ -121,6 +121,15 @@ def entries_of(palace: Palace) -> Iterator[GraphEntry]:
             yield GraphEntry(
                 Support("way", f"{edge.origin}>{edge.to}", " to ".join(ends.values()), ()), fields
             )
+
+
+def _called(zone: Zone) -> str:
+    """A model would repeat "place 2" as if that were a name."""
+    return (
+        zone.name
+        if zone.is_named or not zone.visits
+        else f"the spot first seen at {round(zone.visits[0][0])} s"
+    )
 
 
 def _visits(visits: Sequence[Span]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from vidloci.core import (
     Crop,
     Floats,
     Pixels,
+    ReaderConfig,
     Store,
     Subtitle,
     Track,
@@ -246,9 +247,11 @@ class Recording:
         saved = self._fill(self._embeddings, "Looking closely", keys, compute, cost)
         return np.array([np.frombuffer(saved[crop], np.float16) for crop in crops], np.float32)
 
-    def captions(self, crops: Sequence[Crop], prompt: CaptionPrompt, cost: Cost) -> list[str | None]:
+    def captions(
+        self, crops: Sequence[Crop], prompt: CaptionPrompt, cost: Cost, role: ReaderConfig | None = None
+    ) -> list[str | None]:
         """Caption the crops, with None for an empty reply. Each is charged for, cached or not."""
-        role = self._config.captioner
+        role = role or self._config.captioner
 
         def compute(pictures: Iterator[Pixels]) -> Iterator[bytes]:
             while batch := list(islice(pictures, _BATCH)):

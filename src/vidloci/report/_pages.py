@@ -27,7 +27,7 @@ from vidloci.core import (
 )
 from vidloci.data import read_questions
 from vidloci.evaluation import Graded, Run, metrics_tables
-from vidloci.palace import Palace
+from vidloci.palace import Palace, story_of
 from vidloci.qa import Answer, pieces_of
 from vidloci.report._columns import explained
 from vidloci.report._map import draw_map
@@ -85,7 +85,7 @@ def report_answer(
 
 
 def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath, overwrite: bool = False) -> None:
-    """Write a page with the rooms and zones as a map, and a timeline of visits and interactions.
+    """Write a page with the rooms and zones as a map, a timeline, and each visit in order.
 
     Args:
         palace: From `Engine.map` or `Palace.load`.
@@ -113,6 +113,7 @@ def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath, overwrite: b
         end_s=palace.duration_s or max(ends_s, default=0) or 1,
         drawing=draw_map(palace),
         handled=handled,
+        story=story_of(palace),
         rooms={room.id: room.name for room in palace.rooms},
         zones={zone.id: (number, zone) for number, zone in enumerate(palace.zones)},
     )

@@ -14,6 +14,7 @@ from vidloci.core import (
     TrainConfig,
     VidlociError,
     changed_settings,
+    counted,
     log,
     setting_in,
     write_export,
@@ -37,6 +38,7 @@ _LEFT_OUT = (
     "palace.actions",
 )
 _PATHS = ("data.source", "data.validation", "data.videos", "data.id_map")
+_MEASURES = {"ari": ["ARI"], "f1": ["precision", "recall", "F1"]}
 _REWARDED = {"single": "single frames", "set": "sets of frames"}
 _CARD = """\
 ---
@@ -124,6 +126,24 @@ def gain_in_words(trained: Trained) -> str | None:
     return f"The score on {gain['questions']} held-out questions {went}: {change}, {verdict}"
 
 
+def verdict_in_words(figures: dict[str, float]) -> str | None:
+    """Compare a palace's trained model with the untrained and the shipped one, if it was measured."""
+    measure = next((name for name in _MEASURES if f"trained_{name}" in figures), None)
+    if measure is None:
+        return None
+    models = [model for model in ("trained", "untrained", "shipped") if f"{model}_{measure}" in figures]
+    shown = _MEASURES[measure]
+    each = (
+        ", ".join(f"{name} {figures[f'{model}_{name.lower()}']:.2f}" for name in shown) for model in models
+    )
+    listed = "; ".join(f"{model} {words}" for model, words in zip(models, each, strict=True))
+    as_good = [
+        model for model in models[1:] if figures[f"{model}_{measure}"] >= figures[f"trained_{measure}"]
+    ]
+    verdict = f"no better than the {' or the '.join(as_good)} one" if as_good else "the best of these"
+    return f"On held-out video: {listed}. The trained model is {verdict}"
+
+
 def latest_checkpoint(folder: Path) -> Path | None:
     """Give the regular checkpoint, or the one that Lightning saves when SLURM is about to requeue the job."""
     found = [*folder.glob(LAST), *folder.glob("hpc_ckpt_*.ckpt")]
@@ -177,7 +197,7 @@ def _sections_from(train: dict[str, Any]) -> dict[str, Any]:
         "head": "moment",
         "kl": 0.0,
         "lora_learning_rate": round(rate / 100, 12),
-        "zones": {"learning_rate": round(rate / 20, 12), "rank": train["hidden"] or 32},
+        "zones": {"rank": train["hidden"] or 32},
         "actions": {
             "learning_rate": round(rate * 15, 12),
             "batch_size": train["batch_size"] * 8,
@@ -212,13 +232,14 @@ def in_words(figures: dict[str, float]) -> str:
 def _model_card(trained: Trained, settings: dict[str, Any]) -> str:
     validation = trained.validation
     measured = in_words(validation["metrics"])
+    steps = counted(trained.step, "step")
     facts = {
         "Features": ", ".join(f"`{key}={value}`" for key, value in trained.described["trained_on"].items()),
         "Data": f"`{settings['data.source']}`" if "data.source" in settings else "shards made beforehand",
-        "Training": f"{trained.step} steps, seed {trained.config['seed']}, vidloci {trained.vidloci_version}",
+        "Training": f"{steps}, seed {trained.config['seed']}, vidloci {trained.vidloci_version}",
         "Held-out videos": f"{measured}, at step {validation['step']}" if measured else "not measured",
     }
-    if gain := gain_in_words(trained):
+    if gain := gain_in_words(trained) or verdict_in_words(validation["metrics"]):
         facts["Gain"] = gain
     if trained.kind == "head":
         facts |= _teachers(trained, settings)
@@ -259,7 +280,7 @@ def _wording(trained: Trained) -> dict[str, str]:
             "purpose": "It brings frames of the same place together.",
             "setting": "palace.checkpoint",
             "task": "zones",
-            "limits": "A lower loss need not mean better zones: compare the graphs on footage of your own.",
+            "limits": "Places of another kind may need another `palace.same_place`.",
         }
     return {
         "title": "A T* head for vidloci",

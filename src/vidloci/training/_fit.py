@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -92,19 +92,10 @@ class ExportableModule(LightningModule):
             self.trainer.should_stop = True  # which makes Lightning validate once more
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        described = asdict(self.exported())
-        weights = {name: torch.from_numpy(weight) for name, weight in described.pop("weights").items()}
-        trained = Trained(
-            self.kind,
-            described,
-            weights,
-            asdict(self.config),
-            self.shards,
-            self.global_step,
-            self._validation | {"before": self.findings},
-            version("vidloci"),
+        validation = self._validation | {"before": self.findings}
+        checkpoint["vidloci"] = _record(
+            self.kind, self.exported(), self.config, self.shards, self.global_step, validation
         )
-        checkpoint["vidloci"] = {"format_version": CHECKPOINT_VERSION, **vars(trained)}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._validation = checkpoint["vidloci"]["validation"]
@@ -189,6 +180,33 @@ def fit(
             may_requeue.set()
             module.curves.close()
     return out / LAST
+
+
+def save_solved(
+    kind: str, model: Any, figures: dict[str, float], shards: dict[str, Any], config: Config, out: Path
+) -> Path:
+    """Record a model that was solved exactly, as a run of one step."""
+    out.mkdir(parents=True, exist_ok=True)
+    validation = {"metrics": figures, "step": 1}
+    with atomic_path(out / LAST) as unfinished:
+        torch.save({"vidloci": _record(kind, model, config, shards, 1, validation)}, unfinished)
+    curves = Curves(replace(config, train=replace(config.train, steps=1)), out, 0)
+    try:
+        curves.add("validation", figures, 1)
+        curves.publish(partial(export_checkpoint, out / LAST, overwrite=True))
+    finally:
+        curves.close()
+    return out / LAST
+
+
+def _record(
+    kind: str, model: Any, config: Config, shards: dict[str, Any], step: int, validation: dict[str, Any]
+) -> dict[str, Any]:
+    """Give our part of a checkpoint."""
+    described = asdict(model)
+    weights = {name: torch.from_numpy(weight) for name, weight in described.pop("weights").items()}
+    trained = Trained(kind, described, weights, asdict(config), shards, step, validation, version("vidloci"))
+    return {"format_version": CHECKPOINT_VERSION, **vars(trained)}
 
 
 def _resumable_step(checkpoint: Path, config: Config, shards: dict[str, Any]) -> int:

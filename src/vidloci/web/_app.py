@@ -74,7 +74,7 @@ def serving(
         library_routes(folder, SUGGESTIONS if path is None else ()),
         question_routes(folder),
         media_routes(lambda name: collection.recording(collection.member(name).path).video),
-        palace_routes(folder.palaces, folder.indexer),
+        palace_routes(folder),
         reader_routes(folder),
     ]
     with (

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from vidloci.core import digest, progress_to
 from vidloci.engine import ServedFolder
 from vidloci.library import Collection, Member
-from vidloci.palace import Palace
+from vidloci.palace import Palace, palace_id
 from vidloci.qa import kept_chapters
 from vidloci.recording import TRACKS
 from vidloci.web._server import MOST_PHOTO_BYTES, Json
@@ -22,7 +22,7 @@ class Pausing(BaseModel, extra="forbid"):
 
 def library_routes(folder: ServedFolder, suggestions: tuple[str, ...]) -> APIRouter:
     # Only the samples come with `suggestions`.
-    collection, indexer, palaces = folder.collection, folder.indexer, folder.palaces
+    collection, indexer = folder.collection, folder.indexer
     routes = APIRouter()
     naming = Limit(2, "namings of chapters")
 
@@ -32,7 +32,7 @@ def library_routes(folder: ServedFolder, suggestions: tuple[str, ...]) -> APIRou
         return {
             "indexing": indexer.describe(),
             "library_revision": collection.revision,
-            "palaces_revision": digest(palaces.revision(), list(indexer.maps), indexer.map_errors),
+            "palaces_revision": digest(folder.palace.state(), list(indexer.maps), indexer.map_errors),
         }
 
     @routes.put("/indexing")
@@ -60,7 +60,8 @@ def library_routes(folder: ServedFolder, suggestions: tuple[str, ...]) -> APIRou
         opened = collection.recording(member.path)
         described = _described(member, collection) | {"duration_s": opened.video.duration_s}
         described |= {name: list(map(asdict, opened.cues(name))) for name in TRACKS}
-        name, palace = palaces.by_video().get(video, (None, None))
+        palace = collection.palace_of(member.path)
+        name = palace and palace_id(member.name, is_folder=False)
         return Json(described | {"palace": name, "zones": _visits(palace), "actions": _actions(palace)})
 
     @routes.get("/chapters")

@@ -123,7 +123,7 @@ class _Questions:
         raise VidlociError(f"there is nothing to search: {cause}")
 
     def _result(self, asked: Asked, revision: str, send: Send) -> Answer | SearchResult:
-        state = [revision, self._folder.palaces.revision(), repr(self._folder.pipeline.config), date.today()]
+        state = [revision, self._folder.palace.state(), repr(self._folder.pipeline.config), date.today()]
         key = digest(asked.model_dump(exclude={"mode"}), asked.wants_answer, state)
         result = self._results.get(key)
         if result is None:

@@ -24,7 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 import vidloci
 from vidloci.core import VidlociError, first_line
 from vidloci.library import NoSuchRecording, TooManyMaps
-from vidloci.palace import NoSuchPalace, PalaceChanged
+from vidloci.palace import PalaceChanged
 from vidloci.report import SHARED_PARTS
 from vidloci.web._access import Access, load_token, query_without_secrets
 
@@ -36,7 +36,6 @@ _STATIC = Path(__file__).with_name("static")
 _LOCKED_PAGE_PARTS = ("/shared/theme.css", "/static/parts.css", "/static/icon.svg")
 _STATUSES = {
     NoSuchRecording: HTTPStatus.NOT_FOUND,
-    NoSuchPalace: HTTPStatus.NOT_FOUND,
     PalaceChanged: HTTPStatus.CONFLICT,
     TooManyMaps: HTTPStatus.TOO_MANY_REQUESTS,
 }

@@ -2,20 +2,31 @@
 
 from vidloci.palace.build._action_head import RECIPE as ACTION_RECIPE
 from vidloci.palace.build._action_head import (
+    SMOOTHING,
     ActionHead,
     Context,
     Lexicon,
     general_features,
-    smoothing_of,
+    load_action_head,
     specialist_features,
 )
-from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording, map_together
+from vidloci.palace.build._describing import calls_ahead
+from vidloci.palace.build._mapping import Mapped, gaze_track, map_recording, recipe_for
 from vidloci.palace.build._objects import follow
-from vidloci.palace.build._sampling import FramePairs, Sampling, thing_words, verb_forms
-from vidloci.palace.build.layer2_zones import Projection, find_zones, label_zones, project
+from vidloci.palace.build._sampling import FramePairs, Sampling, thing_words, verb_forms, verb_numbers
+from vidloci.palace.build._stays import stays_in
+from vidloci.palace.build.layer2_zones import (
+    Projection,
+    cluster,
+    find_zones,
+    load_projection,
+    same_place_of,
+    settle,
+)
 
 __all__ = [
-    "ACTION_RECIPE", "ActionHead", "Context", "FramePairs", "Lexicon", "Mapped", "Projection", "Sampling",
-    "find_zones", "follow", "gaze_track", "general_features", "label_zones", "map_recording", "map_together",
-    "project", "smoothing_of", "specialist_features", "thing_words", "verb_forms",
+    "ACTION_RECIPE", "SMOOTHING", "ActionHead", "Context", "FramePairs", "Lexicon", "Mapped", "Projection",
+    "Sampling", "calls_ahead", "cluster", "find_zones", "follow", "gaze_track", "general_features",
+    "load_action_head", "load_projection", "map_recording", "recipe_for", "same_place_of", "settle",
+    "specialist_features", "stays_in", "thing_words", "verb_forms", "verb_numbers",
 ]  # fmt: skip

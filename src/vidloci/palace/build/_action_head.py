@@ -12,20 +12,21 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from vidloci.core import Floats, TuningConfig, VidlociError, read_export, shipped, warn_once
+from vidloci.core import Floats, VidlociError, read_export, shipped, warn_once
 from vidloci.models import Encoder
-from vidloci.palace.build._objects import WORKED_AT
 from vidloci.palace.build._sampling import FramePairs, shipped_words, verb_forms
 
 RECIPE = 1  # heads and shards record it. A change to any feature needs a new one
 IN_HAND = "a photo of a hand holding a {}."
-_DOING = "a photo of hands {} something."
+DOING = "a photo of hands {} something."
+ALONE = "a photo of a {}."
+IN_A_ROOM = "a photo taken in a {}."
 _RARE = 0.01  # keeps the logarithm of a share finite
+SMOOTHING = {"near_s": 4.0, "around_s": 20.0, "alike": 0.93, "alike_scale": 0.03}
+"""The spreads in time of two averages, and the cosine below which a neighbour counts less, and how fast.
 
-
-def smoothing_of(tuning: TuningConfig) -> dict[str, float]:
-    """Return the settings that shape the features. A head records them, and is always run with its own."""
-    return {name: getattr(tuning, name) for name in ("near_s", "around_s", "alike", "alike_scale")}
+They were chosen on the kitchens. A head records them, and is always run with its own.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,8 @@ class Context:
     around: Floats
 
     @classmethod
-    def of(cls, glances: FramePairs, tuning: TuningConfig) -> "Context":
-        return cls(_smoothed(glances, tuning.near_s, tuning), _smoothed(glances, tuning.around_s, tuning))
+    def of(cls, glances: FramePairs, smoothing: Mapping[str, float]) -> "Context":
+        return cls(*(_smoothed(glances, smoothing[spread], smoothing) for spread in ("near_s", "around_s")))
 
     @property
     def flat(self) -> Floats:
@@ -61,12 +62,20 @@ class Lexicon:
         return cls._embedded(words, IN_HAND, encoder)
 
     @classmethod
-    def of_verbs(cls, encoder: Encoder) -> "Lexicon":
-        return cls._embedded(tuple(verb_forms()), _DOING, encoder)
+    def of_things_alone(cls, words: Sequence[str], encoder: Encoder) -> "Lexicon":
+        return cls._embedded(words, ALONE, encoder)
 
     @classmethod
-    def of_rooms(cls, encoder: Encoder) -> "Lexicon":
-        return cls._embedded(shipped_words("rooms"), "a photo taken in a {}.", encoder)
+    def of_verbs(cls, encoder: Encoder) -> "Lexicon":
+        return cls._embedded(tuple(verb_forms()), DOING, encoder)
+
+    @classmethod
+    def of_places(cls, encoder: Encoder, *more: str) -> "Lexicon":
+        return cls._embedded(tuple(dict.fromkeys([*shipped_words("places"), *more])), ALONE, encoder)
+
+    @classmethod
+    def of_rooms(cls, encoder: Encoder, *more: str) -> "Lexicon":
+        return cls._embedded(tuple(dict.fromkeys([*shipped_words("rooms"), *more])), IN_A_ROOM, encoder)
 
     @classmethod
     def _embedded(cls, words: Sequence[str], template: str, encoder: Encoder) -> "Lexicon":
@@ -105,8 +114,6 @@ class Chances:
     """Pairs of frames x things. Several may be in hand at once."""
     verbs: Floats
     """Pairs of frames x verbs, which sum to one."""
-    uncontested: Floats
-    """As `things`, before rival names were ruled out. It does not fall when only the best name changes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,25 +124,16 @@ class ActionHead:
     familiar: tuple[float, float] | None = None
     """How like those of training a room must be for the specialist to count at all, and in full."""
 
-    def chances(
-        self, glances: FramePairs, things: Lexicon, verbs: Lexicon, rooms: Lexicon, tuning: TuningConfig
-    ) -> Chances:
-        context = Context.of(glances, TuningConfig(**self.smoothing))
+    def chances(self, context: Context, things: Lexicon, verbs: Lexicon, rooms: Lexicon) -> Chances:
         share = np.zeros((len(context.near), 1))
         if self.familiar:
             share[:, 0] = np.interp(
                 context.room_chances(rooms) @ self.weights["rooms"], self.familiar, (0, 1)
             )
         general, specialist = self._logits("thing", context, things)
-        by_general = (1 - share) * _cautious(general, context, things)
-        by_specialist = share * expit(specialist)
-        in_hand = by_general * _is_best(general, things) + by_specialist
+        in_hand = (1 - share) * _cautious(general, context, things) + share * expit(specialist)
         general, specialist = self._logits("verb", context, verbs)
-        return Chances(
-            _one_name_each(in_hand, things.kinship() >= tuning.synonyms),
-            (1 - share) * softmax(general, axis=1) + share * softmax(specialist, axis=1),
-            by_general + by_specialist,
-        )
+        return Chances(in_hand, (1 - share) * softmax(general, axis=1) + share * softmax(specialist, axis=1))
 
     def _logits(self, kind: str, context: Context, lexicon: Lexicon) -> tuple[Floats, Floats]:
         weights = _part(self.weights, kind)
@@ -162,7 +160,9 @@ def load_action_head(checkpoint: str | None, encoder: Encoder) -> ActionHead:
         words = shipped_words("rooms")
         lexicon = Lexicon(words, blank[0, :1].repeat(len(words), 0), 1)
         glances = FramePairs(np.zeros(1, int), np.zeros(1), blank)
-        head.chances(glances, lexicon, lexicon, lexicon, TuningConfig())  # raises if the shapes disagree
+        head.chances(
+            Context.of(glances, head.smoothing), lexicon, lexicon, lexicon
+        )  # raises if shapes disagree
         return head
 
     folder = Path(checkpoint or shipped("checkpoints") / "actions")
@@ -185,23 +185,11 @@ def _cautious(logits: Floats, context: Context, things: Lexicon) -> Floats:
     return np.minimum(expit(logits), by_view.min(1))
 
 
-def _is_best(logits: Floats, things: Lexicon) -> np.ndarray:
-    # The general part cannot tell two things from two names for one, so only its best word counts.
-    loose = np.where([word in WORKED_AT for word in things.words], -np.inf, logits)
-    return loose == loose.max(1, keepdims=True)
-
-
-def _one_name_each(chances: Floats, are_synonyms: np.ndarray) -> Floats:
-    # A frying pan is not also a wok: of near synonyms, only the likeliest keeps its chance.
-    rivals = np.column_stack([chances[:, own].max(1, initial=0) for own in are_synonyms])
-    return chances * (chances >= rivals)
-
-
 def _part(weights: Mapping[str, Floats], kind: str) -> dict[str, Floats]:
     return {name.removeprefix(f"{kind}_"): each for name, each in weights.items() if name.startswith(kind)}
 
 
-def _smoothed(glances: FramePairs, spread_s: float, tuning: TuningConfig) -> Floats:
+def _smoothed(glances: FramePairs, spread_s: float, smoothing: Mapping[str, float]) -> Floats:
     # A neighbour in time counts for less if it looks unlike, so that little leaks across a cut.
     times_s = glances.times_s
     flat = glances.views.reshape(len(times_s), -1)
@@ -209,7 +197,7 @@ def _smoothed(glances: FramePairs, spread_s: float, tuning: TuningConfig) -> Flo
     for n, time_s in enumerate(times_s):
         nearby = slice(*np.searchsorted(times_s, [time_s - 3 * spread_s, time_s + 3 * spread_s]))
         cosines = flat[nearby] @ flat[n] / 2
-        unlike = (tuning.alike - cosines).clip(0) / tuning.alike_scale
+        unlike = (smoothing["alike"] - cosines).clip(0) / smoothing["alike_scale"]
         weights = np.exp(-np.square((times_s[nearby] - time_s) / spread_s) / 2 - unlike)
         smoothed[n] = weights @ flat[nearby] / weights.sum()
     return smoothed.reshape(glances.views.shape)

@@ -1,9 +1,8 @@
 """A capable captioner describes each episode from a few frames, in its own words."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from vidloci.core import (
     Indices,
     Pixels,
     Store,
-    TuningConfig,
+    counted,
     digest,
     log,
     map_ahead,
@@ -23,8 +22,9 @@ from vidloci.core import (
 )
 from vidloci.models import Models, model_identity
 from vidloci.palace._graph import UNKNOWN_VERB
+from vidloci.palace.build._episodes import Stretch
 from vidloci.palace.build._hands import WEARER
-from vidloci.palace.build._sampling import WORKSPACE, Sampling, visits_in
+from vidloci.palace.build._sampling import WORKSPACE, Sampling
 from vidloci.palace.build._segments import Segment
 from vidloci.recording import FRAME_SIDE
 
@@ -52,7 +52,7 @@ class _Handled(BaseModel):
     frames: list[int]
 
 
-class _Description(BaseModel):
+class Description(BaseModel):
     model_config = ConfigDict(json_schema_extra=_made_strict)
 
     verb: _Name | None = None
@@ -62,21 +62,6 @@ class _Description(BaseModel):
     room: _Name | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Episode:
-    parts: list[Indices]
-    """Its frames, in one part for each frame that is shown."""
-    description: _Description
-
-    @property
-    def first(self) -> int:
-        return int(self.parts[0][0])
-
-    @property
-    def last(self) -> int:
-        return int(self.parts[-1][-1])
-
-
 def describes(config: Config) -> bool:
     """Unless it is set, any captioner but the small default one is taken to be capable."""
     if config.palace.describe is None:
@@ -84,10 +69,22 @@ def describes(config: Config) -> bool:
     return config.palace.describe
 
 
+def calls_ahead(config: Config, duration_s: float) -> str | None:
+    """Say how many calls mapping that much video makes to a capable captioner, and where they go."""
+    if not (describes(config) and duration_s):
+        return None
+    tuning = config.palace.tuning
+    calls = counted(math.ceil(duration_s / tuning.episode_s), "call")
+    return (
+        f"Mapping makes about {calls} to {config.captioner.model} in {config.captioner.destination}, "
+        f"each with {counted(tuning.episode_frames, 'frame')}, and more where the zone changes often."
+    )
+
+
 def describe(
-    sampling: Sampling, zones: Indices, is_worn: bool, config: Config, models: Models
-) -> list[Episode]:
-    """Caption each episode of a visit. One whose reply is not understood is left out, with a warning."""
+    sampling: Sampling, stretches: Sequence[Stretch], is_worn: bool, config: Config, models: Models
+) -> dict[Stretch, Description]:
+    """Caption each episode. One whose reply is not understood is left out, with a warning."""
     role = config.captioner
     who = "the camera's wearer is" if is_worn else "the main person is"
     identity = (
@@ -100,17 +97,19 @@ def describe(
         _PROMPT,
     )
     store = Store("palace", sampling.frames.fingerprint, label=str(sampling.recording.path))
-    cut_up = _episodes(sampling, zones, config.palace.tuning)
-    episodes = {digest(identity, _shown_s(sampling, parts)): parts for parts in cut_up}
+    count = config.palace.tuning.episode_frames
+    episodes = {digest(identity, _shown_s(sampling, each, count)): each for each in stretches}
     replies = store.get_many(list(episodes))
 
     def ask(call: tuple[str, list[Pixels]]) -> tuple[str, bytes]:
         key, pictures = call
         prompt = _PROMPT.format(count=len(pictures), who=who)
-        reply = models.open(role).write([*pictures, prompt], schema=_Description.model_json_schema())
+        reply = models.open(role).write([*pictures, prompt], schema=Description.model_json_schema())
         return key, reply.said.encode()
 
-    if missing := {key: _shown_s(sampling, parts) for key, parts in episodes.items() if key not in replies}:
+    if missing := {
+        key: _shown_s(sampling, each, count) for key, each in episodes.items() if key not in replies
+    }:
         frames = sampling.frames.stream([time_s for own in missing.values() for time_s in own], FRAME_SIDE)
         calls = ((key, [next(frames).pixels for _ in own]) for key, own in missing.items())
         for key, reply in track(
@@ -120,75 +119,51 @@ def describe(
             if _parsed(reply):
                 store.put({key: reply})
     sampling.cost.captions += len(episodes)
-    described = [
-        Episode(parts, parsed) for key, parts in episodes.items() if (parsed := _parsed(replies[key]))
-    ]
-    if failed := len(episodes) - len(described):
+    told = {episodes[key]: parsed for key in episodes if (parsed := _parsed(replies[key]))}
+    if failed := len(episodes) - len(told):
+        unnamed = "those episodes have no names, and the next mapping asks again"
         log.warning(
-            "%d of the captioner's %d replies were not the JSON asked for; the action head stands in",
-            failed,
-            len(episodes),
+            "%d of the captioner's %d replies were not the JSON asked for; %s", failed, len(episodes), unnamed
         )
-    return described
+    return told
 
 
-def with_episodes(
-    segments: Sequence[Segment], episodes: Sequence[Episode], sampling: Sampling, is_worn: bool
+def segments_of(
+    told: Mapping[Stretch, Description], sampling: Sampling, is_worn: bool, count: int
 ) -> list[Segment]:
-    # The captioner's account takes the place of the head's, wherever there is one.
-    is_told = np.zeros(len(sampling.times_s), bool)
-    told = []
-    for episode in episodes:
-        is_told[episode.first : episode.last + 1] = True
-        said = episode.description
-        for thing, first, last in _stretches(episode):
-            middle = (first + last) // 2
-            segment = Segment(WEARER if is_worn else "person", thing, first, last, middle, np.empty(0))
-            told.append(replace(segment, verb=said.verb or UNKNOWN_VERB, caption=said.caption))
-    embeddings = sampling.embed([(segment.best, WORKSPACE) for segment in told])
-    kept = [replace(segment, embedding=each) for segment, each in zip(told, embeddings, strict=True)]
-    for segment in segments:
-        untold = segment.first + np.flatnonzero(~is_told[segment.first : segment.last + 1])
-        for run in np.split(untold, np.flatnonzero(np.diff(untold) > 1) + 1) if len(untold) else ():
-            kept.append(replace(segment, first=int(run[0]), last=int(run[-1]), best=int(run[len(run) // 2])))
-    return kept
+    """`count` frames were shown of each episode."""
+    segments = []
+    for episode, said in told.items():
+        for thing, first, last in _handled(_parts(episode, count), said):
+            segment = Segment(
+                WEARER if is_worn else "person", thing, first, last, (first + last) // 2, np.empty(0)
+            )
+            segments.append(replace(segment, verb=said.verb or UNKNOWN_VERB, caption=said.caption))
+    embeddings = sampling.embed([(segment.best, WORKSPACE) for segment in segments])
+    return [replace(segment, embedding=each) for segment, each in zip(segments, embeddings, strict=True)]
 
 
-def names_of(episodes: Sequence[Episode]) -> tuple[str | None, str | None]:
-    """Return the place and the room that most of a zone's episodes name."""
-
-    def commonest(names: list[str | None]) -> str | None:
-        return next((name for name, _ in Counter(filter(None, names)).most_common(1)), None)
-
-    said = [each.description for each in episodes]
-    return commonest([each.place for each in said]), commonest([each.room for each in said])
+def _parts(episode: Stretch, count: int) -> list[Indices]:
+    """Give its frames, in one part for each frame that is shown."""
+    return np.array_split(episode.frames, min(count, len(episode.frames)))
 
 
-def _episodes(sampling: Sampling, zones: Indices, tuning: TuningConfig) -> Iterator[list[Indices]]:
-    for visit in visits_in(zones):
-        start_s, end_s = sampling.span(visit[0], visit[-1])
-        count = np.clip(math.ceil((end_s - start_s) / tuning.episode_s), 1, len(visit))
-        for episode in np.array_split(visit, count):
-            yield np.array_split(episode, min(tuning.episode_frames, len(episode)))
+def _shown_s(sampling: Sampling, episode: Stretch, count: int) -> list[float]:
+    return [float(sampling.times_s[part[len(part) // 2]]) for part in _parts(episode, count)]
 
 
-def _shown_s(sampling: Sampling, parts: Sequence[Indices]) -> list[float]:
-    return [float(sampling.times_s[part[len(part) // 2]]) for part in parts]
-
-
-def _stretches(episode: Episode) -> Iterator[tuple[str | None, int, int]]:
+def _handled(parts: Sequence[Indices], said: Description) -> Iterator[tuple[str | None, int, int]]:
     """Return each thing, with its first and last frame. A verb with no thing lasts the whole episode."""
-    said = episode.description
     for thing in said.things:
-        if parts := [part for number, part in enumerate(episode.parts, start=1) if number in thing.frames]:
-            yield thing.name, int(parts[0][0]), int(parts[-1][-1])
+        if own := [part for number, part in enumerate(parts, start=1) if number in thing.frames]:
+            yield thing.name, int(own[0][0]), int(own[-1][-1])
     if said.verb and not said.things:
-        yield None, episode.first, episode.last
+        yield None, int(parts[0][0]), int(parts[-1][-1])
 
 
-def _parsed(reply: bytes) -> _Description | None:
+def _parsed(reply: bytes) -> Description | None:
     text = reply.decode()
     try:
-        return _Description.model_validate(object_in(text))
+        return Description.model_validate(object_in(text))
     except (ValueError, RecursionError):
         return None

@@ -3,19 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from vidloci.core import Corners, TuningConfig
+from vidloci.core import Corners
 from vidloci.models import FACE, HAND, PERSON, Box
 from vidloci.palace._graph import Side
 from vidloci.palace.build._objects import area, centre, gap
 
 WEARER = "hands"
+# Sizes are shares of the picture's side. They were set by looking at ego.
+_MARGIN = 0.03  # A person's box this far from the sides and the bottom is not the wearer's arm.
+_UPRIGHT_TOP = 0.25  # Nor is one that reaches this high, and is narrow.
+_UPRIGHT_WIDTH = 0.6
+_DOUBLE_SHARE = 0.8  # of a person's box that lies in a larger one
+_LEFT_HAND_UNTIL = 0.4
+_TOUCHING = 0.02
 
 
 class Scene:
     """The boxes of one frame."""
 
-    def __init__(self, boxes: Sequence[Box], tuning: TuningConfig) -> None:
-        self._tuning = tuning
+    def __init__(self, boxes: Sequence[Box]) -> None:
         self.boxes = [box for box in boxes if not self._is_double(box, boxes)]
         self.people = [box for box in self.boxes if box.name == PERSON and self._is_whole(box)]
 
@@ -30,9 +36,9 @@ class Scene:
         """Return the wearer's hands that touch a box of that name, or else the only hand in view."""
         hands = sorted((hand.corners for hand in self.own_hands[:2]), key=centre)
         if len(hands) == 1:
-            return "left" if centre(hands[0])[0] < self._tuning.left_hand_until else "right"
+            return "left" if centre(hands[0])[0] < _LEFT_HAND_UNTIL else "right"
         things = [box.corners for box in self.boxes if box.name == name]
-        touch = [any(gap(hand, thing) < self._tuning.touching for thing in things) for hand in hands]
+        touch = [any(gap(hand, thing) < _TOUCHING for thing in things) for hand in hands]
         if not any(touch):
             return None
         return "both" if all(touch) else "left" if touch[0] else "right"
@@ -41,15 +47,14 @@ class Scene:
         # A detector often finds a person's upper half as a second person.
         larger = (each for each in boxes if each.name == PERSON and area(each.corners) > area(box.corners))
         shares = (_share_inside(box.corners, each.corners) for each in larger)
-        return box.name == PERSON and max(shares, default=0) > self._tuning.double_person
+        return box.name == PERSON and max(shares, default=0) > _DOUBLE_SHARE
 
     def _is_whole(self, person: Box) -> bool:
         """Tell a whole person from the wearer's arm, by a face, clear edges, or the full height."""
-        tuning = self._tuning
         left, top, right, bottom = person.corners
         has_face = any(box.name == FACE and _is_in(box, person) for box in self.boxes)
-        stands_clear = min(left, 1 - right, 1 - bottom) > tuning.margin
-        is_upright = top < tuning.upright_top and right - left < tuning.upright_width
+        stands_clear = min(left, 1 - right, 1 - bottom) > _MARGIN
+        is_upright = top < _UPRIGHT_TOP and right - left < _UPRIGHT_WIDTH
         return has_face or stands_clear or is_upright
 
 

@@ -1,28 +1,39 @@
-"""From recordings to their palace: zones, then interactions, rooms and objects."""
+"""From a recording to its palace: zones, then episodes and interactions, then rooms."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from vidloci.core import WHOLE, Config, Floats, Indices, Span, VidlociError
-from vidloci.models import Models
-from vidloci.palace._corrections import with_each_claim
-from vidloci.palace._graph import Part
-from vidloci.palace._palace import Palace, with_checksum
-from vidloci.palace.build._describing import Episode, describe, describes, names_of, with_episodes
-from vidloci.palace.build._objects import Gallery
-from vidloci.palace.build._sampling import Sampling, visits_in
-from vidloci.palace.build.layer1_interactions import Findings, InteractionLayer
-from vidloci.palace.build.layer2_zones import find_zones
-from vidloci.palace.build.layer3_rooms import Layout, describe_places, gaze_points
+from vidloci.core import Config, Floats, Indices, content_stamp, digest
+from vidloci.models import Models, model_identity
+from vidloci.palace._graph import UNNAMED_ROOM, UNNAMED_ZONE, Episode, Recipe, Room, Zone, encoded
+from vidloci.palace._locating import content_of
+from vidloci.palace._marks import sealed
+from vidloci.palace._merging import without_repeats
+from vidloci.palace._nodes import with_recordings_named
+from vidloci.palace._palace import Palace
+from vidloci.palace.build._action_head import Lexicon, load_action_head
+from vidloci.palace.build._describing import Description, describe, describes, segments_of
+from vidloci.palace.build._episodes import Stretch, cut_episodes
+from vidloci.palace.build._place_names import (
+    agreed_names,
+    commonest,
+    mean_views,
+    numbered,
+    with_namesakes_joined,
+)
+from vidloci.palace.build._sampling import Sampling, thing_words, visits_in
+from vidloci.palace.build._small_captions import SmallCaptioner
+from vidloci.palace.build.layer1_interactions import InteractionLayer
+from vidloci.palace.build.layer2_zones import find_zones, load_projection, same_place_of
+from vidloci.palace.build.layer3_rooms import Layout, gaze_points, group_rooms
 from vidloci.recording import Recording
 
 _ONE_AT_A_TIME = threading.Lock()  # mapping takes gigabytes
+_RECIPE = 1  # raise it when a change to mapping is worth mapping every recording again
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,15 +49,8 @@ class Mapped:
 def map_recording(recording: Recording, config: Config, models: Models) -> Mapped:
     """Return the palace track."""
     with _ONE_AT_A_TIME:
-        return recording.track("palace", lambda: _map([recording], (), config, models), recording.poses_file)
-
-
-def map_together(recordings: Mapping[str, Recording], config: Config, models: Models) -> Mapped:
-    """Make one palace of recordings by their names, which follow each other on its clock."""
-    if config.palace.tracklets:
-        raise VidlociError("palace.tracklets are of one video, so they cannot be mapped together")
-    with _ONE_AT_A_TIME:
-        return _map(list(recordings.values()), list(recordings), config, models)
+        name = "palace", config.palace
+        return recording.track(name, lambda: _map(recording, config, models), recording.poses_file)
 
 
 def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Floats] | None:
@@ -56,119 +60,115 @@ def gaze_track(recording: Recording, config: Config) -> tuple[Floats, Floats, Fl
     return None if poses is None else (sampling.times_s, *gaze_points(poses, config.palace.tuning.reach))
 
 
-def _map(recordings: Sequence[Recording], names: Sequence[str], config: Config, models: Models) -> Mapped:
-    """Build the three layers. The zones come first, since an interaction ends where its zone does."""
-    samplings = _end_to_end(recordings, config)
-    # These two read the user's files, so a bad one is reported before the long work.
-    poses = samplings[0].poses(config.poses)
-    findings = Findings(Gallery(config.palace.tuning.same_thing))
-    layers = [InteractionLayer(sampling, models, config.palace, findings) for sampling in samplings]
+def recipe_for(recording: Recording, config: Config, models: Models) -> Recipe:
+    """Describe how the recording would be mapped now. Folders and files count by what they hold."""
+    palace = config.palace
+    projection = load_projection(palace, models.place_encoder)
+    head = load_action_head(palace.actions, models.encoder)
+    places = digest(models.place_encoder.identity, projection and _hashed(projection.weights))
+    settings = replace(palace, checkpoint=None, actions=None, vocabulary=None)
+    captioner = (
+        (model_identity(config.captioner.model), config.captioner.max_side) if describes(config) else None
+    )
+    poses = recording.poses_file and (content_stamp(recording.poses_file), config.poses)
+    inputs = thing_words(palace.vocabulary), _hashed(head.weights), captioner, poses
+    return Recipe(
+        encoder=models.encoder.model,
+        places=places,
+        same_place=same_place_of(palace, projection),
+        settings=digest(_RECIPE, settings, inputs),
+    )
+
+
+def _hashed(weights: dict[str, Floats]) -> str:
+    return digest([(name, float(np.abs(each).sum())) for name, each in sorted(weights.items())])
+
+
+def _map(recording: Recording, config: Config, models: Models) -> Mapped:
+    """Build the three layers. The zones come first, since an episode ends where its zone does."""
+    if config.data.shards:
+        recording = recording.from_shards(Path(config.data.shards))
+    sampling = Sampling(recording, config.palace.step_s)
+    # These read the user's files, so a bad one is reported before the long work.
+    poses = sampling.poses(config.poses)
+    layer = InteractionLayer(sampling, models, config.palace)
+    recipe = recipe_for(recording, config, models)
 
     # Layer 2: the activity zones.
-    labels = find_zones(samplings, poses, config.palace, models)
-    zone_ids = [f"z{number + 1}" for number in range(labels.max() + 1)]
-    cuts = np.cumsum([len(sampling.times_s) for sampling in samplings])[:-1].tolist()
-    zoned = dict(zip(samplings, np.split(labels, cuts), strict=True))
+    zones, places = find_zones(sampling, poses, config.palace, models.place_encoder)
 
-    # Layer 1: the interactions in each.
-    episodes: dict[int, list[Episode]] = defaultdict(list)
-    for layer, (sampling, own) in zip(layers, zoned.items(), strict=True):
-        for episode in _add_interactions(layer, sampling, own, zone_ids, config, models):
-            episodes[own[episode.first]].append(episode)
+    # Layer 1: the episodes of each, and what was handled in them.
+    episodes = cut_episodes(sampling, zones, config.palace.tuning.episode_s, layer.looks.is_worn)
+    witness = SmallCaptioner(sampling, config)
+    told: dict[Stretch, Description] = {}
+    if describes(config):
+        told = describe(sampling, episodes, layer.looks.is_worn, config, models)
+        segments = segments_of(told, sampling, layer.looks.is_worn, config.palace.tuning.episode_frames)
+        names = [
+            commonest([told[each].place for each in own if each in told]) for own in _by(zones, episodes)
+        ]
+        if len(told) < len(episodes):  # The next mapping asks again.
+            recipe = recipe.model_copy(update={"settings": ""})
+    else:
+        segments = layer.find_segments(zones, witness)
+        names = agreed_names(_by(zones, episodes), "zone", witness, models.encoder)
+    if config.palace.zones == "auto":
+        zones, names = with_namesakes_joined(zones, names)
+    zone_ids = [f"z{number + 1}" for number in range(len(names))]
+    findings = layer.record(segments, zones, zone_ids)
 
     # Layer 3: the rooms, and how everything lies.
-    tuning = config.palace.tuning
-    layout = Layout(labels, poses, tuning, cuts)
-    zone_embeddings = _zone_embeddings(zoned)
-    seen_as = [names_of(episodes[zone]) for zone in range(len(zone_ids))]
-    zones, rooms = describe_places(_visits(zoned), layout, zone_embeddings, models.encoder, seen_as, tuning)
-    room_ids = [room.id for room in rooms]
-    room_labels = np.array([room_ids.index(zone.room) for zone in zones])[labels]
+    views = np.stack([mean_views(own)[0] for own in _by(zones, episodes)])
+    seconds = np.bincount(zones, np.diff(sampling.edges_s))
+    room_of = group_rooms(Lexicon.of_rooms(models.encoder).logits(views), zones, seconds)
+    in_rooms = _by(room_of[zones], episodes)
+    if describes(config):
+        room_names = [commonest([told[each].room for each in own if each in told]) for own in in_rooms]
+    else:
+        room_names = agreed_names(in_rooms, "room", witness, models.encoder)
+    rooms = numbered([name or UNNAMED_ROOM for name in room_names])
+    room_ids = [f"r{number + 1}" for number in range(len(rooms))]
+    layout = Layout(zones, poses, config.palace.tuning.reach)
+
+    def zone(number: int, name: str) -> Zone:
+        visits = (sampling.span(each[0], each[-1]) for each in visits_in(zones) if zones[each[0]] == number)
+        room = room_ids[room_of[number]]
+        return Zone(
+            id=zone_ids[number], name=name, room=room, visits=tuple(visits), position=layout.position(number)
+        )
+
+    def episode(stretch: Stretch) -> Episode:
+        start_s, end_s = sampling.span(stretch.frames[0], stretch.frames[-1])
+        number = zones[stretch.best]
+        return Episode(
+            start_s=start_s,
+            end_s=end_s,
+            zone=zone_ids[number],
+            frame_s=sampling.time_s(stretch.best),
+            position=layout.position(number),
+            embedding=encoded(stretch.views.mean(0)),
+            place=encoded(places[stretch.frames].mean(0)),
+        )
+
     palace = Palace(
-        video=None if names else recordings[0].path.name,
-        duration_s=samplings[-1].offset_s + samplings[-1].frames.duration_s,
-        rooms=rooms,
-        zones=zones,
+        video=recording.path.name,
+        duration_s=sampling.frames.duration_s,
+        content=content_of(recording.path),
+        recipe=recipe,
+        rooms=tuple(Room(id=key, name=name) for key, name in zip(room_ids, rooms, strict=True)),
+        zones=tuple(zone(*each) for each in enumerate(numbered([name or UNNAMED_ZONE for name in names]))),
         objects=tuple(findings.things.values()),
         interactions=tuple(findings.interactions),
         actions=tuple(findings.actions),
+        episodes=tuple(map(episode, episodes)),
         zone_edges=layout.edges(zone_ids),
-        room_edges=Layout(room_labels, poses, tuning, cuts).edges(room_ids),
+        room_edges=Layout(room_of[zones], poses, config.palace.tuning.reach).edges(room_ids),
     )
-    if names:
-        palace = _with_recordings(palace, dict(zip(names, samplings, strict=True)))
-    captions = sum(sampling.cost.captions for sampling in samplings)
-    return Mapped(with_checksum(palace), findings.embeddings, zone_embeddings, captions)
+    palace = sealed(with_recordings_named(without_repeats(palace)))
+    embeddings = [findings.embeddings[each.object, each.start_s] for each in palace.interactions]
+    return Mapped(palace, embeddings, views, sampling.cost.captions)
 
 
-def _add_interactions(
-    layer: InteractionLayer,
-    sampling: Sampling,
-    zones: Indices,
-    zone_ids: list[str],
-    config: Config,
-    models: Models,
-) -> list[Episode]:
-    """Record one recording's interactions, and return the episodes that a captioner described."""
-    segments = layer.find_segments(zones)
-    episodes = []
-    if describes(config):
-        episodes = describe(sampling, zones, layer.looks.is_worn, config, models)
-        if not config.palace.tracklets:
-            segments = with_episodes(segments, episodes, sampling, layer.looks.is_worn)
-    layer.record(segments, zones, zone_ids)
-    return episodes
-
-
-def _visits(zoned: Mapping[Sampling, Indices]) -> dict[int, list[Span]]:
-    visits = defaultdict(list)
-    for sampling, zones in zoned.items():
-        for frames in visits_in(zones):
-            visits[zones[frames[0]]].append(sampling.span(frames[0], frames[-1]))
-    return visits
-
-
-def _zone_embeddings(zoned: Mapping[Sampling, Indices]) -> Floats:
-    views = defaultdict(list)
-    for sampling, zones in zoned.items():
-        frames = _views_of_zones(zones)
-        for frame, embedding in zip(frames, sampling.embed([(n, WHOLE) for n in frames]), strict=True):
-            views[zones[frame]].append(embedding)
-    return np.stack([np.mean(views[zone], axis=0) for zone in sorted(views)])
-
-
-def _end_to_end(recordings: Sequence[Recording], config: Config) -> list[Sampling]:
-    samplings: list[Sampling] = []
-    for recording in recordings:
-        if config.data.shards:
-            recording = recording.from_shards(Path(config.data.shards))
-        offset_s = samplings[-1].on_clock(samplings[-1].frames.duration_s) if samplings else 0.0
-        samplings.append(Sampling(recording, config.palace.step_s, offset_s=offset_s))
-    return samplings
-
-
-def _views_of_zones(labels: Indices) -> list[int]:
-    """Return the frames that the glances have embedded whole, and one of any zone that they miss."""
-    missed = set(labels.tolist()) - set(labels[::2].tolist())
-    return [*range(0, len(labels), 2), *(int(np.argmax(labels == zone)) for zone in missed)]
-
-
-def _with_recordings(palace: Palace, samplings: Mapping[str, Sampling]) -> Palace:
-    """Lists them, and has every visit and claim say which it is in."""
-    parts = tuple(
-        Part(video=name, start_s=each.offset_s, end_s=each.on_clock(each.frames.duration_s))
-        for name, each in samplings.items()
-    )
-    palace = palace.model_copy(update={"recordings": parts})
-
-    def video_at(time_s: float) -> str:
-        return (palace.recording_at(time_s) or parts[0]).video
-
-    def marked(claim: Any) -> Any:
-        return claim.model_copy(update={"recording": video_at(claim.start_s)})
-
-    zones = tuple(
-        zone.model_copy(update={"visit_recordings": tuple(video_at(start_s) for start_s, _ in zone.visits)})
-        for zone in palace.zones
-    )
-    return with_each_claim(palace, marked).model_copy(update={"zones": zones})
+def _by(labels: Indices, episodes: Sequence[Stretch]) -> list[list[Stretch]]:
+    """Group the episodes by their frames' label."""
+    return [[each for each in episodes if labels[each.best] == label] for label in range(labels.max() + 1)]

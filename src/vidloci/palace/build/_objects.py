@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from vidloci.core import Corners, Floats, TuningConfig
+from vidloci.core import Corners, Floats
 from vidloci.models import FACE, HAND, PERSON, Box, open_tracker
 from vidloci.palace._graph import Id, Placement, Relation, Sighting, Thing
 from vidloci.palace.build._sampling import Sampling
@@ -15,6 +15,10 @@ from vidloci.palace.build._sampling import Sampling
 ZoneOf = Callable[[int, int], Id]
 """The zone of most of the frames from a first to a last."""
 
+# These were set by looking at ego.
+_SAME_THING = 0.7  # the cosine from which a thing that comes back gets its old id
+_REJOIN_S = 5.0  # the longest gap within one sighting
+_BESIDE = 0.15  # the widest gap between neighbours, as a share of the picture
 _MOST_VIEWS = 16  # that are remembered of one thing
 _FURNITURE = {"dining table", *"table desk counter shelf bench bed sofa couch chair stove".split()}
 _SUPPORTS = _FURNITURE | {"stool", "tray", "plate", "cutting board", "rug"}
@@ -82,15 +86,14 @@ class _Identity:
 class Gallery:
     """Re-identification: gives a thing the id that it had when it was last in view."""
 
-    def __init__(self, same_cosine: float) -> None:
-        self._same_cosine = same_cosine
+    def __init__(self) -> None:
         self._known: dict[str, list[_Identity]] = defaultdict(list)
 
     def identify(self, name: str, embedding: Floats, times_s: set[float]) -> str:
         """Return the most alike thing of that name that was not elsewhere at these times, or a new one."""
         free = [known for known in self._known[name] if not known.times_s & times_s]
         best = max(free, key=lambda known: known.similarity(embedding), default=None)
-        if best is None or best.similarity(embedding) < self._same_cosine:
+        if best is None or best.similarity(embedding) < _SAME_THING:
             best = _Identity(f"{name} {len(self._known[name]) + 1}")
             self._known[name].append(best)
         best.embeddings = [*best.embeddings, embedding][-_MOST_VIEWS:]
@@ -106,9 +109,7 @@ class Gallery:
         return best.id if best else self.identify(name, embedding, set())
 
 
-def describe_things(
-    ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf, tuning: TuningConfig
-) -> dict[str, Thing]:
+def describe_things(ids: dict[Track, str], sampling: Sampling, zone_of: ZoneOf) -> dict[str, Thing]:
     in_frame: dict[int, list[Track]] = defaultdict(list)
     for track in ids:
         for frame in track.boxes:
@@ -119,33 +120,31 @@ def describe_things(
         for zone, run in groupby(track.boxes, lambda frame: zone_of(frame, frame)):
             frames = list(run)
             start_s, end_s = sampling.span(frames[0], frames[-1])
-            last = [n for n in frames if sampling.on_clock(sampling.times_s[n]) >= end_s - tuning.rejoin_s]
-            neighbours = _neighbours(track, last, in_frame, tuning.beside).items()
+            last = [n for n in frames if sampling.times_s[n] >= end_s - _REJOIN_S]
+            neighbours = _neighbours(track, last, in_frame).items()
             relations = tuple(Relation(relation=kind, object_id=ids[other]) for kind, other in neighbours)
             seen = Sighting(zone=zone, start_s=start_s, end_s=end_s, relations=relations)
-            _add(sightings[key], seen, tuning.rejoin_s)
+            _add(sightings[key], seen)
     return {key: Thing(id=key, name=each.name, sightings=tuple(sightings[key])) for each, key in ids.items()}
 
 
-def _add(sightings: list[Sighting], seen: Sighting, rejoin_s: float) -> None:
+def _add(sightings: list[Sighting], seen: Sighting) -> None:
     """Joined to the last one, if that ended a moment ago in the same zone."""
-    if sightings and sightings[-1].zone == seen.zone and seen.start_s - sightings[-1].end_s <= rejoin_s:
+    if sightings and sightings[-1].zone == seen.zone and seen.start_s - sightings[-1].end_s <= _REJOIN_S:
         before = sightings.pop()
         times = {"start_s": min(before.start_s, seen.start_s), "end_s": max(before.end_s, seen.end_s)}
         seen = seen.model_copy(update=times | {"relations": seen.relations or before.relations})
     sightings.append(seen)
 
 
-def _neighbours(
-    track: Track, frames: list[int], in_frame: dict[int, list[Track]], beside: float
-) -> dict[Placement, Track]:
+def _neighbours(track: Track, frames: list[int], in_frame: dict[int, list[Track]]) -> dict[Placement, Track]:
     """Return the nearest thing on each side and below, in the last of the frames that has any."""
     found: dict[Placement, Track] = {}
     for frame in reversed(frames):
         box = track.boxes[frame].corners
         others = [other for other in in_frame[frame] if other.name not in (track.name, PERSON)]
         for other in sorted(others, key=lambda other: gap(box, other.boxes[frame].corners)):
-            kind = relation(box, other.boxes[frame].corners, other.name, beside)
+            kind = relation(box, other.boxes[frame].corners, other.name)
             if kind and not (kind == "on" and stands_alone(track.name)):
                 found.setdefault(kind, other)
         if found:
@@ -153,11 +152,8 @@ def _neighbours(
     return dict(sorted(found.items(), key=lambda item: item[0] != "on"))
 
 
-def relation(box: Corners, other: Corners, other_name: str, beside: float) -> Placement | None:
-    """Return where a thing is from another, as the camera sees them.
-
-    `beside` is the widest gap between them.
-    """
+def relation(box: Corners, other: Corners, other_name: str) -> Placement | None:
+    """Return where a thing is from another, as the camera sees them."""
     x = centre(box)[0]
     other_x = centre(other)[0]
     rests_within = other[0] < x < other[2] and other[1] < box[3] <= other[3]
@@ -165,7 +161,7 @@ def relation(box: Corners, other: Corners, other_name: str, beside: float) -> Pl
         return "on" if other_name in _SUPPORTS else None
     level = min(box[3], other[3]) > max(box[1], other[1])
     apart = not (other[0] < x < other[2] or box[0] < other_x < box[2])
-    if level and apart and gap(box, other) <= beside:
+    if level and apart and gap(box, other) <= _BESIDE:
         return "right of" if x > other_x else "left of"
     return None
 

@@ -1,6 +1,7 @@
 """The evenly spaced frames that a palace is made from, what models see in them, and the words for it."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -23,12 +24,14 @@ from vidloci.core import (
     Span,
     VidlociError,
     read_text,
+    stem,
 )
 from vidloci.data import Trajectory, read_poses
-from vidloci.models import RECIPE, Box, Encoder, Models, PlaceEncoder, model_identity
+from vidloci.models import RECIPE, Box, Models, PlaceEncoder, model_identity
 from vidloci.recording import FRAME_SIDE, Recording
 
 _BATCH = 8
+GLANCE_EVERY = 4  # frames
 WORKSPACE: Corners = (0.2, 0.38, 0.82, 1.0)  # where the hands of a camera's wearer work
 
 
@@ -46,24 +49,21 @@ class FramePairs:
 class Sampling:
     """A frame is named by its place in `times_s`. Frame n stands for the time from edge n to edge n + 1."""
 
-    def __init__(
-        self, recording: Recording, step_s: float, times_s: Floats | None = None, offset_s: float = 0.0
-    ) -> None:
+    def __init__(self, recording: Recording, step_s: float, times_s: Floats | None = None) -> None:
         self.recording = recording
         self.frames = recording.frames
         self.cost = Cost()
-        self.offset_s = offset_s  # on the clock of a palace of several recordings
         self.times_s = self.frames.sample(step_s) if times_s is None else times_s
         # A frame that is held for long, as in a screen capture, lasts until the next is near.
         middles_s = np.maximum((self.times_s[1:] + self.times_s[:-1]) / 2, self.times_s[1:] - step_s * 0.75)
         self.edges_s = np.concatenate([[0], middles_s, [self.frames.duration_s]]).round(2)
 
     def span(self, first: int, last: int) -> Span:
-        """Return the frames' span on the palace's clock."""
-        return self.on_clock(self.edges_s[first]), self.on_clock(self.edges_s[last + 1])
+        return float(self.edges_s[first]), float(self.edges_s[last + 1])
 
-    def on_clock(self, time_s: float) -> float:
-        return round(self.offset_s + float(time_s), 2)
+    def time_s(self, frame: int) -> float:
+        """Round up, since the frame before it is still on show a moment earlier."""
+        return math.ceil(100 * float(self.times_s[frame]) - 1e-6) / 100
 
     @cached_property
     def aspect(self) -> float:
@@ -82,7 +82,7 @@ class Sampling:
     @property
     def glance_frames(self) -> range:
         """Return the first frame of each pair."""
-        return range(0, len(self.times_s), 2)
+        return range(0, len(self.times_s), GLANCE_EVERY)
 
     def glances(self, crops: Mapping[int, Corners] | None = None) -> FramePairs:
         """`crops` gives the crop of each glance that is wanted, by its first frame. None is a wearer's."""
@@ -136,6 +136,12 @@ def verb_forms() -> dict[str, list[str]]:
     return {verb: forms.split() for verb, forms in lines}
 
 
+@cache
+def verb_numbers() -> dict[str, int]:
+    """Give the verb's number for the stem of each word that may name one."""
+    return {stem(word): number for number, words in enumerate(verb_forms().values()) for word in words}
+
+
 def thing_words(own_file: str | None) -> tuple[str, ...]:
     if own_file is None:
         return shipped_words("things")
@@ -144,9 +150,3 @@ def thing_words(own_file: str | None) -> tuple[str, ...]:
     if len(words) < 2:
         raise VidlociError(f"palace.vocabulary={own_file}: list at least two things, one on each line")
     return words
-
-
-def zero_shot_logits(encoder: Encoder, embeddings: Floats, template: str, words: Sequence[str]) -> Floats:
-    """Pictures x words, with each word put in the template's braces."""
-    texts = encoder.embed_vocabulary([template.format(word) for word in words])
-    return embeddings.astype(np.float32) @ texts.T * encoder.inputs.logit_scale

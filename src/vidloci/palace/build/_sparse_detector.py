@@ -9,12 +9,15 @@ import numpy as np
 from vidloci.core import Corners, Floats, Indices, PalaceConfig
 from vidloci.models import PERSON, Models
 from vidloci.palace._graph import Side
+from vidloci.palace.build._action_head import Lexicon
 from vidloci.palace.build._hands import WEARER, Scene, is_first_person, side_holding
 from vidloci.palace.build._objects import Gallery, Track, follow_looks
-from vidloci.palace.build._sampling import Sampling, visits_in, zero_shot_logits
+from vidloci.palace.build._sampling import GLANCE_EVERY, Sampling, visits_in
 from vidloci.palace.build._segments import Segment
 
-_ALONE = "a photo of a {}."
+_VIEW_FRAMES = 5  # from which first or third person is told
+_AGREEING_RANK = 2  # A track is kept if the encoder ranks its name this high.
+_PEOPLE_EVERY = 2  # frames
 
 
 class SparseDetector:
@@ -35,23 +38,23 @@ class SparseDetector:
         if self._config.view != "auto":
             return self._config.view == "first_person"
         glances = self._sampling.glance_frames
-        parts = np.array_split(glances, min(self._config.tuning.view_frames, len(glances)))
+        parts = np.array_split(glances, min(_VIEW_FRAMES, len(glances)))
         return is_first_person(self._look([int(part[len(part) // 2]) for part in parts]))
 
     @cached_property
     def people(self) -> dict[Track, str]:
-        """Return each track's id. Where people are the subjects, they are followed through every glance."""
+        """Return each track's id. Where people are the subjects, they are followed throughout."""
         if self.is_worn:
             return {}
-        self._look(self._sampling.glance_frames)
+        self._look(range(0, len(self._sampling.times_s), _PEOPLE_EVERY))
         return self._identify([each for each in self._tracks() if self._is_a_person(each)])
 
     def people_boxes(self) -> dict[str, dict[int, Corners]]:
         """Return people's boxes by id, and then by glance."""
         boxes: dict[str, dict[int, Corners]] = defaultdict(dict)
         for track, person in self.people.items():
-            boxes[person] |= {frame: box.corners for frame, box in track.boxes.items()}
-        return boxes
+            boxes[person] |= {n: box.corners for n, box in track.boxes.items() if n % GLANCE_EVERY == 0}
+        return {person: own for person, own in boxes.items() if own}
 
     def things(self, segments: Sequence[Segment], zones: Indices) -> dict[Track, str]:
         """Look where it is worth it, and give each thing's track its id."""
@@ -72,11 +75,11 @@ class SparseDetector:
     def classify(self, crops: Sequence[tuple[int, Corners]]) -> tuple[Floats, Floats]:
         """Return each crop's embedding, and its logit for each word."""
         embeddings = self._sampling.embed(crops)
-        return embeddings, zero_shot_logits(self._models.encoder, embeddings, _ALONE, self._words)
+        return embeddings, Lexicon.of_things_alone(self._words, self._models.encoder).logits(embeddings)
 
     def _look(self, frames: Sequence[int]) -> list[Scene]:
         found = self._sampling.boxes(self._models, self._config.detector, self._words, frames)
-        scenes = [Scene(boxes, self._config.tuning) for boxes in found]
+        scenes = [Scene(boxes) for boxes in found]
         self._scenes |= dict(zip(frames, scenes, strict=True))
         return scenes
 
@@ -109,8 +112,8 @@ class SparseDetector:
         ids = {}
         embeddings, logits = self.classify([each.clearest for each in tracks])
         for track, embedding, ranked in zip(tracks, embeddings, np.argsort(-logits), strict=True):
-            likeliest = [self._words[n] for n in ranked[: self._config.tuning.agreeing_rank]]
+            likeliest = [self._words[n] for n in ranked[:_AGREEING_RANK]]
             if track.name in likeliest or track.name not in self._words:
-                times_s = {self._sampling.on_clock(self._sampling.times_s[frame]) for frame in track.boxes}
+                times_s = {self._sampling.time_s(frame) for frame in track.boxes}
                 ids[track] = self._gallery.identify(track.name, embedding, times_s)
         return ids

@@ -1,14 +1,14 @@
 """Layer 1 (VideoMindPalace, section 3.1): who handled which thing, when and how.
 
-`InteractionLayer.find_segments` finds each interaction's time and type. `InteractionLayer.record` identifies
-its object and adds the spatial relations of section 8.2.
+`InteractionLayer.find_segments` finds each interaction's time and type, by two witnesses.
+`InteractionLayer.record` identifies its object and adds the spatial relations of section 8.2.
 """
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from vidloci.core import Floats, Indices, PalaceConfig
 from vidloci.data import Tracklet, read_tracklets
 from vidloci.models import Models
 from vidloci.palace._graph import Action, Id, Interaction, Side, Thing
-from vidloci.palace.build._action_head import Lexicon, load_action_head
+from vidloci.palace.build._action_head import load_action_head
+from vidloci.palace.build._agreement import Agreement
 from vidloci.palace.build._hands import WEARER
 from vidloci.palace.build._moves import moves_of
 from vidloci.palace.build._objects import Gallery, Track, describe_things, stands_alone
-from vidloci.palace.build._sampling import FramePairs, Sampling, thing_words
-from vidloci.palace.build._segments import Segment, Segmenter
+from vidloci.palace.build._sampling import Sampling, thing_words
+from vidloci.palace.build._segments import Segment
+from vidloci.palace.build._small_captions import SmallCaptioner
 from vidloci.palace.build._sparse_detector import SparseDetector
 
 _AMEGO_VIEWS = 3  # of each imported tracklet, to name it by
@@ -30,13 +32,12 @@ _EPIC_WIDTH = 456
 
 @dataclass
 class Findings:
-    """What the first layer has found so far, in one recording or in several."""
+    """What the first layer has found in a recording."""
 
-    gallery: Gallery
     things: dict[Id, Thing] = field(default_factory=dict)
     interactions: list[Interaction] = field(default_factory=list)
-    embeddings: list[Floats] = field(default_factory=list)
-    """Of what was handled in each interaction."""
+    embeddings: dict[tuple[str, float], Floats] = field(default_factory=dict)
+    """Of what was handled, by each interaction's object and start."""
     actions: list[Action] = field(default_factory=list)
 
     def add(self, thing: Thing) -> None:
@@ -48,36 +49,46 @@ class Findings:
 class InteractionLayer:
     """Builds layer 1 of one recording. It reads the user's files first, so a bad one is reported early."""
 
-    def __init__(self, sampling: Sampling, models: Models, config: PalaceConfig, findings: Findings) -> None:
+    def __init__(self, sampling: Sampling, models: Models, config: PalaceConfig) -> None:
         self._sampling = sampling
         self._encoder = models.encoder
         self._config = config
-        self._findings = findings
+        self._findings = Findings()
+        self._gallery = Gallery()
         self._words = thing_words(config.vocabulary)
         self._head = load_action_head(config.actions, models.encoder)
         self._imported = _imported_tracklets(sampling, config)
-        self.looks = SparseDetector(sampling, models, self._words, config, findings.gallery)
+        self.looks = SparseDetector(sampling, models, self._words, config, self._gallery)
 
-    def find_segments(self, zones: Indices) -> list[Segment]:
-        """Find the interactions, given each frame's zone."""
-        glances = self._sampling.glances
+    def find_segments(self, zones: Indices, captioner: SmallCaptioner) -> list[Segment]:
+        """Find the interactions that the small captioner and the encoder agree on."""
         if self._imported is not None:
-            return list(map(self._spells_of(WEARER, glances()).with_verb, self._named(self._imported)))
-        if self.looks.is_worn:
-            return self._spells_of(WEARER, glances()).find(self._words, zones)
-        people = (self._spells_of(person, glances(own)) for person, own in self.looks.people_boxes().items())
-        return [segment for person in people for segment in person.find(self._words, zones)]
+            return []
+        boxes: dict[str, Any] = {WEARER: None} if self.looks.is_worn else self.looks.people_boxes()
+        if not boxes:
+            return []
+        anyones = {frame: box for own in boxes.values() for frame, box in (own or {}).items()}
+        captions = captioner.of_glances(self._sampling.glances(anyones), self._words)
+        segments: list[Segment] = []
+        for subject, own in boxes.items():
+            glances = self._sampling.glances(own)
+            agreement = Agreement(
+                subject, glances, captions, self._words, self._head, self._encoder, self._config
+            )
+            segments += agreement.segments(zones)
+        return segments
 
-    def record(self, segments: Sequence[Segment], zones: Indices, zone_ids: Sequence[Id]) -> None:
-        """Look at the things, and add them and the segments to the findings."""
+    def record(self, segments: Sequence[Segment], zones: Indices, zone_ids: Sequence[Id]) -> Findings:
+        """Look at the things, and give them with the segments. Imported tracklets replace those."""
 
         def zone_of(first: int, last: int) -> Id:
             return zone_ids[int(np.bincount(zones[first : last + 1]).argmax())]
 
-        tuning = self._config.tuning
-        segments = sorted(segments, key=lambda segment: (segment.first, -(segment.confidence or 0)))
+        if self._imported is not None:
+            segments = self._named(self._imported)
+        segments = sorted(segments, key=lambda segment: segment.first)
         ids = self.looks.people | self.looks.things(segments, zones)
-        for thing in describe_things(ids, self._sampling, zone_of, tuning).values():
+        for thing in describe_things(ids, self._sampling, zone_of).values():
             self._findings.add(thing)
         held: dict[tuple[str, str], list[Segment]] = defaultdict(list)
         for segment in self._believed(segments, zones):
@@ -89,23 +100,17 @@ class InteractionLayer:
                 self._add_interaction(segment, zone, object_id)
                 held[object_id, segment.thing].append(segment)
         for (object_id, name), own in held.items():
-            moves = () if stands_alone(name) else tuple(moves_of(own, self._sampling, zone_of, tuning))
+            is_carried = not stands_alone(name) and all(segment.is_whole for segment in own)
+            moves = tuple(moves_of(own, self._sampling, zone_of)) if is_carried else ()
             self._findings.add(Thing(id=object_id, name=name, moves=moves))
-
-    def _spells_of(self, subject: str, glances: FramePairs) -> Segmenter:
-        things = Lexicon.of_things(self._words, self._encoder)
-        verbs = Lexicon.of_verbs(self._encoder)
-        rooms = Lexicon.of_rooms(self._encoder)
-        chances = self._head.chances(glances, things, verbs, rooms, self._config.tuning)
-        return Segmenter(subject, glances, chances, verbs.words, self._config)
+        return self._findings
 
     def _believed(self, segments: Sequence[Segment], zones: Indices) -> list[Segment]:
-        # The head has only seen hands at work, so it is not believed in a zone where none was found.
+        # Both witnesses were asked about hands, so they are not believed in a zone where none was found.
         empty = self.looks.zones_without_hands(zones)
 
         def is_doubted(segment: Segment) -> bool:
-            is_the_heads = segment.confidence is not None
-            return is_the_heads and segment.subject == WEARER and zones[segment.best] in empty
+            return not segment.is_whole and segment.subject == WEARER and zones[segment.best] in empty
 
         return [segment for segment in segments if not is_doubted(segment)]
 
@@ -117,7 +122,6 @@ class InteractionLayer:
             end_s=end_s,
             subject=segment.subject,
             verb=segment.verb,
-            confidence=segment.verb_confidence,
         )
         self._findings.actions.append(action)
 
@@ -133,18 +137,16 @@ class InteractionLayer:
             object_id=object_id,
             side=self.looks.side(segment),
             caption=segment.caption,
-            confidence=segment.confidence,
-            verb_confidence=segment.verb_confidence,
         )
         self._findings.interactions.append(interaction)
-        self._findings.embeddings.append(segment.embedding)
+        self._findings.embeddings[interaction.object, start_s] = segment.embedding
 
     def _object_id(self, segment: Segment, ids: dict[Track, str]) -> str:
         # A crop shows too much else to tell two things of one name apart, so only the detector does.
         for track, object_id in ids.items():
             if track.name == segment.thing and any(map(segment.holds, track.boxes)):
                 return object_id
-        return self._findings.gallery.likeliest(str(segment.thing), segment.embedding)
+        return self._gallery.likeliest(str(segment.thing), segment.embedding)
 
     def _named(self, tracklets: Sequence[Tracklet]) -> list[Segment]:
         """AMEGO gives no names, so each of its objects is named from all the views of it."""

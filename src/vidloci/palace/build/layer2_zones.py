@@ -1,13 +1,13 @@
 """Layer 2 (VideoMindPalace, section 3.2): embed each frame's place, and cluster the frames into zones.
 
-`_cluster_online` is the paper's rule, and `_cluster_by_merging` is the default. `layer3_rooms.Layout` makes
-the edges between zones, as it does those between rooms.
+`_cluster_online` is the paper's rule. The default is `_cluster_by_merging`, after which `_held_by_stays`
+lets a zone change only where the camera travels. `layer3_rooms.Layout` makes the edges between zones.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,27 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.ndimage import gaussian_filter1d
 
-from vidloci.core import Floats, Indices, PalaceConfig, TuningConfig, VidlociError, read_export, shipped
+from vidloci.core import Floats, Indices, PalaceConfig, VidlociError, read_export, shipped
 from vidloci.data import Trajectory
-from vidloci.models import Models, PlaceEncoder
+from vidloci.models import PlaceEncoder
 from vidloci.palace.build._sampling import Sampling, visits_in
+from vidloci.palace.build._stays import find_stays
 from vidloci.palace.build.layer3_rooms import gaze_points
 
 _MOST_FRAMES = 1500  # a longer video is clustered on a sample, and then labelled whole
 _SHORT_FRAMES = 120  # up to which it costs little to embed every frame
 _MOST_REFINEMENTS = 4
+# These were chosen on the kitchens and on ego.
+FROZEN_SAME_PLACE = 0.88  # the cosine for an embedding that has none of its own
+_MOST_GROUPS = 40  # from which clustering starts
+_SEED_FRAMES = 4  # the least mean size of those
+_SWITCH_S = 0.4  # A change of zone costs as much as this long at the mean distance between frames.
+_LEAST_ZONE = 0.5  # A zone needs this many seconds, times the square root of the video's length.
+_STAY_SWITCH = 0.1  # the cost of a change of zone between two stays, in frames' cosines
 
 
-def project(weights: Mapping[str, Any], features: Any) -> Any:
-    """Return each vector plus its low-rank correction, for NumPy arrays or torch tensors alike."""
+def project(weights: Mapping[str, Floats], features: Floats) -> Floats:
+    """Return each vector plus its low-rank correction."""
     return features + features @ weights["down"] @ weights["up"]
 
 
@@ -64,55 +72,88 @@ def load_projection(config: PalaceConfig, encoder: PlaceEncoder) -> Projection |
     return projection if trained == encoder.model else None
 
 
+def same_place_of(config: PalaceConfig, projection: Projection | None) -> float:
+    """Give the cosine from which two groups of frames are one zone."""
+    choices = config.same_place, projection and projection.same_place, FROZEN_SAME_PLACE
+    return next(each for each in choices if isinstance(each, int | float))
+
+
+def stride_for(count: int) -> int:
+    """Of a long video, every other frame is enough to cluster."""
+    return 1 if count <= _SHORT_FRAMES else 2
+
+
 def find_zones(
-    samplings: Sequence[Sampling], poses: Trajectory | None, config: PalaceConfig, models: Models
-) -> Indices:
-    """Return the zone of each frame of all the recordings.
+    sampling: Sampling, poses: Trajectory | None, config: PalaceConfig, encoder: PlaceEncoder
+) -> tuple[Indices, Floats]:
+    """Return each frame's zone and the embedding of its place."""
+    projection = load_projection(config, encoder)
 
-    In a long video every other frame is clustered. One between them is looked at only if the zone changes.
-    """
-    projection = load_projection(config, models.place_encoder)
-    if projection and config.same_place is None:
-        config = replace(config, same_place=projection.same_place)
-
-    def embed(sampling: Sampling, frames: Sequence[int]) -> Floats:
-        features = sampling.places(models.place_encoder, frames)
+    def embed(frames: Sequence[int]) -> Floats:
+        features = sampling.places(encoder, frames)
         return projection(features) if projection else features
 
-    counts = [len(sampling.times_s) for sampling in samplings]
-    stride = 1 if config.zones == "paper" or sum(counts) <= _SHORT_FRAMES else 2
-    features = [
-        embed(sampling, range(0, count, stride)) for sampling, count in zip(samplings, counts, strict=True)
-    ]
-    times_s = np.concatenate([sampling.offset_s + sampling.times_s[::stride] for sampling in samplings])
-    poses = poses and Trajectory(*(each[::stride] for each in vars(poses).values()))
-    labels = label_zones(np.concatenate(features), times_s, poses, config)
-    parts = np.split(labels, np.cumsum(list(map(len, features)))[:-1])
-    filled = []
-    for sampling, count, own, seen in zip(samplings, counts, parts, features, strict=True):
-        filled.append(own.repeat(stride)[:count])
-        before = np.flatnonzero(np.diff(own))
-        if stride > 1 and len(before):
-            between = embed(sampling, (2 * before + 1).tolist())
-            is_later = ((seen[before + 1] - seen[before]) * between).sum(1) > 0
-            filled[-1][2 * before + 1] = own[before + is_later]
-    return np.concatenate(filled)
-
-
-def label_zones(features: Floats, times_s: Floats, poses: Trajectory | None, config: PalaceConfig) -> Indices:
-    """Return each frame's zone. Zones are numbered in the order of their first visits."""
+    count = len(sampling.times_s)
     if config.zones == "paper":
-        positions = poses.positions if poses else np.full((len(features), 3), np.nan)
-        return _cluster_online(features, positions, config.similarity, config.distance)
-    tuning = config.tuning
-    same_place = tuning.frozen_same_place if config.same_place is None else config.same_place
-    labels = _cluster_by_merging(features, times_s, same_place, tuning)
+        features = embed(range(count))
+        positions = poses.positions if poses else np.full((count, 3), np.nan)
+        return _cluster_online(features, positions, config.similarity, config.distance), features
+    stride = stride_for(count)
+    features = embed(range(0, count, stride)).repeat(stride, 0)[:count]
+    labels = cluster(features, sampling.times_s, same_place_of(config, projection))
+    # A frame that was skipped is looked at only if the zone changes after it.
+    if stride > 1 and (skipped := np.flatnonzero(np.diff(labels)).tolist()):
+        features[skipped] = embed(skipped)
+    return settle(labels, features, find_stays(sampling), poses, config), features
+
+
+def cluster(features: Floats, times_s: Floats, same_place: float) -> Indices:
+    """Group the frames by their looks alone."""
+    stride = stride_for(len(features))
+    return _cluster_by_merging(features[::stride], times_s[::stride], same_place).repeat(stride)[
+        : len(features)
+    ]
+
+
+def settle(
+    labels: Indices, features: Floats, stays: Indices, poses: Trajectory | None, config: PalaceConfig
+) -> Indices:
+    """Make zones of the groups, by how the camera moved. They are numbered as they were first visited."""
+    labels = _held_by_stays(labels, features, stays)
     if poses:
-        labels = _part_look_alikes(labels, gaze_points(poses, tuning.reach)[0], tuning.far_apart)
-    _, firsts, compact = np.unique(labels, return_index=True, return_inverse=True)
+        labels = _part_look_alikes(
+            labels, gaze_points(poses, config.tuning.reach)[0], config.tuning.far_apart
+        )
+    labels = in_order_of_visits(labels)
     if config.zones == "time":  # the paper's ablation: as many parts, of equal length
-        return np.arange(len(labels)) * len(firsts) // len(labels)
+        return np.arange(len(labels)) * (labels.max() + 1) // len(labels)
+    return labels
+
+
+def in_order_of_visits(labels: Indices) -> Indices:
+    _, firsts, compact = np.unique(labels, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[compact]
+
+
+def _held_by_stays(labels: Indices, features: Floats, stays: Indices) -> Indices:
+    """Join the groups between which the view mostly changed while the camera stayed, as when a door opens.
+
+    Then give each stay one zone.
+    """
+    labels = labels.copy()
+    while True:
+        changes = np.flatnonzero(np.diff(labels))
+        pairs = [tuple(sorted(labels[frame : frame + 2])) for frame in changes]
+        has_stayed = stays[(changes - 1).clip(0)] == stays[(changes + 2).clip(max=len(stays) - 1)]
+        passes = Counter(pairs)
+        in_place = Counter(pair for pair, stayed in zip(pairs, has_stayed, strict=True) if stayed)
+        joinable = [pair for pair, count in in_place.most_common() if 2 * count >= passes[pair]]
+        if not joinable:
+            break
+        labels[labels == joinable[0][1]] = joinable[0][0]
+    cosines = features @ _centres(features, _compact(labels)).T
+    by_stay = np.add.reduceat(cosines, np.flatnonzero(np.diff(stays, prepend=-1)))
+    return viterbi(by_stay, _STAY_SWITCH)[stays]
 
 
 def _cluster_online(features: Floats, positions: Floats, similarity: float, distance: float) -> Indices:
@@ -143,23 +184,20 @@ def _cluster_online(features: Floats, positions: Floats, similarity: float, dist
     return labels
 
 
-def _cluster_by_merging(
-    features: Floats, times_s: Floats, same_place: float, tuning: TuningConfig
-) -> Indices:
+def _cluster_by_merging(features: Floats, times_s: Floats, same_place: float) -> Indices:
     """Starts from many small groups, and joins the two most alike for as long as they are one place."""
-    if len(features) < 2 * tuning.seed_frames:
+    if len(features) < 2 * _SEED_FRAMES:
         return np.zeros(len(features), int)
     stride = math.ceil(len(features) / _MOST_FRAMES)
     sample = features[::stride]
     length_s = float(np.ptp(times_s))
     step_s = length_s / (len(times_s) - 1)
-    # A change of zone costs as much as that long at the mean distance between frames.
-    switch = tuning.zone_switch_s / step_s * (1 - np.square(features.mean(0)).sum())
+    switch = _SWITCH_S / step_s * (1 - np.square(features.mean(0)).sum())
     # The longer the video, the longer a place must be seen to count.
-    least = max(2.0, tuning.least_zone * length_s**0.5) / (step_s * stride)
+    least = max(2.0, _LEAST_ZONE * length_s**0.5) / (step_s * stride)
     tree = linkage(gaussian_filter1d(features, 1, axis=0)[::stride], "ward")
-    seeds = len(sample) / max(tuning.seed_frames, 2 * least)  # so that most are large enough to last
-    labels = _compact(fcluster(tree, int(np.clip(seeds, 1, tuning.most_zones)), "maxclust"))
+    seeds = len(sample) / max(_SEED_FRAMES, 2 * least)  # so that most are large enough to last
+    labels = _compact(fcluster(tree, int(np.clip(seeds, 1, _MOST_GROUPS)), "maxclust"))
     while True:
         labels = _refine(sample, labels, switch / stride, least)
         cosine, kept, gone = _closest(sample, labels)

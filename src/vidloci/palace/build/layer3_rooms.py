@@ -1,24 +1,29 @@
 """Layer 3 (VideoMindPalace, sections 3.3 and 8.2): group zones into rooms, and find how they lie.
 
-`describe_places` names the zones and groups them. `Layout` gives directions and distances from camera poses.
+`group_rooms` groups the zones. `Layout` gives directions and distances from camera poses.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import get_args
 
 import numpy as np
 from scipy.special import softmax
 
-from vidloci.core import Floats, Indices, Span, TuningConfig
+from vidloci.core import Floats, Indices
 from vidloci.data import Trajectory
-from vidloci.models import Encoder
-from vidloci.palace._graph import Direction, Distance, Edge, Id, Room, Zone
-from vidloci.palace.build._sampling import shipped_words, zero_shot_logits
+from vidloci.palace._graph import Direction, Distance, Edge, Id
 
 _LEVELS = (0.1, 0.2, 0.4, 0.7)  # of distance: the paper's, as shares of the greatest
 _TIE_BREAK = 0.02  # settles which way is up for a camera that never turned
+# These were chosen on ego.
+_LEAST_FACING = 0.3  # the length of the mean of a zone's unit headings, below which it faces no one way
+_CLEAR_KIND = 0.5  # the chance from which a room is of one kind
+_TIE = (
+    0.13  # Neighbours share a room if their chance of one kind, times the passes between them, reaches this.
+)
+_LEAST_ROOM_S = 8.0
 
 
 def gaze_points(poses: Trajectory, reach: float) -> tuple[Floats, Floats]:
@@ -47,17 +52,12 @@ def gaze_points(poses: Trajectory, reach: float) -> tuple[Floats, Floats]:
 class Layout:
     """Where zones or rooms lie, whatever the poses' world frame. Without poses, every answer is None."""
 
-    def __init__(
-        self, labels: Indices, poses: Trajectory | None, tuning: TuningConfig, cuts: Sequence[int] = ()
-    ) -> None:
-        """`cuts` are the frames at which another recording starts."""
+    def __init__(self, labels: Indices, poses: Trajectory | None, reach: float) -> None:
         self.labels = labels
-        self._cuts = cuts
-        self._least_facing = tuning.least_facing
         self._centres: dict[int, Floats] = {}
         self._facing: dict[int, Floats] = {}
         if poses is not None and poses.known.any():
-            points, headings = gaze_points(poses, tuning.reach)
+            points, headings = gaze_points(poses, reach)
             for label in np.unique(labels[poses.known]).tolist():
                 members = poses.known & (labels == label)
                 self._centres[label] = points[members].mean(0)
@@ -74,15 +74,14 @@ class Layout:
 
     def edges(self, ids: Sequence[Id]) -> tuple[Edge, ...]:
         """Link groups both ways, wherever the camera passed from one group to another."""
-        steps = (step for part in np.split(self.labels, self._cuts) for step in pairwise(part.tolist()))
-        passes = {pair for a, b in steps if a != b for pair in ((a, b), (b, a))}
+        passes = {pair for a, b in pairwise(self.labels.tolist()) if a != b for pair in ((a, b), (b, a))}
         return tuple(
             Edge(origin=ids[a], to=ids[b], direction=self._direction(a, b), distance=self._distance(a, b))
             for a, b in sorted(passes)
         )
 
     def _direction(self, start: int, end: int) -> Direction | None:
-        if not self._has(start, end) or np.linalg.norm(self._facing[start]) < self._least_facing:
+        if not self._has(start, end) or np.linalg.norm(self._facing[start]) < _LEAST_FACING:
             return None
         right, ahead = self._seen_from(start, end)
         if abs(right) >= abs(ahead):
@@ -105,42 +104,8 @@ class Layout:
         return np.array([offset @ (y, -x), offset @ (x, y)])
 
 
-def describe_places(
-    visits: Mapping[int, Sequence[Span]],
-    layout: Layout,
-    embeddings: Floats,
-    encoder: Encoder,
-    seen_as: Sequence[tuple[str | None, str | None]],
-    tuning: TuningConfig,
-) -> tuple[tuple[Zone, ...], tuple[Room, ...]]:
-    """`embeddings` has each zone's mean. `seen_as` has the name and room that a captioner gave it, if any."""
-    words = shipped_words("rooms")
-    room_logits = zero_shot_logits(encoder, embeddings, "a photo taken in a {}.", words)
-    seconds = np.array([sum(end_s - start_s for start_s, end_s in visits[n]) for n in range(len(embeddings))])
-    room_of, kinds = group_rooms(room_logits, layout.labels, seconds, tuning)
-    room_names = ["room" if kind is None else words[kind] for kind in kinds]
-    for zone in np.argsort(seconds).tolist():
-        room_names[room_of[zone]] = seen_as[zone][1] or room_names[room_of[zone]]
-    rooms = tuple(Room(id=f"r{n + 1}", name=name) for n, name in enumerate(_numbered(room_names)))
-    own_names = _name_zones(encoder, embeddings, tuning.zone_named_from)
-    names = [given or own for (given, _), own in zip(seen_as, own_names, strict=True)]
-    zones = tuple(
-        Zone(
-            id=f"z{n + 1}",
-            name=name,
-            room=rooms[room_of[n]].id,
-            visits=tuple(visits[n]),
-            position=layout.position(n),
-        )
-        for n, name in enumerate(_numbered(names))
-    )
-    return zones, rooms
-
-
-def group_rooms(
-    logits: Floats, zone_labels: Indices, seconds: Floats, tuning: TuningConfig
-) -> tuple[list[int], list[int | None]]:
-    """Group zones into rooms, numbered in order of entry, and give each room's kind if it is clear.
+def group_rooms(logits: Floats, zone_labels: Indices, seconds: Floats) -> Indices:
+    """Give each zone's room, from its logit for each kind of room. Rooms are numbered in order of entry.
 
     Neighbours are joined by how alike their kinds are, and by how often the camera passed between them.
     Two whose kinds are both unclear are not claimed to be two rooms.
@@ -153,36 +118,21 @@ def group_rooms(
         members = room_of == room
         return softmax(np.average(logits[members], axis=0, weights=np.sqrt(seconds[members])))
 
-    def kind(room: int) -> int | None:
-        return int(chances(room).argmax()) if chances(room).max() >= tuning.room_named_from else None
-
     while True:
         passes = Counter(tuple(sorted(room_of[[a, b]])) for a, b in changes if room_of[a] != room_of[b])
         ties = {(a, b): count * chances(a) @ chances(b) for (a, b), count in passes.items()}
-        if max(ties.values(), default=0) < tuning.room_tie:
-            is_brief = np.bincount(room_of, seconds) < tuning.least_room_s
+        if max(ties.values(), default=0) < _TIE:
+            is_brief = np.bincount(room_of, seconds) < _LEAST_ROOM_S
             ties = {
                 pair: tie
                 for pair, tie in ties.items()
-                if is_brief[list(pair)].any() or all(kind(room) is None for room in pair)
+                if is_brief[list(pair)].any() or all(chances(room).max() < _CLEAR_KIND for room in pair)
             }
         if not ties:
             break
         kept, gone = max(ties, key=ties.__getitem__)
         room_of[room_of == gone] = kept
-    rooms, numbers = np.unique(room_of, return_inverse=True)
-    return numbers.tolist(), list(map(kind, rooms))
-
-
-def _name_zones(encoder: Encoder, embeddings: Floats, named_from: float) -> list[str]:
-    words = shipped_words("places")
-    chances = softmax(zero_shot_logits(encoder, embeddings, "a photo of a {}.", words), axis=1)
-    return [words[each.argmax()] if each.max() >= named_from else "place" for each in chances]
-
-
-def _numbered(names: list[str]) -> list[str]:
-    counts = [names[: n + 1].count(name) for n, name in enumerate(names)]
-    return [name if count == 1 else f"{name} {count}" for name, count in zip(names, counts, strict=True)]
+    return np.unique(room_of, return_inverse=True)[1]
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from vidloci.core import Config, Floats
-from vidloci.palace.build import ActionHead, Lexicon, general_features, smoothing_of, specialist_features
+from vidloci.palace.build import SMOOTHING, ActionHead, Lexicon, general_features, specialist_features
 from vidloci.training._fit import ExportableModule
 from vidloci.training.actions._narrated import Narrated
 
@@ -74,6 +74,8 @@ class ActionModule(ExportableModule):
     ) -> None:
         super().__init__(config)
         self._trained_on = trained_on
+        self.rivals: dict[str, np.ndarray] = {}
+        """What other models claim to be in hand, as glances x things."""
         self._labels = {"thing": torch.from_numpy(narrated.things), "verb": torch.from_numpy(narrated.verbs)}
         room_chances = narrated.context.room_chances(rooms)
         least, full = np.percentile(room_chances @ room_chances.mean(0), _FAMILIAR).tolist()
@@ -105,7 +107,12 @@ class ActionModule(ExportableModule):
         return loss
 
     def validation_step(self, rows: Tensor, _: int) -> None:
-        self.report_validation({f"{name}_loss": each.item() for name, each in self.losses(rows).items()})
+        figures = {f"{name}_loss": each.item() for name, each in self.losses(rows).items()}
+        chances = self.parts["thing_specialist"](rows).sigmoid().cpu().numpy()
+        claims = {"trained": chances >= self.config.palace.least_confidence} | self.rivals
+        for model, claimed in claims.items():
+            figures |= _precision_and_recall(model, claimed, self._labels["thing"].numpy())
+        self.report_validation(figures)
 
     def configure_optimizers(self) -> Any:
         train = self.config.train
@@ -116,8 +123,16 @@ class ActionModule(ExportableModule):
 
     def exported(self) -> ActionHead:
         learned = {name: part.exported() for name, part in self.parts.items()}
-        smoothing = smoothing_of(self.config.palace.tuning)
-        return ActionHead(self._trained_on, self._maps | learned, smoothing, self._familiar)
+        return ActionHead(self._trained_on, self._maps | learned, SMOOTHING, self._familiar)
+
+
+def _precision_and_recall(model: str, claimed: np.ndarray, labels: Floats) -> dict[str, float]:
+    """Count by glance and thing, in percent. A label that the narration leaves open counts for neither."""
+    right = int((claimed & (labels == 1)).sum())
+    made = int((claimed & ~np.isnan(labels)).sum())
+    true = int((labels == 1).sum())
+    figures = {"precision": right / max(made, 1), "recall": right / true, "f1": 2 * right / (made + true)}
+    return {f"{model}_{name}": 100 * value for name, value in figures.items()}
 
 
 def _loss_of_things(logits: Tensor, labels: Tensor) -> Tensor:

@@ -3,15 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vidloci.core import Floats, TuningConfig, VidlociError, bare, stem, words_of
+from vidloci.core import Floats, VidlociError, bare, stem, words_of
 from vidloci.data import Narration, from_npy, read_tar
-from vidloci.palace.build import Context, FramePairs, verb_forms
+from vidloci.palace.build import SMOOTHING, Context, FramePairs, verb_forms, verb_numbers
 
 _MOST_FOLDS = 5
 _LEAST_GLANCES = 10
@@ -27,14 +26,14 @@ class Narrated:
     folds: np.ndarray
 
 
-def read_narrated(shards: Sequence[Path], words: Sequence[str], tuning: TuningConfig) -> Narrated:
+def read_narrated(shards: Sequence[Path], words: Sequence[str]) -> Narrated:
     def parse(members: dict[str, Any]) -> tuple[FramePairs, list[Narration]]:
         glances = FramePairs(*(from_npy(members[f"{name}.npy"]) for name in ("frames", "times_s", "views")))
         return glances, [Narration(**each) for each in json.loads(members["json"])]
 
     rows = []
     for glances, narrations in (sample for shard in shards for sample in read_tar(shard, parse)):
-        context = Context.of(glances, tuning)
+        context = Context.of(glances, SMOOTHING)
         for each in narrations:
             labels = things_named(each, words), verb_named(each), each.participant
             during = np.flatnonzero((each.start_s <= glances.times_s) & (glances.times_s < each.end_s))
@@ -69,19 +68,12 @@ def things_named(narration: Narration, words: Sequence[str]) -> Floats:
 
 def verb_named(narration: Narration) -> Floats:
     """Label the first verb that is known, in any regular form."""
-    numbers = _verb_numbers()
+    numbers = verb_numbers()
     labels = np.eye(len(verb_forms()))
     for word in _stems(narration.verb or narration.sentence):
         if word in numbers:
             return labels[numbers[word]]
     return np.full(len(labels), np.nan)
-
-
-@cache
-def _verb_numbers() -> dict[str, int]:
-    """Give the verb's number for the stem of each word that may name one."""
-    forms = verb_forms().values()
-    return {stem(word): number for number, words in enumerate(forms) for word in words}
 
 
 def _stems(text: str) -> tuple[str, ...]:

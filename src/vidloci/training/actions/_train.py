@@ -7,9 +7,11 @@ from typing import Any
 
 from vidloci.core import (
     Config,
+    EncoderConfig,
     VidlociError,
     content_stamp,
     digest,
+    log,
     read_versioned_json,
     write_json,
 )
@@ -19,11 +21,11 @@ from vidloci.palace.build import (
     ACTION_RECIPE,
     Lexicon,
     Sampling,
-    smoothing_of,
+    load_action_head,
     thing_words,
 )
 from vidloci.recording import Recordings
-from vidloci.training._export import settings_to_resume
+from vidloci.training._export import read_checkpoint, settings_to_resume, verdict_in_words
 from vidloci.training._shards import Shard, distinct_parts, shards_folder, write_missing
 from vidloci.training._slurm import requeuing
 from vidloci.training.actions._narrated import read_narrated
@@ -75,15 +77,23 @@ def train_actions(config: Config) -> Path:
             raise VidlociError(f"{shard} was made with {description['settings']}")
     things = Lexicon.of_things(thing_words(config.palace.vocabulary), models.encoder)
     verbs = Lexicon.of_verbs(models.encoder)
-    narrated = read_narrated(shards, things.words, config.palace.tuning)
+    narrated = read_narrated(shards, things.words)
 
     from vidloci.training._fit import fit
     from vidloci.training.actions._module import ActionModule, GlanceData
 
-    module = ActionModule(narrated, things, verbs, Lexicon.of_rooms(models.encoder), settings, config)
+    rooms = Lexicon.of_rooms(models.encoder)
+    module = ActionModule(narrated, things, verbs, rooms, settings, config)
+    logits = things.logits(narrated.context.near.mean(1))
+    module.rivals["untrained"] = logits == logits.max(1, keepdims=True)
+    if models.encoder.model == EncoderConfig.model:
+        shipped = load_action_head(None, models.encoder).chances(narrated.context, things, verbs, rooms)
+        module.rivals["shipped"] = shipped.things >= config.palace.least_confidence
     made_with = settings | {"data.source": digest(described), "palace.vocabulary": digest(things.words)}
-    made_with |= {f"palace.tuning.{name}": each for name, each in smoothing_of(config.palace.tuning).items()}
-    return fit(module, GlanceData(len(narrated.folds), config), made_with, "actions")
+    checkpoint = fit(module, GlanceData(len(narrated.folds), config), made_with, "actions")
+    if verdict := verdict_in_words(read_checkpoint(checkpoint).validation["metrics"]):
+        log.info("%s", verdict)
+    return checkpoint
 
 
 def _description(shard: Path) -> dict[str, Any]:

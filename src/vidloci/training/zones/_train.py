@@ -2,30 +2,35 @@
 
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from vidloci.core import Config, VidlociError, content_stamp, digest
+from vidloci.core import Config, PalaceConfig, VidlociError, content_stamp, digest, log, track
 from vidloci.data import (
     check_files_exist,
     describe_frame_shards,
-    read_places,
     read_questions,
+    read_visits,
     write_frame_shard,
 )
 from vidloci.models import Models, PlaceEncoder
-from vidloci.palace.build import Sampling, gaze_track
+from vidloci.palace.build import Projection, Sampling, load_projection
 from vidloci.recording import FRAME_SIDE, Recordings
-from vidloci.training._export import settings_to_resume
-from vidloci.training._shards import Shard, distinct_parts, shards_folder, write_missing
+from vidloci.training._export import latest_checkpoint, read_checkpoint, verdict_in_words
+from vidloci.training._shards import Shard, distinct_parts, run_folder, shards_folder, write_missing
 from vidloci.training._slurm import requeuing
-from vidloci.video import poses_beside, videos_in
+from vidloci.training.zones._whitening import Walk, fit_in_folds, read_walk
+from vidloci.video import videos_in
+
+_METHOD = "whitening"
+_NOT_MEASURED = (
+    "The zones were not measured, which needs two videos, and labelled visits to two places in one"
+)
 
 
 @requeuing()
 def make_zone_shards(config: Config) -> Path:
-    """Store each video's sampled frames, with their place embeddings and poses, so that it is decoded once.
+    """Store each video's sampled frames, with their place embeddings and labels, so that it is decoded once.
 
     Args:
         config: `data.source` is a folder of videos or a question file. With `data.jobs`, only this job's
@@ -49,25 +54,25 @@ def make_zone_shards(config: Config) -> Path:
 
 @requeuing()
 def train_zones(config: Config) -> Path:
-    """Shard `data.source` if that is still to do, and learn without labels to embed each place alike.
+    """Shard `data.source` if that is still to do, and fit an embedding in which each place keeps one look.
 
     Args:
-        config: The `data`, `train` and `train.zones` settings say what to train on, and how.
+        config: The `data` settings say what to train on. A video's visits are read from a
+            `NAME.labels.json` beside it. Without one, the stretches in which the camera stays stand in.
 
     Returns:
-        The last checkpoint. Calling again resumes from it.
+        The checkpoint.
 
     Raises:
-        VidlociError: If the shards are unfinished, or `train.out` holds a run with other settings.
+        VidlociError: If the shards are unfinished, or `train.out` holds a run of another method.
 
     Example:
         >>> from dataclasses import replace
         >>> data = replace(config.data, source="questions.jsonl")
-        >>> train = replace(config.train, out="zones", steps=2)
+        >>> train = replace(config.train, out="zones")
         >>> vidloci.train_zones(replace(config, data=data, train=train)).name
         'last.ckpt'
     """
-    config = settings_to_resume(config, "zones")
     wanted = _ensure_shards(config) if config.data.source else []
     folder = shards_folder(config, "zones")
     described = describe_frame_shards(folder)
@@ -77,22 +82,31 @@ def train_zones(config: Config) -> Path:
     for path in shards:
         if path not in described or not path.exists():
             raise VidlociError(f"{path} is missing; run the unfinished sharding jobs again")
-    share = config.data.validation_share
-    held_out = min(len(shards) - 1, max(1, round(len(shards) * share))) if share else 0
+    out = run_folder(config, "zones")
+    if (earlier := latest_checkpoint(out)) and read_checkpoint(earlier).shards.get("method") != _METHOD:
+        raise VidlociError(f"{out} holds a run of another method, which can still be exported; set train.out")
     settings = described[shards[0]]["settings"]
-    sources = [(described[path]["content"], described[path]["poses"]) for path in shards]
+    videos = [read_walk(path, described[path]) for path in track(shards, "Following the camera", len(shards))]
+    trained_on = {"palace.place_model": settings["palace.place_model"]}
+    projection, folds = fit_in_folds(videos, trained_on, config.train.zones.rank)
+    figures = _held_out_figures(videos, folds, config)
+    log.info("%s", verdict_in_words(figures) or _NOT_MEASURED)
 
-    from pytorch_lightning import seed_everything
+    from vidloci.training._fit import save_solved
 
-    from vidloci.training._fit import fit
-    from vidloci.training.zones._module import ExcerptData, ZoneModule
+    return save_solved("projection", projection, figures, settings | {"method": _METHOD}, config, out)
 
-    seed_everything(config.seed, verbose=False)
-    _, places, _ = read_places(shards[0])
-    module = ZoneModule(places.shape[1], settings["palace.place_model"], config)
-    data = ExcerptData(shards[held_out:], shards[:held_out], config)
-    made_with = settings | {"data.source": digest(sources, held_out)}
-    return fit(module, data, made_with, "zones")
+
+def _held_out_figures(videos: list[Walk], folds: dict[Walk, Projection], config: Config) -> dict[str, float]:
+    """Give the mean ARI of the labelled videos, each with an embedding that was fitted without it."""
+    measured = [video for video in videos if video in folds and video.is_scored]
+    if not measured:
+        return {}
+    models: dict[str, Any] = {"trained": folds, "untrained": dict.fromkeys(folds)}
+    encoder = PlaceEncoder(config.palace.place_model, config.device)
+    if shipped := load_projection(PalaceConfig(), encoder):
+        models["shipped"] = dict.fromkeys(folds, shipped)
+    return {f"{name}_ari": fmean(video.ari(own[video]) for video in measured) for name, own in models.items()}
 
 
 def _ensure_shards(config: Config) -> list[Path]:
@@ -110,20 +124,20 @@ def _ensure_shards(config: Config) -> list[Path]:
         raise VidlociError(
             f"{folder} holds shards with another palace.place_model or step_s; set data.shards"
         )
-    videos = _videos_and_poses(source, config)
+    videos = _videos(source, config)
     parts = distinct_parts(videos)
-    for video, poses in videos.items():
+    for video in videos:
         name = (video.relative_to(source) if source.is_dir() else Path(*parts[video])).as_posix()
         path = folder / f"frames-{digest(name)[:16]}.tar"
         inputs = {
             "content": content_stamp(video),
-            "poses": poses and digest(content_stamp(poses), config.poses),
+            "visits": read_visits(labels) if (labels := video.with_suffix(".labels.json")).exists() else None,
         }
-        is_finished = path.exists() and inputs.items() <= done.get(path, {}).items()
-        described = {"video": name, "settings": settings, **inputs}
-        shards[path] = Shard(
-            name, is_finished, partial(_write, path, video, poses, encoder, described, config)
+        is_finished = (
+            path.exists() and path in done and all(done[path].get(key) == inputs[key] for key in inputs)
         )
+        described = {"video": name, "settings": settings, **inputs}
+        shards[path] = Shard(name, is_finished, partial(_write, path, video, encoder, described, config))
     write_missing(list(shards.values()), data)
     return list(shards)
 
@@ -131,29 +145,21 @@ def _ensure_shards(config: Config) -> list[Path]:
 def _write(
     path: Path,
     video: Path,
-    poses: Path | None,
     encoder: PlaceEncoder,
     described: dict[str, Any],
     config: Config,
 ) -> None:
-    recording = Recordings(config, Models(config)).open(video, poses=poses)
+    recording = Recordings(config, Models(config)).open(video)
     decoder = recording.video
     sampling = Sampling(recording, config.palace.step_s)
     times_s = sampling.times_s
-    gaze = gaze_track(recording, config)
-    gazes = gaze[1] if gaze else np.full((len(times_s), 2), np.nan)
     timing = {"duration_s": decoder.duration_s, "fps": decoder.fps, "times_s": times_s.tolist()}
-    write_frame_shard(
-        path, decoder.stream(times_s, FRAME_SIDE), sampling.places(encoder), gazes, described | timing
-    )
+    write_frame_shard(path, decoder.stream(times_s, FRAME_SIDE), sampling.places(encoder), described | timing)
 
 
-def _videos_and_poses(source: Path, config: Config) -> dict[Path, Path | None]:
-    if not source.is_dir():
-        questions = read_questions(source, config.data)
-        check_files_exist(questions)
-        return {
-            each.request.video: each.request.poses
-            for each in sorted(questions, key=lambda each: each.request.poses is not None)
-        }
-    return {video: poses_beside(video) for video in videos_in(source)}
+def _videos(source: Path, config: Config) -> list[Path]:
+    if source.is_dir():
+        return videos_in(source)
+    questions = read_questions(source, config.data)
+    check_files_exist(questions)
+    return list(dict.fromkeys(each.request.video for each in questions))

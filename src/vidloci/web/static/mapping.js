@@ -1,16 +1,20 @@
 // Choose what to map, and start it.
 
 import { make } from "/shared/parts.js";
-import { address, route, send } from "./api.js";
+import { address, get, route, send } from "./api.js";
 import { go } from "./navigation.js";
 import { state } from "./state.js";
-import { attempt, dialog, field } from "./ui.js";
+import { attempt, button, dialog, field } from "./ui.js";
 import { joined, length } from "./words.js";
 
 export const sourceName = (source) => (source === "." ? "All recordings" : source);
 
+/** Where frames would go to a capable captioner, the user is told how many first. */
 export async function startMapping(source) {
-  go(address("/palace", await send("POST", route("palaces"), { source })));
+  const start = async () => go(address("/palace", await send("POST", route("palaces"), { source })));
+  const { calls } = await get("palaces/plan", { source });
+  if (!calls) return start();
+  dialog("Map with the captioner?", make("p", calls), make("div.row.ends", button(".primary", "Map it", start)));
 }
 
 export function askWhatToMap() {
@@ -28,7 +32,7 @@ export function askWhatToMap() {
     "select",
     { required: true, autofocus: true },
     new Option("Choose…", ""),
-    make("optgroup", { label: "A folder, as one place" }, [...folders].sort().map(option)),
+    make("optgroup", { label: "A folder" }, [...folders].sort().map(option)),
     make(
       "optgroup",
       { label: "One recording" },
@@ -43,9 +47,9 @@ export function askWhatToMap() {
     attempt(() => startMapping(source.value));
   };
   const hint =
-    "Mapping runs in the background, and takes about as long as the video lasts. Mapping again keeps your corrections.";
+    "Mapping runs in the background, and takes about a third of the video’s length. What is already mapped is skipped, and your corrections stay.";
   dialog(
-    "Map a place",
+    "Add to the palace",
     make(
       "form.stack",
       { onsubmit },

@@ -1,4 +1,4 @@
-// The palace: rooms and zones as a map, each thing with where it was last put, and corrections to them.
+// The palace: rooms and zones as a map, what happened in order, where each thing was last, and corrections.
 
 import { clock, fill, make } from "/shared/parts.js";
 import { address, get, respond, route, send } from "../api.js";
@@ -7,6 +7,7 @@ import { playInDialog } from "../moments.js";
 import { go } from "../navigation.js";
 import { progress } from "../progress.js";
 import { on, refresh, state } from "../state.js";
+import { askForAction, Story } from "../story.js";
 import {
   attempt,
   button,
@@ -35,6 +36,10 @@ const WHAT_IT_IS =
   "A palace is a map of the places in first-person video, with the things that were handled and where each was left. " +
   "Questions about where and in what order use it.";
 
+/** A zone with no name keeps its number only as a label, beside its picture. */
+const called = ({ name, is_named }) => (is_named === false ? `Unnamed ${name}` : name);
+const inWords = ({ name, is_named }) => (is_named ? `the ${name}` : "a place with no name");
+
 export default function palace(values, signal) {
   return { title: "Palace", content: new PalacePage(values.get("palace"), signal).element };
 }
@@ -58,6 +63,11 @@ class PalacePage {
     make("div.row.about", this.#thingsHeading, this.#filter),
     this.#things,
   );
+  #story = new Story(
+    (key, moment) => this.#still(key, moment),
+    (action) => this.#askForAction(action),
+  );
+  #happened = make("section.stack", { hidden: true }, make("h2", "What happened, in order"), this.#story.element);
   #stills = new Map();
   #zone = null;
   #view = null;
@@ -71,7 +81,7 @@ class PalacePage {
       make("div.grow", make("h1", "Palace"), this.#summary),
       this.#tools,
     );
-    this.element = make("div.stack", { "--gap": "22px" }, heading, this.#state, this.#map, this.#shelf);
+    this.element = make("div.stack", { "--gap": "22px" }, heading, this.#state, this.#map, this.#shelf, this.#happened);
     on("palaces", () => this.#load(), signal);
     on("connection", () => state.problem || this.#load(), signal);
     document.addEventListener("keydown", (event) => this.#takeKey(event), { signal });
@@ -82,10 +92,11 @@ class PalacePage {
     try {
       const { palaces } = await get("palaces", {}, this.signal);
       this.palaces = palaces;
-      this.listed = palaces.find((each) => each.palace === this.wanted) ?? palaces[0];
+      const viewable = palaces.filter((each) => each.exists);
+      this.listed = viewable.find((each) => each.palace === this.wanted) ?? viewable[0];
       this.#showState();
       this.#show(
-        this.listed?.exists ? await get("palace", { palace: this.listed.palace }, this.signal) : null,
+        this.listed ? await get("palace", { palace: this.listed.palace }, this.signal) : null,
       );
     } catch (error) {
       this.#show(null);
@@ -97,35 +108,36 @@ class PalacePage {
   }
 
   #showState() {
-    const { palace, source, is_mapping, error } = this.listed ?? {};
-    const stop = async () => {
-      await respond(route("palaces/mapping", { palace }), { method: "DELETE" });
-      await refresh();
+    const notices = ({ palace, source, is_mapping, error }) => {
+      const stop = async () => {
+        await respond(route("palaces/mapping", { palace }), { method: "DELETE" });
+        await refresh();
+      };
+      const meanwhile = `Mapping ${sourceName(source)}. Each recording joins the palace when it is done. You can leave this page.`;
+      return [
+        is_mapping && notice("info", meanwhile, button("", "Stop", stop)),
+        error &&
+          notice(
+            "failure",
+            `Mapping failed. ${sentence(error)}`,
+            button("", "Try again", () => startMapping(source)),
+            button("", "Dismiss", stop),
+          ),
+      ];
     };
-    const meanwhile = `${sourceName(source)} is being mapped, which takes about as long as it lasts. You can leave this page.`;
-    fill(
-      this.#state,
-      is_mapping && [notice("info", meanwhile, button("", "Stop", stop)), this.progress],
-      error &&
-        notice(
-          "failure",
-          `Mapping failed. ${sentence(error)}`,
-          button("", "Try again", () => startMapping(source)),
-          button("", "Dismiss", stop),
-        ),
-    );
+    fill(this.#state, this.palaces.map(notices), this.palaces.some((each) => each.is_mapping) && this.progress);
   }
 
   #show(view) {
     this.#view = view;
     this.#showTools();
-    this.#shelf.hidden = !view;
+    this.#shelf.hidden = this.#happened.hidden = !view;
     if (!view) {
       this.#summary.textContent = "";
       const start = button(".primary", "Choose what to map", askWhatToMap, "plus");
       return fill(
         this.#map,
-        !this.listed && nothing("palace", "Nothing has been mapped yet", WHAT_IT_IS, start),
+        !this.palaces?.length && nothing("palace", "Nothing has been mapped yet", WHAT_IT_IS, start),
       );
     }
     if (!view.zones.some((zone) => zone.key === this.#zone)) this.#zone = null;
@@ -137,12 +149,12 @@ class PalacePage {
 
   #showTools() {
     if (!this.listed) return fill(this.#tools);
-    const options = this.palaces.map(
+    const options = this.palaces.filter((each) => each.exists).map(
       ({ palace, source }) => new Option(sourceName(source), palace, false, palace === this.listed.palace),
     );
     const choice = make(
       "select",
-      { ariaLabel: "Which palace", onchange: () => go(address("/palace", { palace: choice.value })) },
+      { ariaLabel: "Which recordings", onchange: () => go(address("/palace", { palace: choice.value })) },
       options,
     );
     const step = (action) => {
@@ -153,9 +165,10 @@ class PalacePage {
     };
     refill(
       this.#tools,
-      options.length > 1 && choice,
+      this.palaces.filter((each) => !each.palace.endsWith("together.palace.json")).length > 1 && choice,
       this.#view && [step("undo"), step("redo")],
       button("", "Map more", askWhatToMap, "plus"),
+      this.#view && button(".quiet", "Delete the palace", () => this.#askToDelete()),
     );
   }
 
@@ -190,13 +203,13 @@ class PalacePage {
         "button.zone",
         {
           ...at(zone_boxes[each.key]),
-          title: each.name,
+          title: called(each),
           ariaPressed: each.key === this.#zone,
           "data-key": `zone ${each.key}`,
           onclick: () => this.#chooseZone(each.key),
         },
         each.moment ? this.#still("zone", each.moment) : make("span.still"),
-        make("span.one-line", each.name),
+        make("span.one-line", called(each)),
       );
     const map = make(
       "div.map",
@@ -214,7 +227,7 @@ class PalacePage {
       make("div.panel.scroll.ground", map),
       make(
         "p.muted",
-        `Choose a zone to see its things, or to correct it. Dots are ways that the camera took. ${places}`,
+        `Choose a zone to see what happened there, or to correct it. Dots are ways that the camera took. ${places}`,
       ),
     );
     this.#map.firstChild.scrollLeft = scrollLeft;
@@ -239,26 +252,28 @@ class PalacePage {
     if (correctZone) correctZone.dataset.key = "correct";
     refill(
       this.#thingsHeading,
-      make("h2", zone ? `At the ${zone.name}` : "Things, and where each was last"),
+      make("h2", zone ? `At ${inWords(zone)}` : "Things, and where each was last"),
       zone && [
         make("span.muted", joined(count(zone.visits, "visit"), length(zone.seconds))),
         correctZone,
-        zone.moment && button("", "Play", () => playInDialog(zone.name, zone.moment), "play"),
+        zone.moment && button("", "Play", () => playInDialog(called(zone), zone.moment), "play"),
         button(".quiet", "Show all", () => this.#chooseZone(zone.key)),
       ],
     );
     const none = words
       ? "No thing has that name. Try the box at the top, which searches the pictures."
-      : "No thing is known to have been left here.";
+      : "No thing has been named here. Ask where one is, and the pictures are searched.";
     refill(
       this.#things,
       shown.length ? shown.map((each) => this.#thing(each)) : make("p.muted.across", none),
     );
+    const visits = this.#view.story.filter((each) => !zone || each.zone === zone.key);
+    this.#story.show(visits, (key) => called(zones.find((each) => each.key === key)));
   }
 
   #thing(thing) {
     const { name, how, moment, relations } = thing;
-    const where = `${how === "put down" ? "Put down" : "Last seen"} at the ${this.#view.zones.find((zone) => zone.key === thing.zone).name}`;
+    const where = `${how === "put down" ? "Put down" : "Last seen"} at ${inWords(this.#view.zones.find((zone) => zone.key === thing.zone))}`;
     const correct = button(
       ".quiet.square",
       `Correct ${name}`,
@@ -305,7 +320,7 @@ class PalacePage {
       "select",
       { required: true },
       new Option("Choose…", ""),
-      others.map((each) => new Option(each.name, each.key)),
+      others.map((each) => new Option(called(each), each.key)),
     );
     const rename = () => apply("rename", name.value, `Renamed “${node.name}” to “${name.value.trim()}”.`);
     const merge = () =>
@@ -321,6 +336,25 @@ class PalacePage {
       ),
     );
     name.select();
+  }
+
+  #askForAction(action) {
+    const { revision } = this.#view;
+    askForAction(action, (change, done) => attempt(() => this.#edit({ revision, ...change }, done)));
+  }
+
+  #askToDelete() {
+    const { revision } = this.#view;
+    const remove = async () => {
+      await respond(route("palace", { revision }), { method: "DELETE" });
+      opened.close();
+      await refresh();
+    };
+    const opened = dialog(
+      "Delete the palace?",
+      make("p", "What was mapped of every recording goes, with your corrections. This cannot be undone. The videos stay."),
+      make("div.row.ends", button(".danger", "Delete", remove)),
+    );
   }
 
   #step(action) {

@@ -1,0 +1,43 @@
+"""Write a new mapping over a palace's file, without losing its corrections."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from vidloci.core import WouldBeLost, check_writable
+from vidloci.palace._clock import with_parts
+from vidloci.palace._growing import EMPTY
+from vidloci.palace._locating import find_parts
+from vidloci.palace._locking import locked
+from vidloci.palace._marks import corrections_of, marks_of
+from vidloci.palace._palace import ADVICE, Palace, earlier_palace
+
+
+def palace_to_grow(path: Path, videos: Mapping[str, Path], overwrite: bool = False) -> Palace:
+    """Give what the file holds of these videos. Refuse it if other work would be lost, unless told to."""
+    check_writable(path)
+    try:
+        palace = earlier_palace(path)
+        if palace and not marks_of(palace):
+            raise WouldBeLost(f"{path}: it may hold corrections, which mapping would overwrite; {ADVICE}")
+    except WouldBeLost:
+        if not overwrite:
+            raise
+        palace = None
+    if palace is None:
+        return EMPTY
+    found = find_parts(palace, videos)
+    for part in palace.parts:
+        if part not in found and not overwrite and corrections_of(with_parts(palace, {part: part})):
+            lost = f"it holds corrections to {part.video}, which has changed or is not among these videos"
+            raise WouldBeLost(f"{path}: {lost}; {ADVICE}")
+    return with_parts(palace, found)
+
+
+def save_over(
+    path: Path, videos: Mapping[str, Path], grow: Callable[[Palace], Palace], overwrite: bool = False
+) -> Palace:
+    """Read the file only now, since it may have been corrected while the videos were mapped."""
+    with locked(path):
+        palace = grow(palace_to_grow(path, videos, overwrite))
+        palace.save(path, overwrite=True)
+    return palace
