@@ -10,6 +10,7 @@ from vidloci.models import Encoder
 from vidloci.models._shipped_texts import TEXTS_FOLDER, save_texts
 from vidloci.palace.build import thing_words, verb_forms
 from vidloci.palace.build._action_head import ALONE, DOING, IN_A_ROOM, IN_HAND
+from vidloci.palace.build._agreement import BUSY_OR_NOT
 from vidloci.palace.build._sampling import shipped_words
 from vidloci.search._background import background_queries
 
@@ -20,6 +21,7 @@ LISTS = {
         *map(ALONE.format, shipped_words("places")),
         *map(IN_A_ROOM.format, shipped_words("rooms")),
         *map(DOING.format, verb_forms()),
+        *BUSY_OR_NOT,
     ],
     "objects": list(map(ALONE.format, thing_words(None))),
 }

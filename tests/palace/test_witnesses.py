@@ -13,7 +13,7 @@ from vidloci.palace.build._place_names import _agreed
 from vidloci.palace.build._small_captions import Caption, things_in, verb_in
 
 WORDS = ["bowl", "sponge", "cloth"]
-AXES = [*WORDS, "ukulele", "hand", "kitchen", "sink", "stove", "photo"]
+AXES = [*WORDS, "ukulele", "hand", "kitchen", "sink", "stove", "photo", "still"]
 
 
 class WordEncoder:
@@ -61,14 +61,16 @@ def test_a_caption_is_read(caption, things, verb):
 
 
 def test_a_thing_is_claimed_while_it_is_in_hand_and_not_while_it_lies_there():
-    pictures = ["hand bowl"] * 3 + ["bowl"] * 3
+    pictures = ["hand bowl"] * 3 + ["still bowl"] * 3
     assert claims(pictures, [Caption(4, ("bowl",), "stirring"), Caption(16, ("bowl",), None)]) == [
         ("handling", "bowl", 0, 10)
     ]
 
 
 def test_a_name_need_not_be_in_the_list_and_a_verb_needs_both_witnesses():
-    assert claims(["hand ukulele"] * 2, [Caption(0, ("ukulele",), "washing")]) == [
+    once = [Caption(0, ("ukulele",), "washing")]
+    assert claims(["hand ukulele"] * 2, once) == []
+    assert claims(["hand ukulele"] * 2, [*once, Caption(4, ("ukulele",), None)]) == [
         ("washing", "ukulele", 0, 6)
     ]
 

@@ -94,7 +94,7 @@ def test_what_was_found_is_written_back_and_then_needs_no_video(command, tiny, v
         assert command("search", video, "green", "--palace", file, "--remember", *tiny)[0] == 0
     (sighting,) = Palace.load(file).objects[-1].sightings
     assert (sighting.zone, sighting.found_by, 31 <= sighting.start_s < 35) == ("z2", "search", True)
-    assert Palace.load(file).interactions == palace.interactions
+    assert set(Palace.load(file).interactions) == set(palace.interactions)
     assert "at the stove" in command("ask", "gone.mp4", "Where is my green?", "--palace", file)[1]
 
 

@@ -340,7 +340,7 @@ def test_corrections_are_undone_shared_between_tabs_and_used_by_answers(app, tab
     page.locator(".zone").last.click()
     correct("this zone", into="stove")
     correct("cup")
-    other.get_by_role("button", name="Delete").click()
+    other.get_by_role("button", name="Delete", exact=True).click()
     expect(other.locator(".toast")).to_contain_text("Nothing was changed: the palace was changed elsewhere")
     expect(other.locator(".thing .name")).to_have_text(["Ann's wallet", "frying pan"])
     expect(other.locator(".room")).to_have_text(["kitchen"])

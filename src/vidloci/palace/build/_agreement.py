@@ -4,6 +4,7 @@ The action head reads the encoder's embeddings, so it is a part of this witness,
 The limits were chosen on the kitchens P02 and P04, and on two videos of ego.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ _FULL_VOCABULARY = 200  # With fewer names, as few ranks count as would be as ha
 _GOES_ON = 0.75  # of palace.least_confidence, down to which a claim goes on
 _REACH_S = 60.0  # A caption speaks for the glances this near that look like its own.
 _ALIKE = 0.85
+BUSY_OR_NOT = ("a photo of a person's hands at work.", "a photo of a still life.")
 
 
 class Agreement:
@@ -41,8 +43,7 @@ class Agreement:
         self._subject = subject
         self._glances = glances
         self._captions = [each for each in captions if each.frame in glances.frames]
-        said = {name for each in captions for name in each.things}
-        self._words = [*words, *sorted(said - set(words))]
+        self._words = [*words, *_new_names(captions, words)]
         things = Lexicon.of_things(self._words, encoder)
         verbs = Lexicon.of_verbs(encoder)
         context = Context.of(glances, head.smoothing)
@@ -89,7 +90,7 @@ class Agreement:
         for caption in self._captions:
             own = int(np.searchsorted(self._glances.frames, caption.frame))
             is_alike = (np.abs(times_s - times_s[own]) <= _REACH_S) & (flat @ flat[own] / 2 >= _ALIKE)
-            for name in caption.things:
+            for name in (each for each in caption.things if each in self._words):
                 word = self._words.index(name)
                 if not self._starts[own, word]:
                     continue
@@ -101,10 +102,19 @@ class Agreement:
         return {name: verbs for name, verbs in agreed.items() if verbs}
 
 
+def _new_names(captions: Sequence[Caption], words: Sequence[str]) -> list[str]:
+    """A word such as "scene" fits any picture, so one that ends no listed name must be said twice."""
+    nouns = {word.split()[-1] for word in words}
+    said = Counter(name for caption in captions for name in caption.things if name not in words)
+    return sorted(name for name, count in said.items() if count > 1 or name in nouns)
+
+
 def _is_held(glances: FramePairs, things: Lexicon, encoder: Encoder) -> np.ndarray:
     """Both witnesses also name what only lies in view. Then the thing fits better with no hand."""
     views = glances.views.mean(1)
-    return things.logits(views) > Lexicon.of_things_alone(things.words, encoder).logits(views)
+    is_gripped = things.logits(views) > Lexicon.of_things_alone(things.words, encoder).logits(views)
+    at_work, at_rest = encoder.embed_vocabulary(BUSY_OR_NOT) @ views.T
+    return is_gripped | (at_work > at_rest)[:, None]
 
 
 def _first_of_its_kind(name: str, known: dict[str, dict[int, str]]) -> str:

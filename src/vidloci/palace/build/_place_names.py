@@ -6,16 +6,20 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from scipy.special import softmax
 
 from vidloci.core import Floats, Indices, content_words
 from vidloci.models import Encoder
+from vidloci.palace._graph import UNNAMED_ROOM, UNNAMED_ZONE
 from vidloci.palace.build._action_head import Lexicon
 from vidloci.palace.build._episodes import Stretch
+from vidloci.palace.build._sampling import shipped_words
 from vidloci.palace.build._small_captions import PLACE, ROOM, SmallCaptioner
 from vidloci.palace.build.layer2_zones import in_order_of_visits
 
 _FRAMES_ASKED = 2  # about each place
 _SAME_THING = 0.3  # the kinship from which two names are one, as "refrigerator" and "fridge" are
+_LEAST_CHANCE = 0.6  # In the dark, some name still comes first.
 _MANY_IN_A_ROOM = {"counter", "table", "desk", "wall", "shelves", "cabinet", "cupboard", "artwork", "path"}
 
 
@@ -78,11 +82,15 @@ def _agreed(said: str, view: Floats, kind: Literal["zone", "room"], encoder: Enc
     if not name:
         return None
     lexicon = (Lexicon.of_places if kind == "zone" else Lexicon.of_rooms)(encoder, name)
-    best = int(lexicon.logits(view).argmax())
-    first = lexicon.words[best]
+    chances = softmax(lexicon.logits(view))
     noun = name.split()[-1]
-    if first == name:
-        return noun if noun in lexicon.words else name
-    return (
-        first if first == noun or lexicon.kinship()[best, lexicon.words.index(name)] >= _SAME_THING else None
+    is_same = (lexicon.kinship()[lexicon.words.index(name)] >= _SAME_THING) | (
+        np.array(lexicon.words) == noun
     )
+    if not is_same[chances.argmax()] or chances[is_same].sum() < _LEAST_CHANCE:
+        return None
+    first = lexicon.words[int(chances.argmax())]
+    if first != name or name in shipped_words("places" if kind == "zone" else "rooms"):
+        return first
+    # "Kitchen sink" is a sink, and "dimly lit room" is no name.
+    return noun if noun in lexicon.words else None if noun in (UNNAMED_ROOM, UNNAMED_ZONE) else name

@@ -27,7 +27,8 @@ ROOM = CaptionPrompt("Naming rooms", "What kind of room or place is this?", "Thi
 _BLOCK = 60  # glances, among which frames are chosen together
 _STANDS_FOR_S = 30.0  # A frame can stand for the glances this near, if they look like it.
 _UNLIKE = 0.1  # the fall in cosine over which it stands for them e times less
-_GUESSING = re.compile(r",| which | and they ")  # What follows is a guess at a purpose.
+# What follows is a guess at a purpose, or takes the camera for something in hand.
+_GUESSING = re.compile(r",| which | and they |^.* to take a (?:photo|picture|video)")
 _SMALL_WORDS = "an?|the|of|to|in|on|with|from|into|and|or|that|is|for|over|onto|at|while|using"
 _NOUN_PHRASE = re.compile(rf"\b(?:an?|the|of|some|their|with)\b((?: (?!(?:{_SMALL_WORDS})\b)[a-z-]+)+)")
 _NOT_A_NAME = {
