@@ -49,7 +49,10 @@ class FromPalace(Method):
             return _with_support(answer, computed.support, palace, recording)
         if self.config.qa.method == "auto" and self.config.llm.is_small and not plan.options:
             nothing = SearchResult((), cost, notes=(Note(CAPABLE_READER, "reader"),))
-            return declined("The palace does not settle that.", nothing)
+            is_sought = plan.answer_type is AnswerType.LAST_PLACE and palace.episodes
+            return declined(
+                "No episode clearly shows it." if is_sought else "The palace does not settle that.", nothing
+            )
         shown = select_entries(palace, plan, self.most_characters)
         answer = self.ask(plan, [_preface(shown, computed)], cost)
         return _with_support(answer, _support(plan, answer, shown, computed), palace, recording)

@@ -47,9 +47,8 @@ def last_sighting(palace: Palace, plan: Plan, encoder: Encoder) -> Computed | No
         return Computed(f"What looks like the {name} was last seen {where}", support)
     when = time_in(palace, episode.frame_s, episode.frame_s)
     if seen and (named := compute(palace, query)):
-        return replace(
-            named, text=f"{named.text} It may be in view again at {when}.", support=named.support + support
-        )
+        text = f"{named.text.replace(' last seen ', ' seen ', 1)} It may be in view again at {when}."
+        return replace(named, text=text, support=named.support + support)
     return Computed(f"The last good match for the {name} is at {when}.", support, is_sure=False)
 
 

@@ -16,7 +16,7 @@ from vidloci.palace.build._sampling import GLANCE_EVERY, Sampling, visits_in
 from vidloci.palace.build._segments import Segment
 
 _VIEW_FRAMES = 5  # from which first or third person is told
-_AGREEING_RANK = 2  # A track is kept if the encoder ranks its name this high.
+_AGREEING_RANK = 1  # A track is kept if the encoder ranks its name this high.
 _PEOPLE_EVERY = 2  # frames
 
 
