@@ -4,14 +4,24 @@ import json
 import random
 import shutil
 
+import numpy as np
 import pytest
 from support.palaces import flat
 from support.videos import coloured
 
 from vidloci import Palace
 from vidloci.core import content_stamp
-from vidloci.palace import PalaceStore, merged, palaces_folder, renamed, story_of, with_interaction, without
-from vidloci.palace._graph import unnumbered
+from vidloci.palace import (
+    PalaceStore,
+    changed,
+    merged,
+    palaces_folder,
+    renamed,
+    story_of,
+    with_interaction,
+    without,
+)
+from vidloci.palace._graph import Episode, Recipe, encoded, unnumbered
 from vidloci.palace._marks import sealed
 
 
@@ -36,12 +46,28 @@ def mapping(video, boundary_s=20, verb="heating"):
     return sealed(Palace.model_validate(json.loads(content.replace("heating", verb)) | about))
 
 
+def with_episodes(palace, looks):
+    """Each letter stands for one zone's look."""
+    vectors = [encoded(np.eye(3)["xyz".index(look)]) for look in looks]
+    episodes = tuple(
+        Episode(start_s=start, end_s=end, frame_s=start, zone=zone.id, embedding=vector, place=vector)
+        for zone, vector in zip(palace.zones, vectors, strict=True)
+        for start, end in zone.visits
+    )
+    recipe = Recipe(encoder="any", places="any", same_place=0.7, settings="any")
+    return sealed(changed(palace, episodes=episodes, recipe=recipe))
+
+
 def edit(store, change, *arguments):
     store.edit(store.revision(), lambda palace: change(palace, *arguments))
 
 
 def things(store):
-    return {name: [each.object for each in view.interactions] for name, view in store.views().items()}
+    palace = store.load()
+    return {
+        part.video: [each.object for each in palace.of_recording(part.video).interactions]
+        for part in palace.parts
+    }
 
 
 @pytest.fixture
@@ -102,6 +128,60 @@ def test_other_files_are_taken_in_once_with_their_corrections_and_are_left_alone
     assert things(store)["a.mp4"] == ["vase", "wok"]
     store.delete(store.revision())
     assert (things(store), store.count_steps("undo")) == ({}, 0)
+
+
+def names(store):
+    return [visit.zone.name for visit in story_of(store.load())]
+
+
+def test_a_second_hand_edit_of_a_file_that_was_taken_in_wins(folder, tmp_path):
+    palace, file = mapping(folder / "a.mp4"), tmp_path / "maps/a.palace.json"
+    store = store_of(folder, file.parent)
+    for zone, thing in (("bsain", "vsae"), ("basin", "vase")):
+        renamed(renamed(palace, "zone", "z1", zone), "thing", "cup", thing).save(file)
+        store.add(mapping(folder / "b.mp4"))
+    assert (names(store)[0], things(store)["a.mp4"]) == ("basin", CORRECTED)
+
+
+def test_a_recording_that_comes_back_does_not_bring_back_an_older_name(folder, tmp_path):
+    store = store_of(folder)
+    for name in ("a.mp4", "b.mp4"):
+        store.add(with_episodes(mapping(folder / name), "xyz"))
+    edit(store, renamed, "zone", "z1", "porch")
+    (folder / "b.mp4").rename(tmp_path / "b.mp4")
+    edit(store, renamed, "zone", "z1", "veranda")
+    (tmp_path / "b.mp4").rename(folder / "b.mp4")
+    assert names(store) == ["veranda", "stove", "desk"] * 2
+
+
+def test_zones_that_look_alike_keep_their_own_visits_when_one_recording_is_mapped_again(folder):
+    store, first = store_of(folder), with_episodes(mapping(folder / "a.mp4"), "xyx")
+    store.add(first)
+    edit(store, renamed, "zone", "z1", "left")
+    edit(store, renamed, "zone", "z3", "right")
+    store.add(with_episodes(mapping(folder / "b.mp4"), "xyy"))
+    before = names(store)
+    store.add(first)
+    assert names(store) == before == ["left", "stove", "right", "left", "stove"]
+
+
+def test_what_an_undo_brings_back_is_dropped_by_a_mapping_that_does_not_find_it(store, folder):
+    edit(store, without, "thing", "frying pan")
+    store.add(mapping(folder / "b.mp4"))
+    store.take_back(store.revision(), "undo")
+    assert things(store)["a.mp4"] == CORRECTED
+    store.add(sealed(without(mapping(folder / "a.mp4"), "thing", "frying pan")))
+    assert things(store)["a.mp4"] == ["vase", "key"]
+
+
+def test_a_released_palace_keeps_the_corrections_of_a_video_that_is_away_for_a_while(pytestconfig, tmp_path):
+    released = pytestconfig.rootpath / "tests/released/files"
+    folder = shutil.copytree(released / "walks", tmp_path / "walks")
+    store = store_of(folder, shutil.copytree(released / "0.2/palaces", tmp_path / "palaces"))
+    (folder / "away.mp4").rename(tmp_path / "away.mp4")
+    edit(store, renamed, "zone", "z3", "hall")
+    (tmp_path / "away.mp4").rename(folder / "away.mp4")
+    assert (things(store)["away.mp4"], names(store)[0], names(store)[2]) == (["tomato"], "porch", "hall")
 
 
 def told(palace):

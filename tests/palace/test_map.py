@@ -15,7 +15,7 @@ from support.walks import FPS, walk, write_poses
 
 import vidloci
 from vidloci.models import Box, Models
-from vidloci.palace import renamed
+from vidloci.palace import renamed, without
 from vidloci.palace.build import (
     Context,
     Lexicon,
@@ -109,8 +109,19 @@ def test_a_thing_that_the_graph_does_not_name_is_looked_up_in_the_episodes(video
     assert re.fullmatch(
         r"What looks like the green was last seen at 0:3\d\. The picture shows where\.", answer.answer
     )
-    named = renamed(palace, "zone", "z2", "easel")
-    assert "last seen at the easel, at 0:3" in engine.ask(video, "Where is the green?", palace=named).answer
+    named = renamed(palace, "zone", "z2", "easel 12")
+    assert (
+        "last seen at the easel 12, at 0:3" in engine.ask(video, "Where is the green?", palace=named).answer
+    )
+
+
+def test_a_deleted_thing_is_not_found_again_where_it_was_deleted(video, settings, server):
+    palace = without(build(video, settings), "thing", "red")
+    server.reply = lambda _: completion("I do not know.")
+    answer = vidloci.Engine(vidloci.load_config(*settings, "qa.method=palace")).ask(
+        video, "Where is the red?", palace=palace
+    )
+    assert "last seen" not in answer.answer
 
 
 def test_a_long_video_has_exact_visits_from_every_other_frame(video, settings):

@@ -116,7 +116,7 @@ def print_palace(palace: "vidloci.Palace") -> None:
             )
             seconds = sum(end_s - start_s for start_s, end_s in zone.visits)
             print(
-                f"  {zone.name if zone.is_named else zone.in_words}, {seconds:.0f} s"
+                f"  {zone.name if zone.is_named else palace.in_words(zone)}, {seconds:.0f} s"
                 + f": {', '.join(handled)}" * bool(handled)
             )
 

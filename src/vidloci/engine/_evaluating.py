@@ -10,7 +10,7 @@ from vidloci.core import Config, Cost, Request, VidlociError, digest
 from vidloci.engine._pipeline import Pipeline
 from vidloci.evaluation import in_words, run_benchmark, settings_to_resume
 from vidloci.models import Models
-from vidloci.palace import Palace, is_of
+from vidloci.palace import Palace, is_of, palace_id
 from vidloci.qa import question_text
 from vidloci.search import SearchResult
 
@@ -84,10 +84,12 @@ class _PipelineSystem:
 
     @cached_property
     def _palace_files(self) -> list[Path]:
-        """List them with the latest first, since that has the latest corrections."""
+        """List them with the app's first, since that has all the corrections."""
         place = Path(self.pipeline.config.eval.palaces or "")
         files = place.rglob("*.palace.json") if place.is_dir() else [place]
-        return sorted(files, key=lambda file: -file.stat().st_mtime_ns if file.exists() else 0)
+        return sorted(
+            files, key=lambda file: (file.name != palace_id(".", is_folder=True), len(file.parts), file)
+        )
 
     @cached_property
     def _palaces(self) -> list[Palace]:

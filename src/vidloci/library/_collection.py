@@ -5,7 +5,7 @@ import os
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from vidloci.core import Config, Cost, Period, Request, Span, Track, VidlociError, log, warn_once
 from vidloci.library._batch import Batch, for_each_video, share_out, some_succeeded
 from vidloci.library._catalogue import Catalogue, Entry
-from vidloci.palace import Palace, PalaceStore, find_parts, located, with_parts
+from vidloci.palace import Palace, PalaceStore, Views, find_parts, located, with_parts
 from vidloci.recording import TRACKS, Clock, Recording, Recordings, clock_of
 from vidloci.video import Listing, leads_out, scan_folder
 
@@ -283,23 +283,20 @@ class Collection:
     def palace_of(self, video: Path) -> Palace | None:
         return self.palaces().get(video)
 
-    def palaces(self) -> dict[Path, Palace]:
+    def palaces(self) -> Mapping[Path, Palace]:
         """Give each video's view of the palace."""
         whole = self.whole_palace()
         if not (whole and self.is_folder):
             return {self.root: whole} if whole else {}
-        if self.kept_palace and not self.palace:
-            views = self.kept_palace.views()
-        else:
-            whole = whole if whole.recordings else self._among_the_videos(whole)
-            views = {part.video: whole.of_recording(part.video) for part in whole.recordings}
-        return {self.members[name].path: view for name, view in views.items() if name in self.members}
+        whole = whole if whole.recordings else self._among_the_videos(whole)
+        parts = (part for part in whole.recordings if part.video in self.members)
+        return Views(whole, {self.members[part.video].path: part for part in parts})
 
     def named_videos(self) -> dict[str, Path]:
         """Give the videos by name, in the order of their clocks as far as the catalogue knows them."""
         self._read_catalogue()
         members = sorted(
-            self.members.values(), key=lambda each: each.clock.timestamp if each.clock else math.inf
+            self.members.values(), key=lambda each: each.clock.timestamp if each.clock else -math.inf
         )
         return {member.name: member.path for member in members}
 

@@ -44,7 +44,7 @@ def map_as_one(recordings: Recordings, folder: Path, out: Path | None, overwrite
         if re.search("[\ud800-\udfff]", str(video.relative_to(folder))):
             raise VidlociError("its name is not Unicode, so a palace cannot hold it; rename it")
         clock = recordings.open(video).clock
-        return clock.timestamp if clock else float("inf")
+        return clock.timestamp if clock else -float("inf")
 
     _refuse_tracklets(recordings)
     listing = scan_folder(folder, recordings.config.video.within)

@@ -1,6 +1,6 @@
 """A palace's recordings follow each other on one clock. Move them along it, or take some out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,10 +64,33 @@ def on_clock_of(graph: AnyGraph, other: Graph) -> AnyGraph:
 def alone(graph: AnyGraph, part: Part) -> AnyGraph:
     """Give one recording's view, on its own clock. It lists all the zones, and has its own positions."""
     (first,) = end_to_end([part])
-    view = moved(changed(graph, as_mapped=None, checksum=None, sources=()), {part: first})
+    view = moved(changed(graph, checksum=None, sources=()), {part: first})
     positions = {each.zone: each.position for each in view.episodes}
     zones = view.zones
     if any(positions.values()):
         zones = tuple(changed(zone, position=positions.get(zone.id)) for zone in zones)
     own = {"video": Path(part.video).name, "content": part.content, "recipe": part.recipe}
     return with_recordings_named(changed(view, recordings=(), zones=zones, **own))
+
+
+class Views(Mapping[Path, AnyGraph]):
+    """Holds the views of a graph's recordings by their files. Each is made when it is first asked for."""
+
+    def __init__(self, graph: AnyGraph, parts: Mapping[Path, Part]) -> None:
+        self._graph = graph
+        self._parts = parts
+        self._made: dict[Path, AnyGraph] = {}
+
+    def __getitem__(self, video: Path) -> AnyGraph:
+        if video not in self._made:
+            self._made[video] = alone(self._graph, self._parts[video])
+        return self._made[video]
+
+    def __contains__(self, video: object) -> bool:
+        return video in self._parts
+
+    def __iter__(self) -> Iterator[Path]:
+        return iter(self._parts)
+
+    def __len__(self) -> int:
+        return len(self._parts)

@@ -31,15 +31,23 @@ from vidloci.palace._nodes import (
 _Visits = Mapping[Id, Sequence[Span]]
 
 
-def with_corrections(fresh: AnyGraph, corrected: Graph) -> AnyGraph:
-    """Give the fresh graph the other's corrections, for the recordings that the two have in common."""
+def with_corrections(fresh: AnyGraph, corrected: Graph, renames_others: bool = True) -> AnyGraph:
+    """Give the fresh graph the other's corrections, for the recordings that the two have in common.
+
+    Without `renames_others`, a place that the user has named in the fresh graph keeps that name.
+    """
     old = on_clock_of(corrected, fresh)
     corrections = corrections_of(old)
     if not corrections:
         return fresh
     graph = _with_rooms(_with_zones(fresh, old, corrections), old, corrections)
     graph = _with_claims(graph, old, corrections)
-    return sealed(with_recordings_named(graph), corrections | corrections_of(fresh))
+    already = corrections_of(fresh)
+    for kind in () if renames_others else PLACES:
+        names = {claim.node.id: claim.node.name for claim in already.added if claim.mark.kind == kind}
+        places = (changed(each, name=names.get(each.id, each.name)) for each in getattr(graph, f"{kind}s"))
+        graph = changed(graph, **{f"{kind}s": tuple(places)})
+    return sealed(with_recordings_named(graph), corrections | already)
 
 
 def _with_zones(fresh: AnyGraph, old: Graph, corrections: Corrections) -> AnyGraph:
@@ -63,8 +71,12 @@ def _with_zones(fresh: AnyGraph, old: Graph, corrections: Corrections) -> AnyGra
     rooms = {room.id: room for room in fresh.rooms}
     into: dict[Id, Id] = {}
     used: set[Id] = set()
+    # A zone that other recordings still have under its id and name is no other's heir.
+    kept = {
+        each.id for zone in own for each in heirs[zone.id] if (each.id, each.name) == (zone.id, zone.name)
+    }
     for zone in own:
-        free = [each for each in heirs[zone.id] if each.id not in used]
+        free = [each for each in heirs[zone.id] if each.id not in used | (kept - {zone.id})]
         free.sort(key=lambda each: -shared_s(each.visits, each.visits))
         used.update(each.id for each in free)
         if free:
@@ -132,13 +144,28 @@ def _with_claims(graph: AnyGraph, old: Graph, corrections: Corrections) -> AnyGr
     ruled_out = defaultdict(list)
     for mark in (*corrections.removed, *(claim.mark for claim in added)):
         ruled_out[mark.kind, mark.name].append(mark.span)
+    same = set(map(_identity, added))
     going = {
         id(claim.node)
         for claim in claims_of(graph)
-        if overlaps(claim.mark.span, ruled_out[claim.mark.kind, claim.mark.name])
+        if overlaps(claim.mark.span, ruled_out[claim.mark.kind, claim.mark.name]) or _identity(claim) in same
     }
     graph = pruned(with_each_claim(graph, lambda node: None if id(node) in going else node))
-    return with_things_of(graph, _only(old, added, graph))
+    own = _only(old, added, graph)
+    # A thing that is left only in relations is the one that the user renamed.
+    held = {each.object_id for each in graph.interactions}
+    ids = {thing.id for thing in own.objects}
+    things = (
+        each
+        for each in graph.objects
+        if each.sightings or each.moves or each.id in held or each.id not in ids
+    )
+    return with_things_of(changed(graph, objects=tuple(things)), own)
+
+
+def _identity(claim: Claim) -> tuple:
+    thing = claim.thing.id if claim.thing else getattr(claim.node, "object_id", None)
+    return claim.mark.kind, claim.mark.span, thing or claim.mark.name
 
 
 def _only(old: Graph, claims: Sequence[Claim], graph: Graph) -> Graph:
@@ -167,7 +194,7 @@ def _with_edges(
 
 def _is_heir(fresh: Any, fresh_visits: Sequence[Span], own: Any, visits: Sequence[Span], old: Graph) -> bool:
     """A place that other recordings still have under the same id and name is the same place too."""
-    is_kept = (fresh.id, fresh.name) == (own.id, own.name) and not shared_s(fresh_visits, _spans(old))
+    is_kept = (fresh.id, fresh.name) == (own.id, own.name) and bool(_minus(fresh_visits, _spans(old)))
     return is_kept or _lies_in(fresh_visits, visits, old)
 
 

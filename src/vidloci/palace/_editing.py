@@ -47,7 +47,11 @@ def without(palace: Palace, kind: Kind, key: str) -> Palace:
     _check_thing(palace, key)
     ids = {thing.id for thing in palace.objects if thing.name == key}
     things = tuple(thing for thing in palace.objects if thing.id not in ids)
-    acts = tuple(each for each in palace.interactions if each.object != key)
+    acts = tuple(
+        changed(each, caption=None) if key.casefold() in (each.caption or "").casefold() else each
+        for each in palace.interactions
+        if each.object != key
+    )
     return _checked(with_thing_ids(changed(palace, objects=things, interactions=acts), dict.fromkeys(ids)))
 
 

@@ -135,11 +135,6 @@ class Zone(_Frozen):
     def is_named(self) -> bool:
         return unnumbered(self.name) != UNNAMED_ZONE
 
-    @property
-    def in_words(self) -> str:
-        """Give what a sentence calls it."""
-        return f"the {unnumbered(self.name)}" if self.is_named else "a place with no name"
-
 
 class Episode(_Timed):
     """A few seconds of one visit. It is kept whether or not anything in it has a name."""
@@ -265,6 +260,13 @@ class Graph(_Frozen):
         """Return the one of the `recordings` that holds that time, or None in the palace of one video."""
         after = bisect(self.recordings, time_s, key=lambda part: part.start_s)
         return self.recordings[after - 1] if after else None
+
+    def in_words(self, zone: Zone) -> str:
+        """Give what a sentence calls a zone. A number that only tells it from a namesake is left out."""
+        if not zone.is_named:
+            return "a place with no name"
+        name = unnumbered(zone.name)
+        return f"the {name if any(other.name == name for other in self.zones) else zone.name}"
 
     @property
     def parts(self) -> tuple[Part, ...]:

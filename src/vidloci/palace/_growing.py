@@ -24,14 +24,26 @@ from vidloci.palace._palace import Palace
 EMPTY = Palace(rooms=(), zones=(), interactions=(), zone_edges=(), room_edges=())
 
 
-def grown(palace: Palace, newcomer: Palace) -> Palace:
-    """Add the newcomer's recordings, in place of any of the same names. The corrections of both are kept."""
+def grown(palace: Palace, newcomer: Palace, is_newer: bool = False) -> Palace:
+    """Add the newcomer's recordings, in place of any of the same names.
+
+    The corrections of both are kept. Where they differ the palace's hold, unless the newcomer `is_newer`.
+    """
     names = {part.video for part in newcomer.parts}
     others = with_parts(palace, {part: part for part in palace.parts if part.video not in names})
     replaced = moved(
         sealed(palace, corrections_of(palace)), {part: part for part in palace.parts if part.video in names}
     )
-    return with_corrections(with_corrections(_joined(others, newcomer), newcomer), replaced)
+    joined = _joined(others, newcomer)
+    if is_newer:
+        return with_corrections(with_corrections(joined, replaced), newcomer)
+    return with_corrections(with_corrections(joined, newcomer, renames_others=False), replaced)
+
+
+def taken_in(palaces: Sequence[Palace]) -> Palace:
+    """Join palaces, of which the later are the newer. Doing so in halves keeps the work near to linear."""
+    half = len(palaces) // 2
+    return grown(taken_in(palaces[:half]), taken_in(palaces[half:]), is_newer=True) if half else palaces[0]
 
 
 def in_order_of(palace: Palace, names: Iterable[str]) -> Palace:

@@ -100,6 +100,12 @@ def corrections_of(graph: Graph) -> Corrections:
     return Corrections(added, marks - {claim.mark for claim in claims})
 
 
+def ruled_out(graph: Graph, name: str) -> list[Span]:
+    """Give the times at which the user took a thing of that name out of the graph."""
+    removed = corrections_of(graph).removed
+    return [mark.span for mark in removed if mark.kind not in PLACES and mark.name == short_hash(name)]
+
+
 def sealed(graph: AnyGraph, corrections: Corrections = Corrections()) -> AnyGraph:
     """Mark all of the graph as mapped, except for the corrections, which stay corrections."""
     # Ids are left out, since joining palaces changes them.

@@ -4,7 +4,7 @@ from typing import Any
 
 from vidloci.palace._clock import on_clock_of
 from vidloci.palace._corrections import with_corrections
-from vidloci.palace._marks import sealed, with_names_noted
+from vidloci.palace._marks import PLACES, Corrections, corrections_of, sealed, with_names_noted
 from vidloci.palace._nodes import changed, rezoned, with_recordings_named
 from vidloci.palace._palace import Palace
 
@@ -39,7 +39,21 @@ def _by_fields(now: Palace, after: Palace, before: Palace) -> Palace:
 def _by_times(now: Palace, after: Palace, before: Palace) -> Palace:
     """The ids are another mapping's, so the way back is applied as a correction."""
     way_back = changed(before, as_mapped=sealed(after).as_mapped)
-    return with_corrections(now, way_back)
+    result = with_corrections(now, way_back)
+    # What mapping had claimed comes back as mapping's, which the next mapping may drop.
+    restored, users = (
+        {
+            claim.mark[:4]
+            for claim in corrections_of(on_clock_of(each, now)).added
+            if claim.mark.kind not in PLACES
+        }
+        for each in (way_back, before)
+    )
+    mapped = restored - users
+    corrections = corrections_of(result)
+    added = [claim for claim in corrections.added if claim.mark[:4] not in mapped]
+    removed = frozenset(mark for mark in corrections.removed if mark[:4] not in mapped)
+    return sealed(result, Corrections(added, removed))
 
 
 def _merged(now: Any, after: Any, before: Any) -> Any:

@@ -4,15 +4,15 @@ import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from vidloci.core import VidlociError, digest, file_hash, file_stamp, make_private
-from vidloci.palace._clock import alone, with_parts
+from vidloci.palace._clock import with_parts
 from vidloci.palace._graph import Part
-from vidloci.palace._growing import EMPTY, grown, in_order_of
+from vidloci.palace._growing import EMPTY, grown, in_order_of, taken_in
 from vidloci.palace._history import History
 from vidloci.palace._keeping import PALACE_ENDING, PALACE_FILE, palaces_root
 from vidloci.palace._locating import find_parts, located
@@ -31,10 +31,6 @@ class _Assembled:
     revision: str
     taken_in: list[Path]
     """The other files that it holds, and that its own file does not yet."""
-
-    @cached_property
-    def views(self) -> dict[str, Palace]:
-        return {part.video: alone(self.palace, part) for part in self.palace.recordings}
 
 
 class PalaceStore:
@@ -72,10 +68,6 @@ class PalaceStore:
 
     def load(self) -> Palace:
         return self._assembled().palace
-
-    def views(self) -> dict[str, Palace]:
-        """Give each mapped recording's view, by its name."""
-        return self._assembled().views
 
     def count_steps(self, direction: str) -> int:
         """Count the steps that there are to `undo`, or to `redo`."""
@@ -147,22 +139,29 @@ class PalaceStore:
         files, spares = self._files(), self._spare_files()
         videos = self._videos() if files or spares else {}
         palace = located(self._read(self.file), videos) if self.file in files else EMPTY
-        sources = list(palace.sources)
-        taken_in = []
-        for file in (each for each in files if each != self.file):
-            other = self._read(file)
-            found = find_parts(other, videos, self._folder_of(file))
-            keys = {part: digest(file_hash(file), part.video) for part in found}
-            if new := {part: found[part] for part in found if keys[part] not in sources}:
-                palace = grown(palace, with_parts(other, new))
-                sources += (keys[part] for part in new)
-                taken_in.append(file)
+        known = palace.sources
         for file in spares:
             with suppress(VidlociError):  # A broken palace of another folder is told of there.
-                if lacking := _lacking(palace, find_parts(self._read(file), videos)):
+                if lacking := self._lacking(palace, file, videos):
                     palace = grown(palace, with_parts(self._read(file), lacking))
+        sources: list[str] = []
+        newcomers = {}
+        for file in (each for each in files if each != self.file):
+            found = find_parts(self._read(file), videos, self._folder_of(file))
+            keys = {part: digest(file_hash(file), part.video) for part in found}
+            sources += keys.values()
+            if new := {part: found[part] for part in found if keys[part] not in known}:
+                newcomers[file] = with_parts(self._read(file), new)
+        palace = taken_in([palace, *newcomers.values()])
         palace = changed(in_order_of(palace, videos), sources=tuple(sources))
-        return _Assembled(palace, digest(list(map(file_stamp, files)), palace.parts), taken_in)
+        return _Assembled(palace, digest(list(map(file_stamp, files)), palace.parts), list(newcomers))
+
+    def _lacking(self, palace: Palace, file: Path, videos: Mapping[str, Path]) -> dict[Part, Part]:
+        """In another folder's palace, a name and a length alone are too little to go by."""
+        names = {part.video for part in palace.parts}
+        is_ours = file.is_relative_to(self.place)
+        found = find_parts(self._read(file), videos).items()
+        return {old: new for old, new in found if (old.content or is_ours) and new.video not in names}
 
     @contextmanager
     def _changing(self, revision: str | None = None) -> Iterator[Palace]:
@@ -185,17 +184,20 @@ class PalaceStore:
         """A corrected recording that is gone is set aside, and comes back with its corrections if it does."""
         earlier = self._read(self.file) if self.file.exists() else EMPTY
         found = find_parts(earlier, self._videos())
-        for part in (each for each in earlier.parts if each not in found):
-            if corrections_of(gone := with_parts(earlier, {part: part})):
-                gone.save(
-                    self.place / _SET_ASIDE / f"{digest(part.content or part.video)}.json", overwrite=True
-                )
+        gone = {
+            self._set_aside_as(part): with_parts(earlier, {part: part})
+            for part in earlier.parts
+            if part not in found
+        }
+        for file, own in gone.items():
+            if corrections_of(own):
+                own.save(file, overwrite=True)
         palace.save(self.file, overwrite=True)
-        for part in palace.parts:
-            (self.place / _SET_ASIDE / f"{digest(part.content)}.json").unlink(missing_ok=True)
+        back = {
+            self._set_aside_as(each) for part in palace.parts for each in (part, changed(part, content=None))
+        }
+        for file in back - gone.keys():
+            file.unlink(missing_ok=True)
 
-
-def _lacking(palace: Palace, found: Mapping[Part, Part]) -> dict[Part, Part]:
-    """A name and a length alone are too little to go by, so only parts that know their content count."""
-    names = {part.video for part in palace.parts}
-    return {old: new for old, new in found.items() if old.content and new.video not in names}
+    def _set_aside_as(self, part: Part) -> Path:
+        return self.place / _SET_ASIDE / f"{digest(part.content or part.video)}.json"

@@ -137,13 +137,13 @@ class Answerer:
         """Give the latest video whose palace has all that the question names, if a palace can settle it."""
         if not (plan.graph_query and self._reads_graph):
             return None
-        searched = set(plan.spans or collection.videos)
-        knowing = [
-            video
-            for video, palace in collection.palaces().items()
-            if video in searched and all(_has(palace, name) for name in plan.graph_query.names)
-        ]
-        return next(iter(collection.in_clock_order(knowing, latest_first=True)), None)
+        palaces = collection.palaces()
+        names = plan.graph_query.names
+        mapped = (video for video in plan.spans or collection.videos if video in palaces)
+        latest_first = collection.in_clock_order(mapped, latest_first=True)
+        return next(
+            (video for video in latest_first if all(_has(palaces[video], name) for name in names)), None
+        )
 
     def _compare_events(self, plan: Plan, collection: Collection, cost: Cost) -> Answer:
         """Find each event in the folder. Those in different recordings are put in order by their clocks."""
@@ -212,7 +212,7 @@ def _unmapped_after(video: Path, plan: Plan, collection: Collection) -> list[Pat
     """List the later recordings with no palace, in which a thing that is asked after may have been moved."""
     if plan.grounding.ordinal != -1 and not _asks_for_last_sighting(plan):
         return []
-    latest_first = collection.in_clock_order(plan.spans or collection.videos, latest_first=True)
+    latest_first = collection.in_clock_order({video, *(plan.spans or collection.videos)}, latest_first=True)
     mapped = collection.palaces()
     return [later for later in latest_first[: latest_first.index(video)] if later not in mapped]
 

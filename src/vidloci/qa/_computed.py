@@ -65,7 +65,11 @@ def where_and_when(
     palace: Palace, zone: Zone, start_s: float, time_s: float, relations: Sequence[str] = ()
 ) -> str:
     """End a sentence. A zone that has no name is left to the picture."""
-    places = [*relations, *[f"at {zone.in_words}"] * zone.is_named, f"at {time_in(palace, start_s, time_s)}."]
+    places = [
+        *relations,
+        *[f"at {palace.in_words(zone)}"] * zone.is_named,
+        f"at {time_in(palace, start_s, time_s)}.",
+    ]
     return ", ".join(places) + " The picture shows where." * (not zone.is_named)
 
 
@@ -80,8 +84,10 @@ def _between(palace: Palace, query: GraphQuery) -> Computed | None:
     zones = palace.between(*query.names)
     if start == end or zones is None:
         return None
-    what = ", then ".join(zone.in_words for zone in zones) or "no zone that was visited"
-    return Computed(f"Between {start.in_words} and {end.in_words} is {what}.", _zones(start, *zones, end))
+    what = ", then ".join(palace.in_words(zone) for zone in zones) or "no zone that was visited"
+    return Computed(
+        f"Between {palace.in_words(start)} and {palace.in_words(end)} is {what}.", _zones(start, *zones, end)
+    )
 
 
 def _route(palace: Palace, query: GraphQuery) -> Computed | None:
@@ -90,8 +96,8 @@ def _route(palace: Palace, query: GraphQuery) -> Computed | None:
         return None
     zones = {zone.id: zone for zone in palace.zones}
     stops = [zones[edges[0].origin], *(zones[edge.to] for edge in edges)]
-    steps = ", then ".join(f"{_TURNS[edge.direction]} to {zones[edge.to].in_words}" for edge in edges)
-    return Computed(f"From {stops[0].in_words}, go {steps}.", _zones(*stops))
+    steps = ", then ".join(f"{_TURNS[edge.direction]} to {palace.in_words(zones[edge.to])}" for edge in edges)
+    return Computed(f"From {palace.in_words(stops[0])}, go {steps}.", _zones(*stops))
 
 
 def _order(palace: Palace, query: GraphQuery) -> Computed | None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
+from vidloci.core import bare
 from vidloci.models import Encoder
-from vidloci.palace import Episode, Palace, decoded, zone_called
+from vidloci.palace import Episode, Palace, decoded, overlaps, ruled_out, zone_called
 from vidloci.planning import GraphQueryKind, Plan
 from vidloci.qa._answer import Support
 from vidloci.qa._computed import Computed, compute, time_in, where_and_when
@@ -54,7 +55,12 @@ def last_sighting(palace: Palace, plan: Plan, encoder: Encoder) -> Computed | No
 
 def _last_match(palace: Palace, name: str, encoder: Encoder) -> _Match | None:
     videos = {part.video for part in palace.parts if part.recipe and part.recipe.encoder == encoder.model}
-    episodes = [each for each in palace.episodes if (each.recording or palace.video) in videos]
+    denied = ruled_out(palace, bare(name))
+    episodes = [
+        each
+        for each in palace.episodes
+        if (each.recording or palace.video) in videos and not overlaps(each.span, denied)
+    ]
     if not episodes:
         return None
     from vidloci.palace.build import Lexicon, thing_words

@@ -38,7 +38,6 @@ const WHAT_IT_IS =
 
 /** A zone with no name keeps its number only as a label, beside its picture. */
 const called = ({ name, is_named }) => (is_named === false ? `Unnamed ${name}` : name);
-const inWords = ({ name, is_named }) => (is_named ? `the ${name}` : "a place with no name");
 
 export default function palace(values, signal) {
   return { title: "Palace", content: new PalacePage(values.get("palace"), signal).element };
@@ -252,7 +251,7 @@ class PalacePage {
     if (correctZone) correctZone.dataset.key = "correct";
     refill(
       this.#thingsHeading,
-      make("h2", zone ? `At ${inWords(zone)}` : "Things, and where each was last"),
+      make("h2", zone ? (zone.is_named ? `At the ${zone.name}` : "At this place") : "Things, and where each was last"),
       zone && [
         make("span.muted", joined(count(zone.visits, "visit"), length(zone.seconds))),
         correctZone,
@@ -273,7 +272,8 @@ class PalacePage {
 
   #thing(thing) {
     const { name, how, moment, relations } = thing;
-    const where = `${how === "put down" ? "Put down" : "Last seen"} at ${inWords(this.#view.zones.find((zone) => zone.key === thing.zone))}`;
+    const zone = this.#view.zones.find((each) => each.key === thing.zone);
+    const where = `${how === "put down" ? "Put down" : "Last seen"} ${zone.is_named ? `at the ${zone.name}` : "here"}`;
     const correct = button(
       ".quiet.square",
       `Correct ${name}`,
