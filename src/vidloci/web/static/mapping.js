@@ -47,7 +47,7 @@ export function askWhatToMap() {
     attempt(() => startMapping(source.value));
   };
   const hint =
-    "Mapping runs in the background, and takes about a third of the video’s length. What is already mapped is skipped, and your corrections stay.";
+    "Mapping runs in the background, and takes about half of the video’s length. What is already mapped is skipped, and your corrections stay.";
   dialog(
     "Add to the palace",
     make(
