@@ -133,7 +133,7 @@ def test_the_event_that_sets_the_time_is_among_the_frames(engine, video):
 
 
 def test_an_appearance_that_is_not_there_is_reported(engine, video):
-    assert "only 3 time(s)" in engine().search(video, "the fifth time the screen is red").notes[0]
+    assert "only 3 times" in engine().search(video, "the fifth time the screen is red").notes[0]
 
 
 def test_a_whole_video_question_covers_the_video(engine, video):

@@ -45,6 +45,8 @@ class Curves:
     @rank_zero_only
     def add(self, stage: str, figures: dict[str, float], step: int) -> None:
         """Record a step's figures. The stage is "train" or "validation"."""
+        if not figures:
+            return
         named = {f"{stage}/{name}": value for name, value in figures.items()}
         with self._path.open("a", newline="") as file:
             csv.writer(file).writerows((step, name, value) for name, value in named.items())

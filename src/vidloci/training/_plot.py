@@ -17,6 +17,8 @@ def plot_curves(metrics: Path, picture: Path) -> None:
     for row in csv.DictReader(read_text(metrics).splitlines()):
         curves[row["name"]][int(row["step"])] = float(row["value"])
     names = [name for name in curves if not name.endswith(("_low", "_high", "/questions"))]
+    if not names:
+        return
     rows = math.ceil(len(names) / _COLUMNS)
     figure = Figure((3.2 * _COLUMNS, 2.4 * rows), dpi=100, layout="constrained")
     for number, name in enumerate(names, start=1):

@@ -68,6 +68,8 @@ def train_zones(config: Config) -> Path:
 
     Example:
         >>> from dataclasses import replace
+        >>> with open("video.labels.json", "w") as file:
+        ...     print('{"visits": [{"zone": "desk", "start": 0, "end": 60}]}', file=file)
         >>> data = replace(config.data, source="questions.jsonl")
         >>> train = replace(config.train, out="zones")
         >>> vidloci.train_zones(replace(config, data=data, train=train)).name
