@@ -23,7 +23,7 @@ from measuring import cold_cache, print_row
 from PIL import Image
 
 import vidloci
-from vidloci.core import Subtitle, cache_folder, words_of
+from vidloci.core import Subtitle, cache_folder, shipped, words_of
 from vidloci.data import read_subtitles, write_subtitles
 from vidloci.library import Entry
 from vidloci.models import SAMPLE_RATE, photograph
@@ -72,7 +72,7 @@ def cost(*paths: str) -> None:
 def languages() -> None:
     """Count the queries whose first moment quotes the right sentence, another one, or none."""
     engine = vidloci.Engine(vidloci.load_config("tracks.text=never", "search.rounds=0"))
-    lines = Path(__file__).with_name("words_languages.jsonl").read_text("utf-8").splitlines()
+    lines = (shipped("checkpoints") / "words/languages.jsonl").read_text("utf-8").splitlines()
     held_out = [talk for talk in map(json.loads, lines) if talk["split"] == "held-out"]
     outcomes = {kind: Counter() for kind in ("said", "meant", "absent")}
     with tempfile.TemporaryDirectory() as scratch:

@@ -6,6 +6,7 @@ import json
 import re
 import shlex
 import shutil
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -64,6 +65,11 @@ def test_the_examples_run(page, settings, command, monkeypatch):
     monkeypatch.setattr(
         vidloci, "load_config", lambda *overrides, **file: load(*settings, *overrides, **file)
     )
+    experiment, config = vidloci.experiment, load(*settings)
+    monkeypatch.setattr(vidloci, "experiment", lambda *given, **more: experiment(*given, *settings, **more))
+    monkeypatch.setattr(vidloci, "select_frames", partial(vidloci.select_frames, config=config))
+    for name, content in re.findall(r"^```yaml\n# (\S+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        Path(name).write_text(content)
     for language, code in examples(page):
         if language == "python":
             exec(code, {"vidloci": vidloci})
@@ -82,7 +88,7 @@ def run_and_check(command, words):
     if "--json" in words:
         assert json.loads(output)
     for flag, name in pairwise(words):
-        if flag in ("-o", "--out", "--report", "--save"):
+        if flag in ("-o", "--out", "--report", "--save", "--figure"):
             written = [Path(name), *Path(name).rglob("*")]
             assert any(each.is_file() and each.stat().st_size for each in written), words
     return output
@@ -134,7 +140,7 @@ def test_the_docstrings_examples_run(settings, server, tmp_path, monkeypatch):
     for name, function in public_functions().items():
         text = inspect.getdoc(function) or ""
         test = doctest.DocTestParser().get_doctest(
-            text, {"vidloci": vidloci, "config": config}, name, None, 0
+            text, {"vidloci": vidloci, "config": config, "overrides": settings}, name, None, 0
         )
         without += [name] * (not test.examples)
         monkeypatch.chdir(shutil.copytree(folder, tmp_path / name))

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         list_cache,
         load_config,
     )
-    from vidloci.engine import Engine, download_models, remember, sweep
+    from vidloci.engine import Engine, download_models, remember, select_frames
     from vidloci.evaluation import (
         Table,
         add_distractors,
@@ -34,11 +34,19 @@ if TYPE_CHECKING:
         load_keyframes,
         score,
     )
+    from vidloci.experiments import experiment, sweep
     from vidloci.library import Batch, IndexSummary
     from vidloci.palace import Palace
     from vidloci.qa import Answer, Chapter
-    from vidloci.report import report_answer, report_palace, report_run, save_clips, save_evidence
-    from vidloci.search import Cells, SearchResult
+    from vidloci.report import (
+        report_answer,
+        report_palace,
+        report_run,
+        save_clips,
+        save_evidence,
+        save_figure,
+    )
+    from vidloci.search import Cells, Round, SearchResult, VideoScores
     from vidloci.training import (
         export_checkpoint,
         make_shards,
@@ -53,25 +61,26 @@ if TYPE_CHECKING:
 # Imported on first use, so that `import vidloci` is instant.
 _HOMES = {
     "core": "Config Frame Keyframe Moment Query VidlociError clear_cache list_cache load_config",
-    "engine": "Engine download_models remember sweep",
+    "engine": "Engine download_models remember select_frames",
+    "experiments": "experiment sweep",
     "evaluation": "Table add_distractors compare convert generate_questions load_keyframes score",
     "library": "Batch IndexSummary",
     "palace": "Palace",
     "qa": "Answer Chapter",
-    "report": "report_answer report_palace report_run save_clips save_evidence",
-    "search": "Cells SearchResult",
+    "report": "report_answer report_palace report_run save_clips save_evidence save_figure",
+    "search": "Cells Round SearchResult VideoScores",
     "training": "export_checkpoint make_shards make_zone_shards train_actions train_tstar train_zones",
     "video": "Video forget",
     "web": "annotate_questions serve",
 }
 __all__ = [
     "Answer", "Batch", "Cells", "Chapter", "Config", "Engine", "Frame", "IndexSummary", "Keyframe", "Moment",
-    "Palace", "Query", "SearchResult", "Table", "Video", "VidlociError", "add_distractors",
-    "annotate_questions", "clear_cache", "compare", "convert", "download_models", "export_checkpoint",
-    "forget",
-    "generate_questions", "list_cache", "load_config", "load_keyframes", "make_shards", "make_zone_shards",
-    "remember", "report_answer", "report_palace", "report_run", "save_clips", "save_evidence", "score",
-    "serve", "sweep", "train_actions", "train_tstar", "train_zones",
+    "Palace", "Query", "Round", "SearchResult", "Table", "Video", "VideoScores", "VidlociError",
+    "add_distractors", "annotate_questions", "clear_cache", "compare", "convert", "download_models",
+    "experiment", "export_checkpoint", "forget", "generate_questions", "list_cache", "load_config",
+    "load_keyframes", "make_shards", "make_zone_shards", "remember", "report_answer", "report_palace",
+    "report_run", "save_clips", "save_evidence", "save_figure", "score", "select_frames", "serve", "sweep",
+    "train_actions", "train_tstar", "train_zones",
 ]  # fmt: skip
 
 

@@ -102,12 +102,12 @@ def test_from_a_benchmarks_folder_to_shards_a_head_and_a_table(name, command, ti
     command("eval", source, "--out", tmp_path / "blind", "--config", name, *common, "qa.method=blind")
     assert any(colour_of(picture) != "grey" for each in server.requests for picture in pictures_of(each))
     table = command("compare", tmp_path / "blind", tmp_path / "ours")[1].splitlines()
-    assert table[3].startswith("| ours | 100.0 [100.0, 100.0] | 100.0 [100.0, 100.0] |")
+    assert table[3].startswith("| ours | **100.0 [43.9, 100.0]** | 100.0 [100.0, 100.0] |")
     assert ("Acc_D" if name == "nextqa" else "XLong") in table[0]
 
 
 def test_each_script_in_eval_has_its_config():
-    scripts = [path for path in ROOT.glob("eval/*.py") if path.stem != "ablations"]
+    scripts = list(ROOT.glob("eval/*.py"))
     assert len(scripts) == 9
     assert all(f'"--config", "{path.stem}"' in path.read_text() for path in scripts)
     assert all(vidloci.load_config(file=path.stem) != vidloci.Config() for path in scripts)

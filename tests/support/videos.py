@@ -10,6 +10,7 @@ import pytest
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the development data is not here")
+writes_rotation = pytest.mark.skipif(av.__version__.startswith("15."), reason="this PyAV writes no rotation")
 
 COLOURS = {
     "grey": (120, 120, 120),
@@ -61,7 +62,7 @@ def counter(path, frames=200, **options):
 def remux(source, target, shift_s=0.0):
     """Copy the packets. A negative shift hides the first frames, as a cut without re-encoding does."""
     with av.open(str(source)) as old, av.open(str(target), "w") as new:
-        stream = new.add_stream_from_template(old.streams.video[0])
+        stream = new.add_stream_from_template(old.streams.video[0], opaque=True)
         for packet in old.demux(video=0):
             if packet.size:
                 shift = round(shift_s / packet.time_base)
@@ -88,7 +89,7 @@ def add_streams(path, *sources, prepare=None):
     with ExitStack() as stack:
         olds = [stack.enter_context(av.open(str(source))) for source in sources]
         new = stack.enter_context(av.open(str(path), "w"))
-        streams = [new.add_stream_from_template(old.streams[0]) for old in olds]
+        streams = [new.add_stream_from_template(old.streams[0], opaque=True) for old in olds]
         if prepare:
             prepare(streams)
         for old, stream in zip(olds, streams, strict=True):
@@ -102,7 +103,7 @@ def add_streams(path, *sources, prepare=None):
 def with_sound(source, target, samples, rate=16_000, codec="aac"):
     """The source's pictures, and mono sound from -1 to 1."""
     with av.open(str(source)) as old, av.open(str(target), "w") as new:
-        pictures = new.add_stream_from_template(old.streams.video[0])
+        pictures = new.add_stream_from_template(old.streams.video[0], opaque=True)
         sound = new.add_stream(codec, rate, {"b": "32000"}, layout="mono")  # at its default, AAC hangs
         frame = av.AudioFrame.from_ndarray(np.float32(samples)[None], "fltp", "mono")
         frame.sample_rate, frame.pts = rate, 0

@@ -21,6 +21,7 @@ from support.videos import (
     number_of,
     numbered,
     with_sound,
+    writes_rotation,
 )
 
 from vidloci import Video, VidlociError
@@ -84,6 +85,7 @@ def test_hdr_looks_as_it_would_on_an_ordinary_screen(tmp_path, transfer, grey, w
     ("aspect", "degrees", "shape"),
     [(Fraction(2), 0, (64, 320)), (Fraction(1, 2), 0, (64, 80)), (Fraction(2), 90, (320, 64))],
 )
+@writes_rotation
 def test_pixels_are_made_square(tmp_path, aspect, degrees, shape):
     def prepare(stream):
         stream.codec_context.sample_aspect_ratio = aspect

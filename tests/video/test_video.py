@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import av
 import numpy as np
 import pytest
-from support.videos import SHARED, counter, encode, needs_shared, number_of, numbered, remux
+from support.videos import SHARED, counter, encode, needs_shared, number_of, numbered, remux, writes_rotation
 
 from vidloci import Video, VidlociError
 from vidloci.core import Cost
@@ -114,6 +114,7 @@ def test_a_damaged_stretch_gives_an_earlier_frame_with_its_true_time(plain, tmp_
 @pytest.mark.parametrize(
     ("degrees", "mirrored"), [(90, False), (180, False), (-90, False), (0, True), (90, True)]
 )
+@writes_rotation
 def test_pictures_come_upright(tmp_path, degrees, mirrored):
     stored = np.zeros((48, 64, 3), np.uint8)
     stored[:16, :16] = 255

@@ -96,6 +96,7 @@ def search(
     palace: PalaceFile = None,
     remember: Remember = False,
     report: Report = None,
+    figure: Annotated[Path | None, Option(help="Draw the search's rounds, as .svg, .pdf or .png.")] = None,
     save: Save = None,
     clips: Clips = None,
     since: Since = None,
@@ -115,6 +116,10 @@ def search(
         raise vidloci.VidlociError("Missing argument 'QUERY'. Give one, or --like.")
     query = query or ""
     check_report(report, overwrite, video, palace, subtitles, like, config)
+    if figure:
+        from vidloci.report import figure_output
+
+        figure_output(figure, overwrite, *filter(None, [video, like]))
     remember_in = _file_to_remember_in(remember, palace)
     engine = vidloci.Engine(own_settings(overrides, config, k))
     found = engine.search(
@@ -125,6 +130,8 @@ def search(
     else:
         print_search(found, with_videos=video.is_dir())
     print_unreadable(found.unreadable)
+    if figure:
+        vidloci.save_figure(found, figure, overwrite=overwrite)
     _keep(found, video, query or f"Like {like}", report, save, clips, remember_in, overwrite)
 
 

@@ -25,6 +25,7 @@ app = Typer()
 
 SearchOnly = Annotated[bool, Option("--search-only", help="Find frames, and ask no reader.")]
 Limit = Annotated[int | None, Option(help="Only the first so many questions.")]
+Format = Annotated[Literal["markdown", "latex", "csv"], Option("--format")]
 NewQuestions = Annotated[Path, Option("--out", "-o", help="The question file to write.")]
 
 
@@ -72,7 +73,9 @@ def score(
 @app.command()
 def compare(
     runs: Annotated[list[str], Argument(metavar="RUN...", help="The first is the baseline.")],
-    form: Annotated[Literal["markdown", "latex", "csv"], Option("--format")] = "markdown",
+    form: Format = "markdown",
+    columns: Annotated[str, Option(help="With commas between, such as hit@1,hit@8,seconds.")] = "",
+    names: Annotated[list[str] | None, Option("--name", help="A row's name. Repeat it.")] = None,
     measure: Annotated[str | None, Option(help="Such as accuracy, hit@8 or temporal_f1.")] = None,
     wandb: Annotated[bool, Option("--wandb", help="Log the table to W&B too.")] = False,
     config: ConfigFile = None,
@@ -81,13 +84,35 @@ def compare(
     overrides = [each for each in runs if "=" in each and not Path(each).exists()]
     folders = [each for each in runs if each not in overrides]
     chosen = settings(overrides, config)
-    table = vidloci.compare(*folders, measure=measure)
+    shown = [name.strip() for name in columns.split(",") if name.strip()]
+    table = vidloci.compare(*folders, measure=measure, columns=shown, names=names or ())
+    _print_table(table, form)
+    if wandb:
+        table.to_wandb(Path(folders[0]).resolve().parent, chosen)
+
+
+@app.command()
+def experiment(
+    design: Annotated[Path, Argument(metavar="FILE", help="An experiment, or a shipped one's name.")],
+    out: Annotated[Path, Option(help="The folder for the runs and the table. The same command resumes it.")],
+    overrides: Overrides = None,
+    questions: Annotated[Path | None, Option(help="A question file, in place of the experiment's.")] = None,
+    limit: Limit = None,
+    form: Format = "markdown",
+    overwrite: Overwrite = False,
+) -> None:
+    """Train, export and evaluate several arms with several seeds, and put them in one table."""
+    table = vidloci.experiment(
+        design, out, *overrides or (), questions=questions, limit=limit, overwrite=overwrite
+    )
+    _print_table(table, form)
+
+
+def _print_table(table: "vidloci.Table", form: str) -> None:
     print(getattr(table, f"to_{form}")())
     if form == "csv":  # which has no place for them
         for note in table.notes:
             log.info("%s", note)
-    if wandb:
-        table.to_wandb(Path(folders[0]).resolve().parent, chosen)
 
 
 @app.command()

@@ -58,6 +58,14 @@ def distillation(
 
 
 @train.command()
+def words(overrides: Overrides = None, overwrite: Overwrite = False, config: ConfigFile = None) -> None:
+    """Fit how much a match in speech or on screen counts, on labelled queries about one talk."""
+    from vidloci.training import train_words
+
+    print(train_words(settings(overrides, config), overwrite))
+
+
+@train.command()
 def zones(overrides: Overrides = None, config: ConfigFile = None) -> None:
     """Train the embedding that finds a palace's zones, with labelled visits or with none."""
     print(vidloci.train_zones(settings(overrides, config)))
@@ -76,12 +84,15 @@ def export(
     ],
     folder: Annotated[Path, Argument(metavar="DIR")],
     overrides: Overrides = None,
+    push: Annotated[
+        str | None, Option(metavar="OWNER/NAME", help="Upload it to the Hugging Face Hub.")
+    ] = None,
     overwrite: Overwrite = False,
     config: ConfigFile = None,
 ) -> None:
     """Write a trained model as safetensors, with its config and model card."""
     settings(overrides, config)  # checked like any command's, though the checkpoint holds all that is used
-    print(vidloci.export_checkpoint(checkpoint, folder, overwrite=overwrite))
+    print(vidloci.export_checkpoint(checkpoint, folder, push=push, overwrite=overwrite))
 
 
 @app.command()

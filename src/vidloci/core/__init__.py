@@ -2,6 +2,14 @@
 
 from vidloci.core._cache import Store, cache_folder, clear_cache, delete_entries, digest, list_cache
 from vidloci.core._cancelling import Cancelled, cancelled_by, check_cancelled
+from vidloci.core._checkpoints import (
+    CHECKPOINT_VERSION,
+    FREE_TRAIN_SETTINGS,
+    LAST_CHECKPOINT,
+    latest_checkpoint,
+    read_record,
+    recipe_of,
+)
 from vidloci.core._config import (
     NO_NEW_TRACKS,
     ROLES,
@@ -22,15 +30,22 @@ from vidloci.core._config import (
 )
 from vidloci.core._config_files import (
     changed_settings,
+    config_from,
+    flatten,
     is_override,
     load_config,
     overridden,
+    parse_overrides,
+    parse_settings,
+    read_settings,
+    read_yaml,
     setting_in,
+    settings_of,
     to_yaml,
     user_settings_file,
     wandb_options,
 )
-from vidloci.core._exports import read_export, write_export
+from vidloci.core._exports import read_export, training_of, write_export
 from vidloci.core._files import (
     MOST_TEXT_BYTES,
     atomic_path,
@@ -53,6 +68,8 @@ from vidloci.core._files import (
     write_text,
 )
 from vidloci.core._hardware import cpu_flags, own_gpu, pick_device, pick_precision, usable_cores
+from vidloci.core._hub import push_export
+from vidloci.core._identity import code_identity, name_of
 from vidloci.core._messages import (
     ModelCallError,
     ModelRefused,
@@ -128,23 +145,25 @@ from vidloci.core._words import (
 )
 
 __all__ = [
-    "AUXILIARIES", "DETERMINER", "FUNCTION_WORDS", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS",
-    "MOST_TEXT_BYTES", "NO_NEW_TRACKS", "QUESTION_WORDS", "ROLES", "WHOLE", "AgentConfig", "AnyPath",
-    "Cancelled", "Config", "Corners", "Cost", "Crop", "DataConfig", "DetectorConfig", "EncoderConfig",
-    "Entity", "EvalConfig", "Floats", "Frame", "Grounding", "IndexConfig", "Indices", "Keyframe",
-    "ModelCallError", "ModelRefused", "Moment", "Note", "Output", "PalaceConfig", "Period", "Photo",
-    "Pictures", "Pixels", "PosesConfig", "PromptTooLarge", "Query", "ReaderChanged", "ReaderConfig",
-    "RebuiltForReader", "Request", "SearchConfig", "Span", "Store", "Subtitle", "Track", "TracksConfig",
-    "TrainConfig", "TuningConfig", "VidlociError", "WouldBeLost", "atomic_path", "bare", "cache_folder",
-    "cancelled_by", "changed_settings", "check_cancelled", "check_destination", "check_question",
-    "check_resolution", "check_size", "check_writable", "clear_cache", "clock", "console", "content_stamp",
-    "content_words", "counted", "cpu_flags", "day_and_time", "delete_entries", "digest", "file_hash",
-    "file_stamp", "first_line", "fold", "is_override", "list_cache", "load_config", "log", "logit",
-    "make_private", "map_ahead", "map_on_cluster", "map_unordered", "object_in", "object_phrases", "one_bar",
-    "overridden", "own_gpu", "pairs_in", "parse_json", "parse_literal", "pick_device", "pick_precision",
-    "preview_reader", "printable", "progress_to", "rarity", "read_export", "read_json", "read_text",
-    "read_versioned_json", "reader_presets", "roles_apart", "save_reader", "setting_in", "shipped", "sigmoid",
-    "stem", "terms", "to_yaml", "tokens_of", "track", "usable_cores", "user_settings_file", "wandb_options",
-    "warn_once", "with_current_reader", "with_source", "words_of", "write_export", "write_json",
-    "write_lines", "write_text",
+    "AUXILIARIES", "CHECKPOINT_VERSION", "DETERMINER", "FREE_TRAIN_SETTINGS", "FUNCTION_WORDS",
+    "LAST_CHECKPOINT", "MOST_OBJECTS", "MOST_QUESTION_CHARACTERS", "MOST_TEXT_BYTES", "NO_NEW_TRACKS",
+    "QUESTION_WORDS", "ROLES", "WHOLE", "AgentConfig", "AnyPath", "Cancelled", "Config", "Corners", "Cost",
+    "Crop", "DataConfig", "DetectorConfig", "EncoderConfig", "Entity", "EvalConfig", "Floats", "Frame",
+    "Grounding", "IndexConfig", "Indices", "Keyframe", "ModelCallError", "ModelRefused", "Moment", "Note",
+    "Output", "PalaceConfig", "Period", "Photo", "Pictures", "Pixels", "PosesConfig", "PromptTooLarge",
+    "Query", "ReaderChanged", "ReaderConfig", "RebuiltForReader", "Request", "SearchConfig", "Span", "Store",
+    "Subtitle", "Track", "TracksConfig", "TrainConfig", "TuningConfig", "VidlociError", "WouldBeLost",
+    "atomic_path", "bare", "cache_folder", "cancelled_by", "changed_settings", "check_cancelled",
+    "check_destination", "check_question", "check_resolution", "check_size", "check_writable", "clear_cache",
+    "clock", "code_identity", "config_from", "console", "content_stamp", "content_words", "counted",
+    "cpu_flags", "day_and_time", "delete_entries", "digest", "file_hash", "file_stamp", "first_line",
+    "flatten", "fold", "is_override", "latest_checkpoint", "list_cache", "load_config", "log", "logit",
+    "make_private", "map_ahead", "map_on_cluster", "map_unordered", "name_of", "object_in", "object_phrases",
+    "one_bar", "overridden", "own_gpu", "pairs_in", "parse_json", "parse_literal", "parse_overrides",
+    "parse_settings", "pick_device", "pick_precision", "preview_reader", "printable", "progress_to",
+    "push_export", "rarity", "read_export", "read_json", "read_record", "read_settings", "read_text",
+    "read_versioned_json", "read_yaml", "reader_presets", "recipe_of", "roles_apart", "save_reader",
+    "setting_in", "settings_of", "shipped", "sigmoid", "stem", "terms", "to_yaml", "tokens_of", "track",
+    "training_of", "usable_cores", "user_settings_file", "wandb_options", "warn_once", "with_current_reader",
+    "with_source", "words_of", "write_export", "write_json", "write_lines", "write_text",
 ]  # fmt: skip

@@ -49,6 +49,7 @@ class TracksConfig:
     multilingual_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     text_step_s: float = _within(2.0, 0.1, 60)
     auto_speech_s: float = _within(900.0, 0)
+    checkpoint: str | None = None
 
 
 NO_NEW_TRACKS = TracksConfig(speech="never", text="never", meaning_model=None)
@@ -84,6 +85,8 @@ class SearchConfig:
     grounding_frames: int = _within(8, 0, 256)
     attention_layer: int = 20
     scorer_options: dict[str, Any] = field(default_factory=dict)
+    selector: str | None = None
+    selector_options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -251,6 +254,7 @@ class TrainConfig:
     devices: int = _within(1, 1)
     nodes: int = _within(1, 1)
     wandb: Literal["auto", "online", "offline", "disabled"] = "auto"
+    wandb_group: str | None = None
     zones: ZoneTrainingConfig = field(default_factory=ZoneTrainingConfig)
     actions: ActionTrainingConfig = field(default_factory=ActionTrainingConfig)
 

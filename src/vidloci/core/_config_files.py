@@ -106,7 +106,12 @@ def own_text(file: Path) -> str:
 
 
 def overridden(config: Config, *overrides: str) -> Config:
-    return config_from(flatten(yaml.safe_load(to_yaml(config))) | parse_overrides(overrides))
+    return config_from(settings_of(config) | parse_overrides(overrides))
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """Give the dotted keys from which `config_from` makes the same config."""
+    return flatten(yaml.safe_load(to_yaml(config)))
 
 
 def to_yaml(config: Config) -> str:
@@ -145,7 +150,8 @@ def wandb_options(config: Config) -> dict[str, Any]:
     if mode == "auto":
         mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
     project = os.environ.get("WANDB_PROJECT", "vidloci")
-    return {"project": project, "mode": mode, "settings": {"quiet": True, "console": "off"}}
+    settings = {"quiet": True, "console": "off"}
+    return {"project": project, "group": config.train.wandb_group, "mode": mode, "settings": settings}
 
 
 def _is_logged_in() -> bool:
@@ -311,6 +317,10 @@ def _check_yaml(node: yaml.Node, key: tuple[str, ...], seen: set[tuple[str, ...]
     elif isinstance(node, yaml.SequenceNode):
         for place, child in enumerate(node.value):
             _check_yaml(child, (*key, str(place)), seen)
+
+
+def read_yaml(path: Path) -> Any:
+    return _parse_yaml(read_text(path, _MOST_YAML_BYTES), str(path))
 
 
 def read_settings(path: Path) -> dict[str, Any]:

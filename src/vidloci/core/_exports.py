@@ -8,7 +8,9 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from vidloci.core._checkpoints import latest_checkpoint, read_record, recipe_of
 from vidloci.core._files import atomic_path, read_versioned_json, write_json, write_text
+from vidloci.core._hub import local_folder
 from vidloci.core._messages import VidlociError, first_line
 from vidloci.core._outputs import Output
 from vidloci.core._types import Floats
@@ -40,17 +42,42 @@ def write_export(
 
 
 def read_export(
-    folder: Path, kind: str, setting: str, build: Callable[[dict[str, Any], dict[str, Floats]], Model]
+    source: Path, kind: str, setting: str, build: Callable[[dict[str, Any], dict[str, Floats]], Model]
 ) -> Model:
-    """`build` makes the model from its description and weights, and raises if they do not fit."""
-    file = folder / "config.json"
-    config = read_versioned_json(file, _EXPORT_VERSION) if file.is_file() else {}
-    if kind not in config:
-        raise VidlociError(f"{setting}={folder}: not an exported {kind}; make one with `vidloci export`")
+    """Read an export's folder, a training run's folder, or a repository on the Hugging Face Hub.
+
+    `build` makes the model from its description and weights, and raises if they do not fit.
+    """
     try:
-        weights = safetensors.numpy.load_file(folder / f"{kind}.safetensors")
+        described, weights = _described_and_weights(source, kind, setting)
         if not all(np.isfinite(each).all() for each in weights.values()):
             raise ValueError("a weight is not finite")
-        return build(config[kind], weights)
+        return build(described, weights)
     except (KeyError, TypeError, ValueError, OSError, SafetensorError) as error:
-        raise VidlociError(f"{setting}={folder}: the {kind} is damaged ({first_line(error)})") from error
+        raise VidlociError(f"{setting}={source}: the {kind} is damaged ({first_line(error)})") from error
+
+
+def training_of(source: Path, setting: str) -> dict[str, Any] | None:
+    """Give the `seed` and the `recipe` with which a model was trained, where those were recorded."""
+    training = _config_of(source, setting).get("training", {})
+    if not training and (checkpoint := latest_checkpoint(source)):
+        record = read_record(checkpoint)
+        training = {"seed": record["config"]["seed"], "recipe": recipe_of(record)}
+    return {key: training[key] for key in ("seed", "recipe")} if "recipe" in training else None
+
+
+def _config_of(source: Path, setting: str) -> dict[str, Any]:
+    """Give an export's `config.json`, or nothing if it has none."""
+    file = local_folder(source, setting) / "config.json"
+    return read_versioned_json(file, _EXPORT_VERSION) if file.is_file() else {}
+
+
+def _described_and_weights(source: Path, kind: str, setting: str) -> tuple[dict[str, Any], dict[str, Floats]]:
+    config = _config_of(source, setting)
+    if kind in config:
+        weights_file = local_folder(source, setting) / f"{kind}.safetensors"
+        return config[kind], safetensors.numpy.load_file(weights_file)
+    checkpoint = latest_checkpoint(source)
+    if checkpoint and (record := read_record(checkpoint))["kind"] == kind:
+        return record["described"], record["weights"]
+    raise VidlociError(f"{setting}={source}: not an exported {kind}; make one with `vidloci export`")

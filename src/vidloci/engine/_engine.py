@@ -25,7 +25,7 @@ from vidloci.palace import Palace
 from vidloci.planning import period_between
 from vidloci.qa import Answer, Chapter, Listener, chapters_of
 from vidloci.recording import TRACKS
-from vidloci.search import SearchResult
+from vidloci.search import OwnParts, SearchResult
 
 
 class Engine:
@@ -34,6 +34,9 @@ class Engine:
     Args:
         config: From `load_config`. With none, every setting has its default.
         head: A torch module of your own that `train_tstar` trained. `search.checkpoint` has its weights.
+        scorer: An object of your own, with `score(query, cells)`, in place of `search.scorer`.
+        selector: A selection rule of your own, in place of `search.selector`. It is called with a video's
+            `VideoScores` and K, and gives the times of at most K frames, best first.
 
     Raises:
         VidlociError: If `device` names one that is not there, or `search.checkpoint` is not a head.
@@ -44,12 +47,14 @@ class Engine:
         'video.mp4'
     """
 
-    def __init__(self, config: Config | None = None, *, head: Any = None) -> None:
+    def __init__(
+        self, config: Config | None = None, *, head: Any = None, scorer: Any = None, selector: Any = None
+    ) -> None:
         config = config or Config()
         if head and config.cluster.workers:
             raise VidlociError("cluster.workers: a head of your own runs only in this process")
-        self._head = head
-        self._pipelines = RebuiltForReader(config, partial(Pipeline, head=head))
+        own = OwnParts(head, scorer, selector)
+        self._pipelines = RebuiltForReader(config, partial(Pipeline, own=own))
 
     @property
     def config(self) -> Config:
@@ -316,7 +321,7 @@ class Engine:
         """
         from vidloci.engine._evaluating import evaluate
 
-        return evaluate(self._pipelines.current, self._head, Path(questions), Path(out), search_only, limit)
+        return evaluate(self._pipelines.current, Path(questions), Path(out), search_only, limit)
 
 
 def _request(

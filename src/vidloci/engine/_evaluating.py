@@ -12,15 +12,15 @@ from vidloci.evaluation import in_words, run_benchmark, settings_to_resume
 from vidloci.models import Models
 from vidloci.palace import Palace, is_of, palace_id
 from vidloci.qa import question_text
-from vidloci.search import SearchResult
+from vidloci.search import OwnParts, SearchResult
 
 
 def evaluate(
-    pipeline: Pipeline, head: Any, questions: Path, out: Path, search_only: bool, limit: int | None
+    pipeline: Pipeline, questions: Path, out: Path, search_only: bool, limit: int | None
 ) -> dict[str, Any]:
     config = settings_to_resume(out, pipeline.config)
     if config is not pipeline.config:
-        pipeline = Pipeline(config, head=head)
+        pipeline = Pipeline(config, own=pipeline.searcher.own)
     return run_benchmark(_PipelineSystem(pipeline, search_only), questions, out, limit)
 
 
@@ -32,8 +32,8 @@ class _PipelineSystem:
     search_only: bool
 
     @classmethod
-    def loaded(cls, config: Config, search_only: bool) -> Self:
-        system = cls(Pipeline(config), search_only)
+    def loaded(cls, config: Config, own: OwnParts, search_only: bool) -> Self:
+        system = cls(Pipeline(config, own=own), search_only)
         system.load()
         return system
 
@@ -43,7 +43,10 @@ class _PipelineSystem:
 
     @property
     def facts(self) -> dict[str, Any]:
-        facts = {"search_only": self.search_only, "scorer": self.pipeline.searcher.scorer.version}
+        searcher = self.pipeline.searcher
+        facts = {"search_only": self.search_only, "scorer": searcher.scorer.version}
+        if searcher.selector_version:
+            facts["selector"] = searcher.selector_version
         if (
             self.pipeline.config.eval.palaces
         ):  # A run does not resume with palaces that have since been corrected.
@@ -52,7 +55,7 @@ class _PipelineSystem:
 
     @property
     def in_worker(self) -> Callable[[], Self]:
-        return partial(self.loaded, self.pipeline.config, self.search_only)
+        return partial(self.loaded, self.pipeline.config, self.pipeline.searcher.own, self.search_only)
 
     def check(self, request: Request) -> None:
         answerer = self.pipeline.answerer

@@ -1,19 +1,16 @@
 """The public functions that need several of the engine's parts."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from vidloci.core import AnyPath, Config, log
+from vidloci.core import AnyPath, Config, Frame, config_from, log, overridden, parse_settings, to_yaml
 from vidloci.engine._engine import Engine
 from vidloci.models import fetch_models
 from vidloci.palace import Palace
 from vidloci.planning import plan_by_rules
 from vidloci.qa import Answer
 from vidloci.search import SearchResult, with_the_heads_encoder
-
-if TYPE_CHECKING:
-    from vidloci.evaluation import Table
+from vidloci.video import Video
 
 
 def download_models(config: Config | None = None) -> dict[str, Path]:
@@ -72,41 +69,34 @@ def remember(result: Answer | SearchResult, palace: AnyPath, *, question: str) -
         log.warning("The search found no thing that is sure enough to remember")
 
 
-def sweep(
-    questions: AnyPath,
-    out: AnyPath,
-    key: str,
-    values: Sequence[object],
-    config: Config | None = None,
-    *,
-    search_only: bool = False,
-    limit: int | None = None,
-    overwrite: bool = False,
-) -> "Table":
-    """Evaluate at each value of one setting, and compare the runs. The same call resumes.
+def select_frames(
+    video: AnyPath, question: str, k: int = 8, config: Config | None = None, *, max_side: int | None = None
+) -> list[Frame]:
+    """Give the `k` frames of a video that bear most on a question, in time order, for a model of your own.
+
+    The models stay loaded for the next call with the same `k` and settings.
 
     Args:
-        questions: A question file, or a benchmark's folder.
-        out: The folder for the runs, `table.md`, and two plots: `sweep.png` against the values, and
-            `lengths.png` against the videos' length.
-        key: A setting, such as `search.k`.
-        values: Two or more of its values. The first is the baseline.
+        video: A video file.
+        question: A question or a description.
+        k: How many frames. It replaces `search.k`.
         config: The other settings.
-        search_only: Find frames, and ask no reader.
-        limit: How many questions to take from the start of the file.
-        overwrite: Whether to replace a table or a plot that has been edited.
+        max_side: The most pixels along a frame's longer side. By default, it keeps its size.
 
     Raises:
-        VidlociError: If the setting or a value is not valid, or a run cannot be made.
+        VidlociError: If the video cannot be read, or the question is empty or too long.
 
     Example:
-        >>> table = vidloci.sweep("questions.jsonl", "swept", "search.k", [1, 4], config, search_only=True)
-        >>> [row["Run"] for row in table.rows]
-        ['search.k=1', 'search.k=4']
+        >>> frames = vidloci.select_frames("video.mp4", "What is on the table?", 2, config)
+        >>> frames[0].time_s < frames[1].time_s, frames[0].pixels.dtype.name
+        (True, 'uint8')
     """
-    from vidloci.evaluation import run_sweep
+    chosen = overridden(config or Config(), f"search.k={k}")
+    source = Video(video, chosen.video.backend, chosen.video.stream)
+    found = _engine(to_yaml(chosen)).search(video, question)
+    return source.frames_at(sorted(frame.time_s for frame in found.frames), max_side)
 
-    def evaluate(changed: Config, folder: Path) -> None:
-        Engine(changed).evaluate(questions, folder, search_only=search_only, limit=limit)
 
-    return run_sweep(evaluate, config or Config(), key, values, Path(out), overwrite)
+@lru_cache(1)
+def _engine(settings: str) -> Engine:
+    return Engine(config_from(parse_settings(settings, Path("settings"))))

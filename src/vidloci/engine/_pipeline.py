@@ -14,7 +14,7 @@ from vidloci.palace import Palace, palaces_folder
 from vidloci.planning import Plan, Planner, Turn, parts_of, plan_by_rules
 from vidloci.qa import METHODS, Answer, Answerer, Listener, joined, listening
 from vidloci.recording import Recordings, parse_corrections
-from vidloci.search import Searcher, SearchResult, search_collection, with_the_heads_encoder
+from vidloci.search import OwnParts, Searcher, SearchResult, search_collection, with_the_heads_encoder
 
 _FOLDERS_KEPT = 8
 
@@ -25,17 +25,19 @@ class Pipeline:
     Args:
         config: The settings.
         earlier: A pipeline whose config differs only in its readers, and whose other models are shared.
-        head: A torch module of a researcher's own, for the search.
+        own: A researcher's own parts of the search.
     """
 
-    def __init__(self, config: Config, earlier: "Pipeline | None" = None, head: Any = None) -> None:
+    def __init__(
+        self, config: Config, earlier: "Pipeline | None" = None, own: OwnParts | None = None
+    ) -> None:
         pick_device(config.device)
         parse_corrections(config.clock.corrections)
         config = self.config = with_the_heads_encoder(config)
         self.models: Models = Models(config, earlier.models if earlier else None)
         self.recordings = Recordings(config, self.models)
         self.planner = Planner(self.models if config.qa.planner == "llm" else None)
-        self.searcher = Searcher(config, self.models, head)
+        self.searcher = Searcher(config, self.models, own)
         self.answerer = self._answerer()
         self._catalogue = lru_cache(_FOLDERS_KEPT)(partial(Catalogue, recordings=self.recordings))
 

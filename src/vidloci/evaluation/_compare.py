@@ -1,32 +1,26 @@
-"""Finished runs side by side with paired intervals, and sweeps that make such runs: the papers' ablations."""
+"""Finished runs side by side, with each row's spread over its seeds and its paired gain."""
 
-import math
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from statistics import fmean, stdev
+from typing import Any, cast
 
 import numpy as np
 
-from vidloci.core import (
-    AnyPath,
-    Config,
-    Floats,
-    Output,
-    VidlociError,
-    atomic_path,
-    changed_settings,
-    digest,
-    overridden,
-    write_text,
+from vidloci.core import AnyPath, VidlociError, changed_settings, counted
+from vidloci.evaluation._metrics import (
+    bootstrap_interval,
+    correlations,
+    interval,
+    mean_of,
+    official,
+    scale_of,
 )
-from vidloci.data import LENGTH_GROUPS
-from vidloci.evaluation._metrics import bootstrap_interval, correlations, mean_of, official, scale_of
 from vidloci.evaluation._records import Graded, Run, result_changes
-from vidloci.evaluation._table import Estimate, Table
+from vidloci.evaluation._table import Estimate, OverSeeds, Table
 
 _COSTS = {
     "Seconds": "seconds",
@@ -34,6 +28,11 @@ _COSTS = {
     "Model calls": "reader_calls",
     "Tokens": "prompt_tokens",
 }
+_COUNTS = ("Frames", "Looks", "No answer", *_COSTS)
+_MEASURE = re.compile(
+    r"accuracy|judge|hit@\d+|moment_iou|(temporal|visual|semantic)_(precision|recall|f1)(_earlier)?"
+    r"|mIo[PU]|Io[PU]@0\.[35]|Acc@GQA"
+)
 # Each can explain a gain whatever the method.
 _CONFOUNDERS = (
     "search.k", "search.subtitles", "reader.", "llm.", "captioner.", "grounding", "qa.context_tokens",
@@ -47,51 +46,65 @@ _SEARCH_MEASURES = [
 
 
 @dataclass(frozen=True)
-class _Seeds:
-    """Runs that differ only in `seed`, on the questions that are compared. They make one row."""
+class _Row:
+    """Runs that differ only in their seed, on the questions that are counted."""
 
     name: str
-    runs: list[Run]
+    runs: Sequence[Run]
     ids: list[str]
 
     @property
     def graded(self) -> list[Graded]:
         return [run.graded[name] for run in self.runs for name in self.ids]
 
-    def per_question(self, measure: str) -> Floats:
+    def per_question(self, measure: str) -> dict[str, float]:
         """Return the mean over seeds, for each question that has the measure."""
-        by_seed = [[run.graded[name].measures.get(measure) for run in self.runs] for name in self.ids]
-        values = np.array(by_seed, float).mean(1)
-        if np.isnan(values).all():
+        having = [name for name in self.ids if all(measure in run.graded[name].measures for run in self.runs)]
+        if not having:
             known = ", ".join(sorted(self.runs[0].measures))
             raise VidlociError(f"{self.runs[0].folder}: it has no {measure}; choose from {known}")
-        return scale_of(measure) * values[~np.isnan(values)]
+        return {name: fmean(run.graded[name].measures[measure] for run in self.runs) for name in having}
 
-    def other_columns(self, measure: str, hits: Sequence[str]) -> dict[str, Any]:
-        graded = self.graded
-        tables = [
-            official(run.metrics["benchmark"], [run.graded[name] for name in self.ids]) for run in self.runs
-        ]
-        columns: dict[str, Any] = {name: fmean(table[name] for table in tables) for name in tables[0]}
-        extras = [*hits, "moment_iou"]
-        if not columns:
-            extras += ["temporal_f1", "judge"]
-        columns |= {name: mean_of(graded, name) for name in extras if name != measure}
-        unanswered = sum(each.status != "ok" for each in graded)
-        columns["No answer"] = unanswered / len(self.runs) if len(self.runs) > 1 else unanswered
+    def cell(self, column: str) -> float | None:
+        by_seed: list[Any] = [figures.get(column) for figures in self._figures]
+        if any(each is None for each in by_seed):
+            return None
+        return OverSeeds(fmean(by_seed), stdev(by_seed)) if len(by_seed) > 1 else by_seed[0]
+
+    @cached_property
+    def _figures(self) -> list[dict[str, Any]]:
+        return [self._figures_of(run) for run in self.runs]
+
+    def _figures_of(self, run: Run) -> dict[str, Any]:
+        graded = [run.graded[name] for name in self.ids]
+        figures: dict[str, Any] = {name: mean_of(graded, name) for name in {*run.measures, *_SEARCH_MEASURES}}
+        figures |= official(run.metrics["benchmark"], graded)
+        figures["No answer"] = sum(each.status != "ok" for each in graded)
         if costs := [each.cost for each in graded if each.cost]:
-            columns |= {name: fmean(cost.get(key, 0) for cost in costs) for name, key in _COSTS.items()}
-        return columns
+            figures |= {name: fmean(cost.get(key, 0) for cost in costs) for name, key in _COSTS.items()}
+        records = run.records()
+        if answered := [records[each.id] for each in graded if each.cost]:
+            figures["Frames"] = fmean(len(each.get("shown") or each["frames"]) for each in answered)
+            figures["Looks"] = fmean(
+                sum(len(grid["times_s"]) for grid in each.get("rounds", ())) for each in answered
+            )
+        return figures
 
 
-def compare(*runs: AnyPath, measure: str | None = None) -> Table:
+def compare(
+    *runs: AnyPath, measure: str | None = None, columns: Sequence[str] = (), names: Sequence[str] = ()
+) -> Table:
     """Put finished runs in one table, with each one's gain over the first and its paired 95% interval.
 
-    Runs that differ only in `seed` are averaged into one row. Only the questions that all have are counted.
+    Runs that differ only in `seed`, or in the seed that their head was trained with, are averaged into one
+    row. Only the questions that all have are counted.
 
     Args:
         runs: The runs' folders. The first is the baseline.
-        measure: Such as `accuracy`, `hit@8` or `moment_iou`. By default, the main one that all runs have.
+        measure: Such as `accuracy`, `hit@8` or `moment_iou`. By default, the first that `columns` has, or
+            else the main one that all runs have.
+        columns: The measures and costs to show, such as `hit@1` and `seconds`.
+        names: A name for each row, in place of its folder's.
 
     Raises:
         VidlociError: If a run is unfinished or lacks the measure, or the runs were given different questions.
@@ -104,28 +117,105 @@ def compare(*runs: AnyPath, measure: str | None = None) -> Table:
     if not runs:
         raise VidlociError("name at least one run to compare")
     loaded = [Run.load(Path(folder)) for folder in runs]
+    groups = _by_seed(loaded)
+    if names and len(names) != len(groups):
+        raise VidlociError(
+            f"{counted(len(names), 'name')} for {counted(len(groups), 'row')}; give one for each"
+        )
     ids = _shared_questions(loaded)
-    measure = measure or _main_measure(loaded)
-    groups = _by_seed(loaded, ids)
-    hits = [f"hit@{k}" for k in sorted({run.setting("search.k") for run in loaded})]
-    baseline = groups[0].per_question(measure)
-    rows: list[dict[str, Any]] = []
-    for group in groups:
-        values = group.per_question(measure)
-        if len(values) != len(baseline):
-            raise VidlociError(f"{group.runs[0].folder} and {runs[0]} have labels for different questions")
-        row: dict[str, Any] = {"Run": group.name}
-        if len(groups) < len(loaded):
-            row["Seeds"] = len(group.runs)
-        row[measure] = _estimate(values)
-        row["Gain"] = _estimate(values - baseline) if rows else None
-        rows.append(row | group.other_columns(measure, hits))
-    notes = [f"{len(baseline)} questions. 95% bootstrap intervals; gains are paired, over {groups[0].name}."]
+    folders = [run.folder.name for run in loaded]
+    usual = [
+        run.folder.name if folders.count(run.folder.name) == 1 else str(run.folder) for run, *_ in groups
+    ]
+    table = _table(
+        [_Row(name, group, ids) for name, group in zip(names or usual, groups, strict=True)], measure, columns
+    )
     most = max(len(run.graded) for run in loaded)
     if most > len(ids):
-        notes.append(f"Only the {len(ids)} questions that all runs have are counted; one run has {most}.")
-    notes += [_settings_note(groups[0].runs[0], group) for group in groups[1:]]
-    return Table(rows, [*notes, *_correlation_notes(groups)])
+        table.notes.insert(
+            1, f"Only the {len(ids)} questions that all runs have are counted; one run has {most}."
+        )
+    return table
+
+
+def tabulate(arms: Mapping[str, Sequence[Run]], columns: Sequence[str]) -> Table:
+    """Give each arm a row, on all of its own questions. Its gain is over those that the baseline shares."""
+    return _table([_Row(name, runs, _shared_questions(runs)) for name, runs in arms.items()], None, columns)
+
+
+def check_columns(columns: Sequence[str]) -> None:
+    for name in columns:
+        if not _MEASURE.fullmatch(name) and name.capitalize() not in _COUNTS:
+            known = ", ".join(_COUNTS).lower()
+            raise VidlociError(
+                f"there is no column '{name}'; choose a measure such as hit@8, or from {known}"
+            )
+
+
+def measured(columns: Sequence[str], runs: Sequence[Run]) -> list[str]:
+    """Leave out the measures for which these questions have no labels."""
+    return [
+        name
+        for name in columns
+        if not _MEASURE.fullmatch(name)
+        or any(name in run.metrics and run.metrics[name] is not None for run in runs)
+    ]
+
+
+def _table(rows: Sequence[_Row], measure: str | None, columns: Sequence[str]) -> Table:
+    runs = [run for row in rows for run in row.runs]
+    shown = [name.capitalize() if name.capitalize() in _COUNTS else name for name in columns]
+    in_all = (name for name in shown if all(name in run.measures for run in runs))
+    measure = measure or next(in_all, None) or _main_measure(runs)
+    for name in shown:
+        if all(row.cell(name) is None for row in rows):
+            known = ", ".join([*sorted(runs[0].measures), *_COUNTS])
+            raise VidlociError(f"no run has {name}; choose from {known}")
+    shown = [name for name in shown or _usual_columns(rows) if name != measure]
+    baseline = rows[0].per_question(measure)
+    scale = scale_of(measure)
+    cells: list[dict[str, Any]] = []
+    for row in rows:
+        values = row.per_question(measure)
+        if values.keys() & set(rows[0].ids) != baseline.keys() & set(row.ids):
+            raise VidlociError(
+                f"{row.runs[0].folder} and {runs[0].folder} have labels for different questions"
+            )
+        gains = scale * np.array([values[name] - baseline[name] for name in values if name in baseline])
+        own: dict[str, Any] = {"Run": row.name}
+        if len(rows) < len(runs):
+            own["Seeds"] = len(row.runs)
+        if any(each.ids != row.ids for each in rows):
+            own["Questions"] = len(values)
+        own[measure] = Estimate(cast(float, row.cell(measure)), *interval(measure, list(values.values())))
+        own["Gain"] = Estimate(float(gains.mean()), *bootstrap_interval(gains)) if cells else None
+        cells.append(own | {name: row.cell(name) for name in shown})
+    notes = [
+        f"{len(baseline)} questions. Intervals are 95%; gains in {measure} are paired, over {rows[0].name}."
+    ]
+    if len(rows) < len(runs):
+        notes[0] += " After ± is the standard deviation over seeds."
+    notes += [_settings_note(runs[0], row) for row in rows[1:]]
+    ranked = [name for name in (measure, *shown) if name not in _COUNTS]
+    return Table(cells, [*notes, *_correlation_notes(rows)], frozenset(_best(rows, ranked)))
+
+
+def _usual_columns(rows: Sequence[_Row]) -> list[str]:
+    first = rows[0].runs[0]
+    theirs = list(official(first.metrics["benchmark"], rows[0].graded))
+    hits = [f"hit@{k}" for k in sorted({run.setting("search.k") for row in rows for run in row.runs})]
+    others = [] if theirs else ["temporal_f1", "judge"]
+    return [*theirs, *hits, "moment_iou", *others, "Frames", "No answer", *_COSTS]
+
+
+def _best(rows: Sequence[_Row], columns: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Find each column's highest figures as they are printed, unless all are alike."""
+    for name in columns:
+        figures = {
+            place: round(cell, 1) for place, row in enumerate(rows) if (cell := row.cell(name)) is not None
+        }
+        if len(set(figures.values())) > 1:
+            yield from ((place, name) for place, figure in figures.items() if figure == max(figures.values()))
 
 
 def _shared_questions(runs: Sequence[Run]) -> list[str]:
@@ -150,115 +240,49 @@ def _main_measure(runs: Sequence[Run]) -> str:
 
 
 def _differences(one: Run, other: Run) -> list[str]:
-    """Return the settings, but for the seed, that can make their figures differ."""
+    """Return the settings, but for the seeds, that can make their figures differ."""
     shared = one.measures & other.measures
     scoring = [key for key in changed_settings(one.settings, other.settings) if _SCORING.get(key) in shared]
-    return [key for key in result_changes(one.settings, other.settings) if key != "seed"] + scoring
+    ignored = ["seed"]
+    if one.head and other.head and one.head["recipe"] == other.head["recipe"] and one.head != other.head:
+        ignored += ["search.checkpoint", "scorer"]
+    return [key for key in result_changes(one.settings, other.settings) if key not in ignored] + scoring
 
 
-def _by_seed(runs: Sequence[Run], ids: list[str]) -> list[_Seeds]:
-    names = [run.folder.name for run in runs]
-    groups: list[_Seeds] = []
+def _by_seed(runs: Sequence[Run]) -> list[list[Run]]:
+    def seeds_of(run: Run) -> tuple[int, int | None]:
+        return run.setting("seed"), (run.head or {}).get("seed")
+
+    groups: list[list[Run]] = []
     for run in runs:
         for group in groups:
-            is_new_seed = all(run.setting("seed") != each.setting("seed") for each in group.runs)
-            if is_new_seed and not _differences(run, group.runs[0]):
-                group.runs.append(run)
+            if seeds_of(run) not in map(seeds_of, group) and not _differences(run, group[0]):
+                group.append(run)
                 break
         else:
-            name = run.folder.name if names.count(run.folder.name) == 1 else str(run.folder)
-            groups.append(_Seeds(name, [run], ids))
+            groups.append([run])
     return groups
 
 
-def _estimate(values: Floats) -> Estimate:
-    return Estimate(float(values.mean()), *bootstrap_interval(values))
-
-
-def _settings_note(baseline: Run, group: _Seeds) -> str:
-    run = group.runs[0]
+def _settings_note(baseline: Run, row: _Row) -> str:
+    run = row.runs[0]
     changed = _differences(baseline, run)
+    # A scorer's version says nothing to a reader who is told which scorer it is.
+    if len(changed) > 1:
+        changed = [key for key in changed if key != "scorer"]
     listed = ", ".join(f"{key}={run.setting(key)} (not {baseline.setting(key)})" for key in changed)
     confounders = [key for key in changed if key.startswith(_CONFOUNDERS)]
     warning = f" {' or '.join(confounders)} alone can explain a gain." if confounders else ""
-    return f"{group.name} has {listed or 'the same settings'}.{warning}"
+    return f"{row.name} has {listed or 'the same settings'}.{warning}"
 
 
-def _correlation_notes(groups: Sequence[_Seeds]) -> Iterator[str]:
+def _correlation_notes(rows: Sequence[_Row]) -> Iterator[str]:
     """Across methods, as the T* paper gives them."""
     for name in _SEARCH_MEASURES:
-        means = [(mean_of(group.graded, name), mean_of(group.graded, "accuracy")) for group in groups]
+        means = [(mean_of(row.graded, name), mean_of(row.graded, "accuracy")) for row in rows]
         pairs = [(a, b) for a, b in means if a is not None and b is not None]
         if found := correlations(pairs):
             yield (
                 f"{name} against accuracy, over {len(pairs)} rows: "
                 f"Pearson {found['pearson']:.2f}, Spearman {found['spearman']:.2f}."
             )
-
-
-def run_sweep(
-    evaluate: Callable[[Config, Path], None],
-    config: Config,
-    key: str,
-    values: Sequence[Any],
-    out: Path,
-    overwrite: bool,
-) -> Table:
-    """Have `evaluate` make a run for each value of the setting, and then compare and plot the runs."""
-    texts = [str(value).strip() for value in values]
-    configs = [overridden(config, f"{key}={text}") for text in texts]
-    if len({digest(asdict(each)) for each in configs}) < max(2, len(texts)):
-        raise VidlociError(f"{key}: give two or more different values, with commas between")
-    folders = [Path(out, re.sub(r"[^\w.=-]", "_", f"{key}={text}")) for text in texts]
-    table_file, by_value, by_length = (
-        Output(Path(out, name), "sweep", overwrite=overwrite)
-        for name in ("table.md", "sweep.png", "lengths.png")
-    )
-    for each, folder in zip(configs, folders, strict=True):
-        evaluate(each, folder)
-    runs = {_plain_label(text): Run.load(folder) for text, folder in zip(texts, folders, strict=True)}
-    measure = _main_measure(list(runs.values()))
-    table = compare(*folders, measure=measure)
-    with table_file.writing() as path:
-        write_text(path, table.to_markdown() + "\n")
-    _plot_values(runs, key, measure, by_value)
-    _plot_lengths(runs, key, measure, by_length)
-    return table
-
-
-def _plot_values(runs: dict[str, Run], key: str, measure: str, output: Output) -> None:
-    estimates = [compare(run.folder, measure=measure).rows[0][measure] for run in runs.values()]
-    means, lows, highs = np.transpose(estimates)
-    steps = [run.metrics["mean_cost"].get("scorer_calls", math.nan) for run in runs.values()]
-    with _figure(output, panels=2) as (left, right):
-        left.errorbar(list(runs), means, np.abs([means - lows, highs - means]), marker="o", capsize=4)
-        left.set(xlabel=key, ylabel=f"{measure}, with its 95% interval")
-        right.plot(list(runs), steps, marker="o", color="tab:red")
-        right.set(xlabel=key, ylabel="Search steps a question", ylim=(0, None))
-
-
-def _plot_lengths(runs: dict[str, Run], key: str, measure: str, output: Output) -> None:
-    with _figure(output, panels=1) as (axes,):
-        for label, run in runs.items():
-            lengths = run.metrics["lengths"]
-            groups = [name for name in dict.fromkeys([*LENGTH_GROUPS.values(), *lengths]) if name in lengths]
-            names = [_plain_label(f"{group} ({lengths[group]['questions']})") for group in groups]
-            axes.plot(names, [lengths[group].get(measure) for group in groups], marker="o", label=label)
-        axes.set(xlabel="Video length (questions)", ylabel=measure)
-        axes.legend(title=key)
-
-
-@contextmanager
-def _figure(output: Output, panels: int) -> Iterator[Any]:
-    """Axes side by side, which are saved when the block ends."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((4.6 * panels, 3.4), dpi=150, layout="constrained")
-    yield figure.subplots(1, panels, squeeze=False)[0]
-    with output.writing() as path, atomic_path(path) as partial:
-        figure.savefig(partial, format="png")
-
-
-def _plain_label(text: str) -> str:
-    """Matplotlib reads what is between dollar signs as mathematics."""
-    return text.replace("$", r"\$")

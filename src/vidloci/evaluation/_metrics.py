@@ -15,6 +15,7 @@ from vidloci.evaluation._records import FORMAT_VERSION, Graded
 
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 10_000
+_YES_OR_NO = ("accuracy", "hit@")
 _SEARCH_MEASURES = ("hit@", "moment_iou", "temporal", "visual", "semantic")
 
 # The benchmarks' own columns: those that are the accuracy of some categories, and those that are a measure.
@@ -53,7 +54,7 @@ def summarise(examples: Sequence[Example], graded: Sequence[Graded], config: Con
     statuses = Counter(each.status for each in graded)
     costs = [each.cost for each in graded if each.cost]
     overall = _means(graded, config.search.k)
-    yes_or_no = {name: _values(graded, name) for name in overall if name.startswith(("accuracy", "hit@"))}
+    yes_or_no = {name: _values(graded, name) for name in overall if name.startswith(_YES_OR_NO)}
     with_accuracy = {
         name: _against_accuracy(graded, name) for name in overall if name.startswith(_SEARCH_MEASURES)
     }
@@ -63,7 +64,7 @@ def summarise(examples: Sequence[Example], graded: Sequence[Graded], config: Con
         **overall,
         **{status: statuses[status] for status in ("unparsed", "failed", "missing", "unjudged")},
         "model_labelled": sum(each.labels.provenance == MODEL_LABELLED for each in examples),
-        "intervals": {name: wilson_interval(values) for name, values in yes_or_no.items() if values},
+        "intervals": {name: list(interval(name, values)) for name, values in yes_or_no.items() if values},
         "official": official(benchmark, graded),
         "categories": _grouped(graded, lambda each: each.category, config.search.k),
         "lengths": _grouped(graded, lambda each: each.length_group, config.search.k),
@@ -105,6 +106,14 @@ def official(benchmark: str | None, graded: Sequence[Graded]) -> dict[str, float
     for name, measure in _MEASURE_COLUMNS.get(benchmark or "", {}).items():
         columns[name] = mean_of(graded, measure)
     return {name: value for name, value in columns.items() if value is not None}
+
+
+def interval(measure: str, values: Sequence[float]) -> tuple[float, float]:
+    """Return the 95% interval of a measure's mean, from each question's value between 0 and 1."""
+    if measure.startswith(_YES_OR_NO) and set(values) <= {0, 1}:
+        low, high = wilson_interval(values)
+        return low, high
+    return bootstrap_interval(scale_of(measure) * np.array(values))
 
 
 def wilson_interval(outcomes: Sequence[float]) -> list[float]:

@@ -22,6 +22,7 @@ from vidloci.core import (
     read_versioned_json,
     setting_in,
     to_yaml,
+    training_of,
     write_json,
     write_lines,
     write_text,
@@ -75,6 +76,8 @@ class Run:
     settings: dict[str, Any]
     metrics: dict[str, Any]
     graded: dict[str, Graded]
+    head: dict[str, Any] | None = None
+    """The `seed` and the `recipe` with which its `search.checkpoint` was trained."""
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -87,7 +90,8 @@ class Run:
         except (ValueError, KeyError, TypeError) as error:
             raise VidlociError(f"{scores}: damaged; the same `vidloci eval` writes it again") from error
         metrics = read_versioned_json(folder / METRICS, FORMAT_VERSION)
-        return cls(folder, run_settings(folder), metrics, graded)
+        head = read_versioned_json(folder / RUN, FORMAT_VERSION).get("head")
+        return cls(folder, run_settings(folder), metrics, graded, head)
 
     @property
     def measures(self) -> set[str]:
@@ -138,7 +142,13 @@ def open_run(folder: Path, config: Config, facts: dict[str, Any]) -> dict[str, R
     changed = ", ".join(result_changes(earlier, settings)) if has_answers else ""
     if changed:
         raise VidlociError(f"{folder} holds a run with a different {changed}; choose another --out")
-    about = {"format_version": FORMAT_VERSION, "vidloci_version": version("vidloci"), "settings": settings}
+    about: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "vidloci_version": version("vidloci"),
+        "settings": settings,
+    }
+    if checkpoint := config.search.checkpoint:
+        about["head"] = training_of(Path(checkpoint), "search.checkpoint")
     write_json(folder / RUN, about)
     with suppress(WouldBeLost), Output(folder / CONFIG, "run").writing() as path:  # An edited one is kept.
         write_text(path, to_yaml(config))

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from vidloci.core import AnyPath, Config, wandb_options
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {c: f"\\{c}" for c in "&%$#_{}"}
 _MARKUP = re.compile(
     r"""[\\|<*`~$]
@@ -25,6 +26,17 @@ _MAIN_MEASURES = (
 )  # fmt: skip
 
 
+class OverSeeds(float):
+    """A mean over seeds, with their standard deviation."""
+
+    sd: float
+
+    def __new__(cls, mean: float, sd: float = 0.0) -> Self:
+        figure = super().__new__(cls, mean)
+        figure.sd = sd
+        return figure
+
+
 class Estimate(NamedTuple):
     """A mean, and the ends of its 95% interval."""
 
@@ -35,11 +47,13 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """What `compare` and `sweep` return.
+    """What `compare`, `sweep` and `experiment` return.
 
     Args:
-        rows: Each row's cells by column. A cell is text, a number, a (value, low, high) or None.
+        rows: Each row's cells by column. A cell is text, a number, a (value, low, high) or None. A mean over
+            seeds has their standard deviation as `.sd`.
         notes: Sentences that go under the table.
+        best: The (row, column) of each cell that is set in bold.
 
     Example:
         >>> vidloci.Table([{"Run": "a", "accuracy": 50.0, "judge": None}], []).columns
@@ -48,6 +62,7 @@ class Table:
 
     rows: list[dict[str, Any]]
     notes: list[str]
+    best: frozenset[tuple[int, str]] = frozenset()
 
     @property
     def columns(self) -> list[str]:
@@ -73,7 +88,7 @@ class Table:
             | --- | --- |
             | a | 66.7 |
         """
-        header, *body = (list(map(_markdown_text, row)) for row in self.texts())
+        header, *body = self._marked(_markdown_text, "**{}**")
         lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *body)]
         notes = [f"- {_markdown_text(note)}" for note in self.notes]
         return "\n".join([*lines, "", *notes]).rstrip()
@@ -85,7 +100,7 @@ class Table:
             >>> "{a} & {66.7}" in vidloci.Table([{"Run": "a", "accuracy": 66.67}], []).to_latex()
             True
         """
-        header, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in self.texts())
+        header, *body = (" & ".join(row) + r" \\" for row in self._marked(_latex_text, r"\textbf{}"))
         opening = rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}"
         lines = [opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
         return "\n".join([*lines, *(f"% {' '.join(note.split())}" for note in self.notes)])
@@ -102,12 +117,19 @@ class Table:
         csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in self._numbers())
         return text.getvalue().removesuffix("\n")
 
-    def to_wandb(self, folder: AnyPath = "runs", config: Config | None = None) -> None:
+    def to_wandb(
+        self,
+        folder: AnyPath = "runs",
+        config: Config | None = None,
+        *,
+        figures: Mapping[str, Path] | None = None,
+    ) -> None:
         """Log it to W&B as a run of its own. Unless you are logged in, it waits for `wandb sync`.
 
         Args:
             folder: Where W&B keeps its files.
             config: Its `train.wandb` says whether to log online, offline or not at all.
+            figures: Pictures to log beside it, by their captions.
 
         Example:
             >>> vidloci.compare("run").to_wandb("logs", vidloci.load_config("train.wandb=disabled"))
@@ -121,8 +143,21 @@ class Table:
         run = wandb.init(name="comparison", dir=folder, notes="\n".join(self.notes), **options)
         try:
             run.log({"comparison": wandb.Table(columns=header, data=body)})
+            if figures:
+                run.log(
+                    {"searches": [wandb.Image(str(file), caption=name) for name, file in figures.items()]}
+                )
         finally:
             run.finish()
+
+    def _marked(self, escaped: Callable[[str], str], bold: str) -> list[list[str]]:
+        """Give the header and the rows in a markup language."""
+        header, *body = self.texts()
+        rows = [list(map(escaped, row)) for row in (header, *body)]
+        for row, column in self.best:
+            place = header.index(column)
+            rows[row + 1][place] = bold.format(rows[row + 1][place])
+        return rows
 
     def _numbers(self) -> list[list[Any]]:
         flat: dict[str, list[Any]] = {}
@@ -130,9 +165,15 @@ class Table:
             cells = [row.get(name) for row in self.rows]
             if any(isinstance(cell, Estimate) for cell in cells):
                 for place, ending in enumerate(("", " low", " high")):
-                    flat[name + ending] = [cell and cell[place] for cell in cells]
+                    flat[name + ending] = [
+                        cell[place] if isinstance(cell, Estimate) else None if place else cell
+                        for cell in cells
+                    ]
             else:
                 flat[name] = cells
+            if any(isinstance(cell, OverSeeds) for cell in flat[name]):
+                flat[f"{name} sd"] = [getattr(cell, "sd", None) for cell in flat[name]]
+                flat[name] = [None if cell is None else float(cell) for cell in flat[name]]
         return [list(flat), *map(list, zip(*flat.values(), strict=True))]
 
 
@@ -163,7 +204,9 @@ def metrics_tables(metrics: dict[str, Any]) -> list[Table]:
 
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, Estimate):
-        return f"{cell.value:.1f} [{cell.low:.1f}, {cell.high:.1f}]"
+        return f"{_cell_text(cell.value)} [{cell.low:.1f}, {cell.high:.1f}]"
+    if isinstance(cell, OverSeeds):
+        return f"{cell:.1f} ± {cell.sd:.1f}"
     if isinstance(cell, float):
         return f"{cell:.1f}"
     return "" if cell is None else " ".join(str(cell).split())

@@ -25,6 +25,8 @@ class Detections:
 
     centres: "torch.Tensor"
     """Boxes x 2: across and down, as fractions of the picture."""
+    sizes: "torch.Tensor"
+    """Their widths and heights, likewise."""
     logits: "torch.Tensor"
     """Boxes x names."""
     features: "Callable[[], torch.Tensor]"

@@ -48,7 +48,7 @@ class OwlDetector:
         return self.match(self.embed_boxes(picture), names)
 
     def embed_boxes(self, picture: Pixels) -> torch.Tensor:
-        """Return a row for each box: its centre, the shift and scale of its logits, and its unit vector."""
+        """Return a row for each box: its centre, its size, its logits' shift and scale, and its vector."""
         network = self.network
         # Stretch to a square ourselves: OWLv2 would pad, and place its boxes in the padded picture.
         side = network.config.vision_config.image_size
@@ -59,7 +59,7 @@ class OwlDetector:
             patches = grid.flatten(1, 2)
             head = network.class_head
             columns = [
-                network.box_predictor(patches, grid)[..., :2],
+                network.box_predictor(patches, grid),
                 head.logit_shift(patches),
                 head.elu(head.logit_scale(patches)) + 1,
                 functional.normalize(head.dense0(patches), dim=-1),
@@ -68,10 +68,12 @@ class OwlDetector:
 
     def match(self, boxes: torch.Tensor, names: Sequence[str]) -> Detections:
         texts = torch.stack(list(map(self._embed_prompt, _prompts(names))))
-        vectors = boxes[:, 4:]
-        logits = (vectors @ texts.T + boxes[:, 2:3]) * boxes[:, 3:4]
+        vectors = boxes[:, 6:]
+        logits = (vectors @ texts.T + boxes[:, 4:5]) * boxes[:, 5:6]
         # The features are the terms of each box's similarity to the name that it matches best.
-        return Detections(boxes[:, :2], logits, lambda: vectors * texts[logits.argmax(1)] * texts.shape[1])
+        return Detections(
+            boxes[:, :2], boxes[:, 2:4], logits, lambda: vectors * texts[logits.argmax(1)] * texts.shape[1]
+        )
 
     def _embedded(self, prompt: str) -> torch.Tensor:
         with self._tokenizing:

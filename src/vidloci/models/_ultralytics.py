@@ -57,8 +57,8 @@ class YoloWorldDetector:
                 functional.avg_pool1d(level[0].flatten(1).T, level.shape[1] // channels)[:, :channels]
                 for level in raw["feats"]
             ]
-            centres = decoded[0, :2].T.cpu() / torch.tensor(size)
-            return Detections(centres, raw["scores"][0].T.cpu(), torch.cat(features).cpu)
+            centres, sizes = (each / torch.tensor(size) for each in decoded[0, :4].T.cpu().chunk(2, dim=1))
+            return Detections(centres, sizes, raw["scores"][0].T.cpu(), torch.cat(features).cpu)
 
 
 class RtDetrFinder:

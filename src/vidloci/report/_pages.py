@@ -30,6 +30,7 @@ from vidloci.evaluation import Graded, Run, metrics_tables
 from vidloci.palace import Palace, story_of
 from vidloci.qa import Answer, pieces_of
 from vidloci.report._columns import explained
+from vidloci.report._figure import figure_jpeg
 from vidloci.report._map import draw_map
 from vidloci.search import SearchResult, grid_side
 from vidloci.video import Video, subtitles_beside
@@ -80,8 +81,19 @@ def report_answer(
         moments=[each for each in found.moments if each.found_by],
         end_s=end_s,
         curve=" ".join(f"{1000 * t / end_s:.1f},{100 - 96 * score / peak:.1f}" for t, score in found.belief),
+        figure=_figure_url(found),
         rounds=[(each, grid_side(len(each.times_s))) for each in found.rounds[:_MOST_ROUNDS]],
     )
+
+
+def _figure_url(found: SearchResult) -> str | None:
+    if not (found.frames and found.rounds):
+        return None
+    try:
+        return _data_url(figure_jpeg(found))
+    except VidlociError as error:
+        log.warning("The report lacks its figure: %s", error)
+        return None
 
 
 def report_palace(palace: Palace, page: AnyPath, *, video: AnyPath, overwrite: bool = False) -> None:
@@ -247,13 +259,17 @@ class Page:
                 total = sum(len(each) for (_, size), each in self._wanted_s.items() if size == side)
                 step = max(1, math.ceil(total / _MOST_STILLS))
                 for frame in video.stream(times_s[::step], side):
-                    stills[frame.time_s] = _data_url(frame.pixels)
+                    stills[frame.time_s] = _data_url(_jpeg(frame.pixels))
         except VidlociError as error:
             log.warning("The report lacks frames: %s", error)
         return sorted(stills.items())
 
 
-def _data_url(pixels: Pixels) -> str:
+def _jpeg(pixels: Pixels) -> bytes:
     jpeg = io.BytesIO()
     Image.fromarray(pixels).save(jpeg, "JPEG", quality=72)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
+    return jpeg.getvalue()
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"

@@ -24,18 +24,21 @@ from vidloci.search._moment_head import (
     through_torch,
     untrained_network,
 )
+from vidloci.search._own_parts import OwnParts
 from vidloci.search._priors import Prior, steer
-from vidloci.search._result import SearchResult, unranked
+from vidloci.search._result import CellBox, Round, SearchResult, unranked
 from vidloci.search._scorers import CellScorer, MomentScorer, Scorer
 from vidloci.search._searcher import Searcher
+from vidloci.search._selecting import VideoScores
 from vidloci.search._selection import UNTRAINED_CROWDING, Overlaps, moment_length_s
-from vidloci.search._words import WordQuery
+from vidloci.search._words import WORDS_VERSION, WordQuery
 
 __all__ = [
     "ADAPTER_PREFIX", "CHANNELS_RECIPE", "FRAME_FEATURES", "MOMENT_RECIPE", "PAIR_FEATURES",
-    "STATISTICS_RECIPE", "UNTRAINED_CROWDING", "CellFeatures", "CellScorer", "Cells", "Head", "HeadInputs",
-    "MomentScorer", "Network", "Overlaps", "Prior", "Scorer", "SearchResult", "Searcher", "Timeline",
-    "Timelines", "WordQuery", "background_queries", "cell_logits", "feature_settings", "grid_side",
-    "moment_length_s", "moment_network", "prepare", "search_collection", "steer", "through_torch", "tile",
-    "unranked", "untrained_network", "with_encoder_of", "with_the_heads_encoder",
+    "STATISTICS_RECIPE", "UNTRAINED_CROWDING", "WORDS_VERSION", "CellBox", "CellFeatures", "CellScorer",
+    "Cells", "Head", "HeadInputs", "MomentScorer", "Network", "Overlaps", "OwnParts", "Prior", "Round",
+    "Scorer", "SearchResult", "Searcher", "Timeline", "Timelines", "VideoScores", "WordQuery",
+    "background_queries", "cell_logits", "feature_settings", "grid_side", "moment_length_s", "moment_network",
+    "prepare", "search_collection", "steer", "through_torch", "tile", "unranked", "untrained_network",
+    "with_encoder_of", "with_the_heads_encoder",
 ]  # fmt: skip

@@ -5,6 +5,7 @@ import numpy as np
 from vidloci.core import Floats, Grounding, Indices
 from vidloci.search._moments import result_of
 from vidloci.search._result import SearchResult, unranked
+from vidloci.search._selecting import select_best
 from vidloci.search._state import SearchState
 from vidloci.search.tstar import FlatBelief, zoom
 
@@ -32,4 +33,4 @@ def exhaustive_search(search: SearchState, grounding: Grounding) -> SearchResult
     k = search.config.search.k
     belief = _ScanBelief(search.recording.video, k, search.config.seed)
     zoom(search, belief, grounding.query, exhaustive=True)
-    return result_of(search, belief, grounding.query, *belief.select(k))
+    return result_of(search, belief, grounding.query, *select_best(search, belief, grounding.query))

@@ -10,8 +10,10 @@ from vidloci.core import Floats, Indices, Span, logit, sigmoid
 from vidloci.recording import Index
 from vidloci.search._moment_head import HeadOutput
 from vidloci.search._priors import RULED_OUT
+from vidloci.search._result import Outline
 from vidloci.search._selection import Overlaps, select
 
+_OUTLINE_POINTS = 600
 _MOMENT_DEPTH = 2.0  # the log-odds below its best frame at which a moment ends
 
 
@@ -20,6 +22,14 @@ class Belief(Protocol):
 
     @property
     def scores(self) -> Floats: ...
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        """Tell which times have a score of their own. The others' are guessed from those."""
+
+    @property
+    def is_allowed(self) -> np.ndarray:
+        """Tell which times may be selected. A clock time, or a word such as "after", rules out the others."""
 
     def draw(self, count: int) -> Indices:
         """Unvisited places in `times_s`."""
@@ -79,6 +89,14 @@ class IndexBelief:
     def scores(self) -> Floats:
         return sigmoid(self._total)
 
+    @property
+    def is_scored(self) -> np.ndarray:
+        return self._indexed | self._visited
+
+    @property
+    def is_allowed(self) -> np.ndarray:
+        return self._favours > self._favours.max() + RULED_OUT / 2
+
     def favour(self, log_odds: Floats) -> None:
         """Steer the search in time, without changing how sure it is of what it sees."""
         self._favours += log_odds
@@ -111,7 +129,7 @@ class IndexBelief:
     def select(self, k: int) -> tuple[Floats, Floats]:
         logits = self._total - self._UNCHECKED * (self._visited.any() & ~self._visited)
         if not self._apart_s:
-            logits = np.where(self._indexed | self._visited, logits, logits - np.ptp(logits))
+            logits = np.where(self.is_scored, logits, logits - np.ptp(logits))
         places, lowered = self._pick(logits, min(k, len(logits)), self._CROWDING_WHEN_SELECTING)
         return self.times_s[places], sigmoid(lowered)
 
@@ -167,7 +185,7 @@ class MomentBelief(IndexBelief):
         self._visited[places] = True
         self._reading = self._read(self.times_s[self._visited & ~self._known])
         guesses = np.interp(self.times_s, self._reading.timeline.times_s, self._reading.logits)
-        self.logits = guesses - self._UNSEEN * self._unseen
+        self.logits = guesses - self._UNSEEN * ~self.is_scored
 
     def select(self, k: int) -> tuple[Floats, Floats]:
         if self._is_sequence or not self._apart_s:
@@ -181,7 +199,7 @@ class MomentBelief(IndexBelief):
     def _of_distinct_moments(self, k: int) -> tuple[Floats, Floats]:
         """Return the best frame of each distinct moment, and only then further frames of the same ones."""
         logits = self._total
-        can_wait = self._unseen
+        can_wait = ~self.is_scored
         penalty, widths = self._CROWDING_WHEN_SELECTING
         picked = {}
         for _ in range(min(k, len(logits))):
@@ -202,9 +220,13 @@ class MomentBelief(IndexBelief):
     def signs_of_presence(self) -> tuple[float, ...]:
         return self._signs
 
-    @property
-    def _unseen(self) -> np.ndarray:
-        return ~self._indexed & ~self._visited
+
+def outline(belief: Belief) -> Outline:
+    """Return the highest point of each short stretch."""
+    scores = belief.scores
+    stretches = np.array_split(np.arange(len(scores)), min(len(scores), _OUTLINE_POINTS))
+    peaks = [stretch[scores[stretch].argmax()] for stretch in stretches]
+    return tuple(zip(belief.times_s[peaks].tolist(), scores[peaks].tolist(), strict=True))
 
 
 def until_it_falls(belief: Belief, time_s: float, cuts_s: Floats, duration_s: float) -> Span:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from vidloci.core import Query
 from vidloci.models import Detections
 from vidloci.search._background import background_queries
+from vidloci.search._result import CellBox
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -41,6 +44,19 @@ class CellBoxes:
     def confidences(self, query: Query) -> "Tensor":
         """Return cells x objects: the best box's confidence, which counts for less if it is a cue's."""
         return self._of_each_box(query).amax(1)
+
+    def best_boxes(self, query: Query) -> tuple[CellBox, ...]:
+        side = grid_side(self.count)
+        names = objects_of(query)
+        scores, places = self._of_each_box(query).detach().flatten(1).max(1)
+        boxes = []
+        for cell, (score, place) in enumerate(zip(scores.tolist(), places.tolist(), strict=True)):
+            box, name = divmod(place, len(names))
+            centre = self.found.centres[box].detach().numpy() * side - (cell % side, cell // side)
+            reach = self.found.sizes[box].detach().numpy() * side / 2
+            corners = np.append(centre - reach, centre + reach).clip(0, 1).round(3)
+            boxes.append(CellBox(cell, names[name], score, tuple(corners.tolist())))
+        return tuple(box for box in boxes if box.score > 0)
 
     def best_box_features(self, query: Query) -> "Tensor":
         """Return each cell's untrained logit, and then the channels of its best box."""

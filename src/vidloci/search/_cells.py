@@ -16,6 +16,7 @@ from vidloci.search._boxes import CellBoxes, grid_side
 if TYPE_CHECKING:
     from torch import Tensor
 
+_BOXES_LAYOUT = 2  # raise it when the columns of a cached box change
 _GRID_SIDE = 1536
 _LARGEST_CELL = 768
 
@@ -81,7 +82,9 @@ class Cells:
 
         recording = self._recording
         store = Store(
-            "index", f"{recording.video.fingerprint}-boxes-{digest(identity)}", f"{recording.path}, boxes"
+            "index",
+            f"{recording.video.fingerprint}-boxes-{digest(identity, _BOXES_LAYOUT)}",
+            f"{recording.path}, boxes",
         )
         grids = self.grids()
         kept = []

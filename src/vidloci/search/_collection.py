@@ -150,7 +150,9 @@ class _FolderSearch:
         """Look closely at the best videos. A photograph's own frame ends the search."""
         preset = self._searcher.preset
         zoomed: Results = {}
-        for video in _best_first(ranked)[: self._k] if preset.uses_index and preset.rounds else []:
+        for video in (
+            _best_first(ranked)[: self._k] if preset.uses_index and self._searcher.looks_closer else []
+        ):
             zoomed |= self._tally(self._search_each([video], self._sought, rough=False))
             if self._sought.photo and video in zoomed and zoomed[video].frames[0].score >= SAME_VIEW:
                 return ranked | zoomed

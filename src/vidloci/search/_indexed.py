@@ -9,6 +9,7 @@ from vidloci.search._beliefs import Candidates, IndexBelief
 from vidloci.search._moments import result_of
 from vidloci.search._priors import Favoured, appearances, beside, during, log_odds_at
 from vidloci.search._result import SearchResult
+from vidloci.search._selecting import select_best
 from vidloci.search._selection import moment_length_s
 from vidloci.search._state import SearchState
 from vidloci.search.tstar import zoom
@@ -28,7 +29,7 @@ def indexed_search(search: SearchState, grounding: Grounding) -> SearchResult:
     if grounding.anchor:
         anchor_s = belief.select(1)[0][0]
         belief = _look_beside(search, grounding, span)
-    times_s, scores = belief.select(search.config.search.k)
+    times_s, scores = select_best(search, belief, grounding.query)
     if grounding.anchor and len(times_s) > 1 and anchor_s not in times_s:
         # The reader needs to see the event that sets the time.
         times_s = np.insert(times_s[:-1], 1, anchor_s)

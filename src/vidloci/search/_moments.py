@@ -6,12 +6,10 @@ from itertools import compress
 import numpy as np
 
 from vidloci.core import Floats, Keyframe, Moment, Query, Span, logit
-from vidloci.search._beliefs import Belief
+from vidloci.search._beliefs import Belief, outline
 from vidloci.search._result import SearchResult
 from vidloci.search._state import SearchState
 from vidloci.search._words import WORTH_QUOTING, Quote
-
-_OUTLINE_POINTS = 600
 
 
 def result_of(
@@ -40,7 +38,7 @@ def result_of(
             first_s, last_s = search.within or (0, search.recording.video.duration_s)
             moment = replace(moment, start_s=max(start_s, first_s), end_s=min(end_s, last_s))
             moments.append(_stretched(moment, frame.time_s))
-    return SearchResult(frames, search.cost, moments=tuple(moments), belief=_outline(belief))
+    return SearchResult(frames, search.cost, moments=tuple(moments), belief=outline(belief))
 
 
 def _moment(
@@ -68,11 +66,3 @@ def _between(moments: list[Moment], span: Span, time_s: float) -> Span:
 
 def _stretched(moment: Moment, time_s: float) -> Moment:
     return replace(moment, start_s=min(moment.start_s, time_s), end_s=max(moment.end_s, time_s))
-
-
-def _outline(belief: Belief) -> tuple[tuple[float, float], ...]:
-    """Return the highest point of each short stretch."""
-    scores = belief.scores
-    stretches = np.array_split(np.arange(len(scores)), min(len(scores), _OUTLINE_POINTS))
-    peaks = [stretch[scores[stretch].argmax()] for stretch in stretches]
-    return tuple(zip(belief.times_s[peaks].tolist(), scores[peaks].tolist(), strict=True))

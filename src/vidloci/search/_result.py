@@ -1,30 +1,52 @@
 """What a search gives back."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from vidloci.core import Cost, Floats, Keyframe, Moment, Note, logit, sigmoid
+from vidloci.core import Corners, Cost, Keyframe, Moment, Note, logit, sigmoid
 
+_NOT_IN_JSON = ("belief", "question")
 _DOUBTFUL = 0.4  # the confidence below which the video probably does not show what was asked for
+
+
+Outline: TypeAlias = tuple[tuple[float, float], ...]
+"""A score over the whole video, as (time_s, score) at up to 600 times."""
+
+
+@dataclass(frozen=True)
+class CellBox:
+    """A detector's best box in one cell of a grid."""
+
+    cell: int
+    name: str
+    score: float
+    corners: Corners
+    """As fractions of the cell."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """One grid: its cells' times and scores, and the (time, score) of each cell checked at full size."""
+    """One round of a search: a grid of frames that were scored together.
+
+    Attributes:
+        query: What was sought.
+        times_s: The cells' times, row by row.
+        scores: Their scores, from 0 to 1.
+        verified: The (time_s, score) of each cell that was checked at full size.
+        boxes: For a detector, each cell's best box, with `cell`, `name`, `score` and `corners`.
+        belief: The (time_s, score) outline of the belief after this round. It is left out of the JSON.
+    """
 
     query: str
     times_s: tuple[float, ...]
     scores: tuple[float, ...]
     verified: tuple[tuple[float, float], ...] = ()
-
-    @classmethod
-    def of(cls, query: str, times_s: Floats, scores: Floats, verified: Mapping[int, float]) -> Self:
-        checked = tuple((float(times_s[cell]), score) for cell, score in verified.items())
-        return cls(query, tuple(times_s.tolist()), tuple(scores.tolist()), checked)
+    boxes: tuple[CellBox, ...] = field(default=(), repr=False)
+    belief: Outline = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -46,7 +68,7 @@ class SearchResult:
     """For a folder: why each video that could not be searched was left out."""
     moments: tuple[Moment, ...] = ()
     """The stretches that the frames belong to, best first. The first frame lies in the first."""
-    belief: tuple[tuple[float, float], ...] = field(default=(), repr=False)
+    belief: Outline = field(default=(), repr=False)
     """An outline of the score over the whole video, as (time_s, score). It is left out of the JSON."""
     since: str | None = None
     until: str | None = None
@@ -86,7 +108,7 @@ class SearchResult:
 
     def to_json(self) -> dict[str, Any]:
         """Return what `vidloci search --json` prints. docs/formats.md describes the fields."""
-        return {key: value for key, value in asdict(self).items() if key not in ("belief", "question")}
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k not in _NOT_IN_JSON})
 
 
 def unranked(video: Path, times_s: Sequence[float], cost: Cost) -> SearchResult:

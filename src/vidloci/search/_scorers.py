@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,12 @@ from vidloci.core import (
     VidlociError,
     changed_settings,
     digest,
-    first_line,
+    name_of,
     sigmoid,
 )
 from vidloci.models import Models, load_adapter, model_identity, open_detector
 from vidloci.search._beliefs import Candidates, IndexBelief, MomentBelief
-from vidloci.search._boxes import objects_of
+from vidloci.search._boxes import CellBoxes, objects_of
 from vidloci.search._cell_head import CellFeatures, cell_logits
 from vidloci.search._cells import Cells
 from vidloci.search._head import Head, feature_settings, head_folder, load_head
@@ -34,8 +33,8 @@ from vidloci.search._moment_head import (
     moment_network,
     through_torch,
 )
-
-_ENTRY_POINTS = "vidloci.scorers"
+from vidloci.search._own_parts import open_named, package_version
+from vidloci.search._result import CellBox
 
 
 class Scorer:
@@ -62,6 +61,10 @@ class Scorer:
         if threshold is not None and scores.max() >= threshold:
             found.update(query.targets)
         return {}
+
+    def boxes(self, query: Query, cells: Cells) -> tuple[CellBox, ...]:
+        """Give the boxes behind the scores of cells that it has just scored."""
+        return ()
 
     def confidence(self, signs: tuple[float, ...]) -> float | None:
         """Return the chance that the video shows the query, from a belief's signs of presence."""
@@ -152,7 +155,7 @@ class DetectorScorer(Scorer):
 
     def __init__(self, config: Config, models: Models) -> None:
         super().__init__(config, models)
-        self._confidences = lru_cache(maxsize=8)(self._detect)
+        self._grids = lru_cache(maxsize=16)(self._detect)
 
     def score(self, query: Query, cells: Cells) -> Floats:
         return self._confidences(query, cells).max(1)
@@ -165,21 +168,26 @@ class DetectorScorer(Scorer):
         for target, column in zip(query.targets, self._confidences(query, cells).T, strict=False):
             cell = int(column.argmax())
             if target not in found and cell not in verified and column[cell] >= threshold * self._VERIFY_FROM:
-                confidences = self._detect(query, cells.alone(cell))[0]
+                confidences = self._confidences(query, cells.alone(cell))[0]
                 verified[cell] = float(confidences.max())
                 seen = zip(query.targets, confidences >= threshold, strict=False)
                 found.update(name for name, present in seen if present)
         return verified
 
+    def boxes(self, query: Query, cells: Cells) -> tuple[CellBox, ...]:
+        return self._grids(query, cells)[0].best_boxes(query)
+
     def load(self) -> None:
         _ = self._models.detector
 
-    def _detect(self, query: Query, cells: Cells) -> Floats:
+    def _confidences(self, query: Query, cells: Cells) -> Floats:
         """Cells x (targets, then cues)."""
-        grids = cells.detect(
-            self._models.detector, objects_of(query), model_identity(self._config.detector.model)
-        )
+        grids = self._grids(query, cells)
         return np.concatenate([boxes.confidences(query).detach().numpy() for boxes in grids], dtype=float)
+
+    def _detect(self, query: Query, cells: Cells) -> list[CellBoxes]:
+        identity = model_identity(self._config.detector.model)
+        return cells.detect(self._models.detector, objects_of(query), identity)
 
 
 class AttentionScorer(Scorer):
@@ -198,31 +206,19 @@ class AttentionScorer(Scorer):
 
 
 class OutsideScorer(Scorer):
-    """One that another package offers as an entry point."""
+    """A researcher's own object, which has only `score`."""
 
-    def __init__(self, config: Config, models: Models) -> None:
+    def __init__(self, config: Config, models: Models, scorer: Any, version: str | None) -> None:
         super().__init__(config, models)
-        self._name = config.search.scorer
-        installed = {entry.name: entry for entry in entry_points(group=_ENTRY_POINTS)}
-        if self._name not in installed:
-            raise VidlociError(
-                f"search.scorer={self._name}: choose from {', '.join([*_SCORERS, *installed])}"
-            )
-        entry = installed[self._name]
-        self.version = f"{entry.dist.name} {entry.dist.version}" if entry.dist else None
-        try:
-            self._scorer = entry.load()(**config.search.scorer_options)
-        except (ImportError, AttributeError, TypeError) as error:
-            raise VidlociError(
-                f"search.scorer={self._name}: {entry.value} failed ({first_line(error)})"
-            ) from error
+        self._scorer = scorer
+        self.version = version
 
     def score(self, query: Query, cells: Cells) -> Floats:
         scores = np.array(self._scorer.score(query, cells), float)
         if scores.shape != cells.times_s.shape or not ((scores >= 0) & (scores <= 1)).all():
+            name = self._config.search.scorer or name_of(self._scorer)
             raise VidlociError(
-                f"search.scorer={self._name}: it must give each of {len(cells.times_s)} cells "
-                "a score from 0 to 1"
+                f"search.scorer={name}: it must give each of {len(cells.times_s)} cells a score from 0 to 1"
             )
         return scores
 
@@ -272,4 +268,7 @@ _SCORERS: dict[str, Callable[[Config, Models], Scorer]] = {
 
 
 def open_scorer(name: str, config: Config, models: Models) -> Scorer:
-    return _SCORERS.get(name, OutsideScorer)(config, models)
+    if name in _SCORERS:
+        return _SCORERS[name](config, models)
+    scorer = open_named("scorer", name, config.search.scorer_options, _SCORERS)
+    return OutsideScorer(config, models, scorer, package_version("scorer", name))

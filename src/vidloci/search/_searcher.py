@@ -4,21 +4,22 @@ import math
 import time
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
-from typing import Any
 
-from vidloci.core import Config, Cost, Floats, Grounding, Note, Span, VidlociError, log
+from vidloci.core import Config, Cost, Floats, Grounding, Note, Span, VidlociError, code_identity, log
 from vidloci.models import Models
 from vidloci.planning import Plan
 from vidloci.recording import Recording
 from vidloci.search._baselines import exhaustive_search, uniform_search
 from vidloci.search._head import SHIPPED_HEADS
 from vidloci.search._indexed import indexed_search
+from vidloci.search._own_parts import OwnParts, open_named, package_version
 from vidloci.search._photo import PhotoQuery, PhotoScorer
 from vidloci.search._priors import Prior
 from vidloci.search._result import SearchResult
-from vidloci.search._scorers import Scorer, open_head, open_scorer
+from vidloci.search._scorers import OutsideScorer, Scorer, open_head, open_scorer
 from vidloci.search._state import Preset, SearchState
 from vidloci.search._words import Matches, WordQuery, unread_notes
+from vidloci.search.selectors import SELECTORS
 from vidloci.search.tstar import ground, tstar_search
 
 _STRATEGIES = {
@@ -34,21 +35,38 @@ _PHOTO_ROUNDS = 2  # times as many, since matching keypoints costs less than emb
 
 
 class Searcher:
-    """Searches one recording at a time. `own_head` is a torch module of a researcher's own."""
+    """Searches one recording at a time."""
 
-    def __init__(self, config: Config, models: Models, own_head: Any = None) -> None:
+    def __init__(self, config: Config, models: Models, own: OwnParts | None = None) -> None:
         self.config = config
         self.models = models
-        self.preset = _preset(config)
+        self.own = own or OwnParts()
+        self.preset = _preset(config, self.own)
         self.word_query = lru_cache(8)(partial(WordQuery, models=models))
         self._photo = lru_cache(1)(partial(PhotoQuery, models=models))
-        self._own_head = own_head
+        self._selector = self.own.selector
+        if name := config.search.selector:
+            self._selector = open_named("selector", name, config.search.selector_options, SELECTORS)
 
     @cached_property
     def scorer(self) -> Scorer:
-        if self._own_head:
-            return open_head(self.config, self.models, self._own_head)
+        if self.own.scorer:
+            return OutsideScorer(self.config, self.models, self.own.scorer, code_identity(self.own.scorer))
+        if self.own.head:
+            return open_head(self.config, self.models, self.own.head)
         return open_scorer(self.preset.scorer, self.config, self.models)
+
+    @property
+    def selector_version(self) -> str | None:
+        """Give what the settings leave out about the selection rule. A run resumes only with the same."""
+        if name := self.config.search.selector:
+            return package_version("selector", name)
+        return self._selector and code_identity(self._selector)
+
+    @property
+    def looks_closer(self) -> bool:
+        """Tell whether a whole search does more than a rough one."""
+        return bool(self.preset.rounds or self._selector)
 
     def load(self) -> None:
         """Load what the method uses, so that a bad setting is found before a long run."""
@@ -108,7 +126,14 @@ class Searcher:
         worded = recording if preset.follows_plan else None
         matches = cache(lambda query: Matches(self.word_query(query), worded, grounding.tracks))
         search = SearchState(
-            recording, preset, scorer, prior or Prior(), self.config, matches, grounding.within
+            recording,
+            preset,
+            scorer,
+            prior or Prior(),
+            self.config,
+            matches,
+            grounding.within,
+            None if rough and preset.uses_index else self._selector,
         )
         strategy = preset.strategy
         if grounding.relation == "whole":
@@ -143,10 +168,14 @@ def _overlap(named: Span | None, on_the_clock: Span | None) -> Span | None:
     return (start_s, end_s) if start_s < end_s else on_the_clock
 
 
-def _preset(config: Config) -> Preset:
+def _preset(config: Config, own: OwnParts) -> Preset:
     """Give the method's preset, with the settings that override its parts."""
     search = config.search
-    chosen = search.scorer or ("trained" if search.checkpoint else None)
+    if (own.selector and search.selector) or (own.scorer and (search.scorer or search.checkpoint)):
+        raise VidlociError("give a selector or a scorer either as an object or as a setting, and not as both")
+    if (own.selector or search.selector) and search.method == "uniform":
+        raise VidlociError("search.method=uniform scores no frames, so it takes no selector")
+    chosen = "own" if own.scorer else search.scorer or ("trained" if search.checkpoint else None)
     best = "trained" if config.encoder.model in SHIPPED_HEADS else "similarity"
     paper_rounds = None if chosen in (None, "detector") else _ROUNDS_WITHOUT_THRESHOLD
     preset = {
@@ -169,8 +198,6 @@ def _preset(config: Config) -> Preset:
     )
     if search.scan and (preset.strategy != "tstar" or preset.scorer not in ("detector", "trained")):
         raise VidlociError("search.scan is for search.method=tstar, with a detector or a head trained on one")
-    if preset.rounds == 0 and not search.scan and search.scorer not in (None, "trained", "similarity"):
-        log.warning(
-            "search.scorer=%s is not used, since there are no rounds; set search.rounds", search.scorer
-        )
+    if preset.rounds == 0 and not search.scan and chosen not in (None, "trained", "similarity"):
+        log.warning("search.scorer=%s is not used, since there are no rounds; set search.rounds", chosen)
     return preset

@@ -3,13 +3,27 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 
-from vidloci.core import Floats, Indices, Note, Query, Span, Track, fold, read_json, shipped, words_of
+from vidloci.core import (
+    Floats,
+    Indices,
+    Note,
+    Query,
+    Span,
+    Track,
+    VidlociError,
+    fold,
+    read_json,
+    shipped,
+    words_of,
+)
 from vidloci.models import Models
 from vidloci.recording import FEATURES, TRACKS, Recording, Words, is_english, query_stems
 
+WORDS_VERSION = 1
 WORTH_QUOTING = 1.5  # log-odds
 _PLAIN_MATCH = 3.0  # log-odds. One unrelated query in ten finds such a sentence in a talk of 14 minutes
 _BEST_CUES = 128
@@ -46,14 +60,19 @@ class WordQuery:
             return np.zeros(len(words.spans_s))
         kind = self._kind(words)
         features = self.features(words)
-        scores = _scores(features, track, kind)
+        scores = self._scores(features, track, kind)
         if kind == "multilingual":
             # A cue with all of the query's words counts even if the encoder does not know them.
             has_all = np.isclose(features[:, FEATURES.index("share of the query")], 1)
-            exact = _scores(features * ["meaning" not in name for name in FEATURES], track, "exact")
+            exact = self._scores(features * ["meaning" not in name for name in FEATURES], track, "exact")
             scores = np.where(has_all, np.maximum(scores, exact), scores)
         share = _OTHER_TRACK if named and track not in named else 1
         return share * np.logaddexp(0, scores)
+
+    def _scores(self, features: Floats, track: Track, kind: str) -> Floats:
+        folder = Path(self._models.config.tracks.checkpoint or shipped("checkpoints") / "words")
+        *weights, offset = _calibration(folder)[track][kind]
+        return features @ weights + offset
 
     def _kind(self, words: Words) -> str:
         """Name the weights that apply. To the English encoder, all words that it cannot read are alike."""
@@ -72,15 +91,17 @@ class WordQuery:
         return asked - (asked @ empty) * empty
 
 
-def _scores(features: Floats, track: Track, kind: str) -> Floats:
-    *weights, offset = _calibration()[track][kind]
-    return features @ weights + offset
-
-
 @cache
-def _calibration() -> dict:
-    """Logistic models of the likelihood ratio, which benchmarks/words.py fits."""
-    return read_json(shipped("checkpoints") / "words" / "config.json")
+def _calibration(folder: Path) -> dict:
+    """Give the logistic models of the likelihood ratio, which `vidloci train words` fits."""
+    described = read_json(folder / "config.json")
+    if (
+        not isinstance(described, dict)
+        or described.get("version") != WORDS_VERSION
+        or "speech" not in described
+    ):
+        raise VidlociError(f"tracks.checkpoint={folder}: not a folder that `vidloci train words` wrote")
+    return described
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,8 @@ from vidloci.recording import index_times_s
 from vidloci.search._beliefs import Belief, until_it_falls
 from vidloci.search._cells import Cells
 from vidloci.search._moments import result_of
-from vidloci.search._result import Round, SearchResult
+from vidloci.search._result import SearchResult
+from vidloci.search._selecting import select_best
 from vidloci.search._state import SearchState
 from vidloci.video import Video
 
@@ -86,6 +87,14 @@ class FlatBelief:
         self._visited = np.zeros(len(self.times_s), bool)
         self._duration_s = video.duration_s
         self._rng = np.random.default_rng(seed)
+
+    @property
+    def is_scored(self) -> np.ndarray:
+        return self._visited
+
+    @property
+    def is_allowed(self) -> np.ndarray:
+        return np.ones_like(self._visited)
 
     def draw(self, count: int) -> Indices:
         """Draw evenly at first, and then from the most promising quarter of what is unvisited."""
@@ -147,9 +156,8 @@ def zoom(search: SearchState, belief: Belief, query: Query, exhaustive: bool = F
         cells = search.cells(belief.times_s[drawn])
         scores = search.scorer.score(query, cells)
         verified = {} if exhaustive else search.scorer.verify(query, cells, scores, found)
-        search.record(Round.of(query.text, cells.times_s, scores, verified))
-        scores[list(verified)] = list(verified.values())
-        belief.update(drawn, scores)
+        belief.update(drawn, np.array([verified.get(cell, score) for cell, score in enumerate(scores)]))
+        search.record(query, cells, scores, belief, verified)
         if found and found >= set(query.targets):
             break
 
@@ -173,4 +181,4 @@ def tstar_search(search: SearchState, grounding: Grounding) -> SearchResult:
         belief.update(np.searchsorted(belief.times_s, scanned_s), search.scorer.score(query, scan))
         search.cost.scorer_calls += len(scan.grids())
     zoom(search, belief, query)
-    return result_of(search, belief, query, *belief.select(config.search.k))
+    return result_of(search, belief, query, *select_best(search, belief, query))

@@ -15,9 +15,11 @@ from vidloci.training.tstar import (
     train_tstar,
     with_demo_data,
 )
+from vidloci.training.words import train_words
 from vidloci.training.zones import make_zone_shards, train_zones
 
 __all__ = [
     "CAVEAT", "TrainingEstimate", "estimate_training", "export_checkpoint", "make_shards", "make_zone_shards",
-    "prepare_demo", "train_actions", "train_distillation", "train_tstar", "train_zones", "with_demo_data",
+    "prepare_demo", "train_actions", "train_distillation", "train_tstar", "train_words", "train_zones",
+    "with_demo_data",
 ]  # fmt: skip

@@ -1,12 +1,12 @@
 """Read our part of a Lightning checkpoint, and write it as a folder that anyone can load."""
 
-import pickle
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vidloci.core import (
+    LAST_CHECKPOINT,
     ROLES,
     AnyPath,
     Config,
@@ -15,14 +15,16 @@ from vidloci.core import (
     VidlociError,
     changed_settings,
     counted,
+    latest_checkpoint,
     log,
+    push_export,
+    read_record,
+    recipe_of,
     setting_in,
     write_export,
 )
 from vidloci.training._shards import Task, run_folder
 
-CHECKPOINT_VERSION = 1
-LAST = "last.ckpt"
 BEST = "best.ckpt"
 # Where things were, and who was let in, say nothing about the model and may be private.
 _LEFT_OUT = (
@@ -40,6 +42,10 @@ _LEFT_OUT = (
 _PATHS = ("data.source", "data.validation", "data.videos", "data.id_map")
 _MEASURES = {"ari": ["ARI"], "f1": ["precision", "recall", "F1"]}
 _REWARDED = {"single": "single frames", "set": "sets of frames"}
+_NEEDS_OWN_PARTS = (
+    " That command alone does not make this model: it was trained from Python, by `train_tstar` with these "
+    "settings and its author's own parts, whose code is not in this folder."
+)
 _CARD = """\
 ---
 library_name: vidloci
@@ -60,7 +66,7 @@ tags: [video]
 vidloci train {task} {settings}
 ```
 
-Put your own paths in place of the file names.
+Put your own paths in place of the file names.{own_parts}
 
 ## Limits
 
@@ -86,16 +92,19 @@ class Trained:
         return self.vidloci_version in ("0.1.0", "0.2.0")
 
 
-def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool = False) -> Path:
+def export_checkpoint(
+    checkpoint: AnyPath, folder: AnyPath, *, push: str | None = None, overwrite: bool = False
+) -> Path:
     """Write a trained model as safetensors, with its config and its model card.
 
     Args:
         checkpoint: A .ckpt file, or the folder of a training run. Only tensors and plain values are read.
         folder: Where to write. It is returned.
-        overwrite: Whether to replace files that are not an unedited export's.
+        push: A repository on the Hugging Face Hub, as `owner/name`, to upload it to. A new one is private.
+        overwrite: Whether to replace files that are not an unedited export's, and a model in the repository.
 
     Raises:
-        VidlociError: If it is not a checkpoint of vidloci's, or the folder holds files that would be lost.
+        VidlociError: If it is not a checkpoint of vidloci's, files would be lost, or the upload fails.
 
     Example:
         >>> sorted(file.name for file in vidloci.export_checkpoint("trained", "my-head").iterdir())
@@ -103,16 +112,23 @@ def export_checkpoint(checkpoint: AnyPath, folder: AnyPath, *, overwrite: bool =
     """
     source = Path(checkpoint)
     target = Path(folder)
-    trained = read_checkpoint((latest_checkpoint(source) or source / LAST) if source.is_dir() else source)
+    trained = read_checkpoint(
+        (latest_checkpoint(source) or source / LAST_CHECKPOINT) if source.is_dir() else source
+    )
     settings = _changed_from_defaults(trained.config)
     training = {
         "vidloci_version": trained.vidloci_version,
         "step": trained.step,
         "validation": trained.validation["metrics"],
         "settings": settings,
+        "own_parts": _own_parts(trained),
+        "seed": trained.config["seed"],
+        "recipe": recipe_of(vars(trained)),
     }
     card = _model_card(trained, settings)
     write_export(target, trained.kind, trained.described, trained.weights, training, card, overwrite)
+    if push:
+        push_export(target, trained.kind, push, overwrite)
     return target
 
 
@@ -144,12 +160,6 @@ def verdict_in_words(figures: dict[str, float]) -> str | None:
     return f"On held-out video: {listed}. The trained model is {verdict}"
 
 
-def latest_checkpoint(folder: Path) -> Path | None:
-    """Give the regular checkpoint, or the one that Lightning saves when SLURM is about to requeue the job."""
-    found = [*folder.glob(LAST), *folder.glob("hpc_ckpt_*.ckpt")]
-    return max(found, key=lambda path: path.stat().st_mtime_ns, default=None)
-
-
 def settings_to_resume(config: Config, task: Task) -> Config:
     """Give the settings for a task's run. One that began before the task had a section keeps its values."""
     train = config.train
@@ -170,23 +180,12 @@ def settings_to_resume(config: Config, task: Task) -> Config:
 
 
 def read_checkpoint(path: Path) -> Trained:
-    import torch
-
-    if not path.is_file():
-        raise VidlociError(f"{path}: no such checkpoint")
     try:
-        record: dict[str, Any] = dict(torch.load(path, map_location="cpu", weights_only=True)["vidloci"])
-        version = record.pop("format_version")
-        if version != CHECKPOINT_VERSION:
-            raise VidlociError(
-                f"{path}: format_version is {version}, and this vidloci reads {CHECKPOINT_VERSION}"
-            )
-        record["weights"] = {name: each.numpy() for name, each in record["weights"].items()}
-        trained = Trained(**record)
+        trained = Trained(**read_record(path))
         if trained.predates_sections:
             trained.config["train"] |= _sections_from(trained.config["train"])
         return trained
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, TypeError, ValueError) as error:
+    except (LookupError, TypeError) as error:
         raise VidlociError(f"{path}: not a checkpoint of `vidloci train`, or a damaged one") from error
 
 
@@ -246,19 +245,28 @@ def _model_card(trained: Trained, settings: dict[str, Any]) -> str:
     return _CARD.format(
         facts="\n".join(f"| {name} | {value} |" for name, value in facts.items()),
         settings=shlex.join(f"{key}={value}" for key, value in settings.items()),
+        own_parts=_NEEDS_OWN_PARTS if _own_parts(trained) else "",
         **_wording(trained),
     )
+
+
+def _own_parts(trained: Trained) -> dict[str, str]:
+    return {key.removeprefix("own "): name for key, name in trained.shards.items() if key.startswith("own ")}
 
 
 def _teachers(trained: Trained, settings: dict[str, Any]) -> dict[str, str]:
     train = trained.config["train"]
     taught_by = trained.shards.get("taught_by", "reader")
-    facts = {"Taught by": taught_by}
+    own = _own_parts(trained)
+    facts = {"Taught by": taught_by.replace("your own", "its author's own")}
+    facts |= {f"Its own {part}": f"`{name}`" for part, name in own.items()}
+    form = "its own loss" if "loss" in own else f"`train.loss={train['loss']}`"
     if "reader" in taught_by:
         facts["Reader"] = f"`{settings.get('reader.model', trained.config['reader']['model'])}`"
-        facts["Reward"] = (
-            f"{train['signal']}, from {_REWARDED[train['reward']]}, with `train.loss={train['loss']}`"
-        )
+        facts["Reward"] = f"{train['signal']}, from {_REWARDED[train['reward']]}, with {form}"
+    elif "own reward" in taught_by:
+        facts["Reward"] = f"`{own['reward']}`, from {_REWARDED[train['reward']]}, with {form}"
+    if "Reward" in facts:
         facts["Reward"] += ", shuffled as a control" * train["shuffle_rewards"]
     if agreement := trained.validation.get("before", {}).get("agreement"):
         facts["Its worth"] = f"The reward preferred a labelled frame to a rival {agreement:.0f}% of the time"

@@ -14,23 +14,28 @@ import torch
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from vidloci.core import Config, VidlociError, atomic_path, changed_settings, log, pick_device
+from vidloci.core import (
+    CHECKPOINT_VERSION,
+    FREE_TRAIN_SETTINGS,
+    LAST_CHECKPOINT,
+    Config,
+    VidlociError,
+    atomic_path,
+    changed_settings,
+    latest_checkpoint,
+    log,
+    pick_device,
+)
 from vidloci.evaluation import bootstrap_interval
 from vidloci.training._curves import Curves
 from vidloci.training._export import (
     BEST,
-    CHECKPOINT_VERSION,
-    LAST,
     Trained,
     export_checkpoint,
-    latest_checkpoint,
     read_checkpoint,
 )
 from vidloci.training._shards import Task, run_folder
 from vidloci.training._slurm import may_requeue, time_is_up
-
-# What may change when a run is resumed.
-_FREE = ("steps", "out", "validate_every", "save_every", "workers", "devices", "nodes", "wandb")
 
 
 class ExportableModule(LightningModule):
@@ -174,12 +179,12 @@ def fit(
         may_requeue.clear()
         try:
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
-            trainer.save_checkpoint(out / LAST)
-            module.curves.publish(partial(export_checkpoint, out / LAST, overwrite=True))
+            trainer.save_checkpoint(out / LAST_CHECKPOINT)
+            module.curves.publish(partial(export_checkpoint, out / LAST_CHECKPOINT, overwrite=True))
         finally:
             may_requeue.set()
             module.curves.close()
-    return out / LAST
+    return out / LAST_CHECKPOINT
 
 
 def save_solved(
@@ -188,15 +193,15 @@ def save_solved(
     """Record a model that was solved exactly, as a run of one step."""
     out.mkdir(parents=True, exist_ok=True)
     validation = {"metrics": figures, "step": 1}
-    with atomic_path(out / LAST) as unfinished:
+    with atomic_path(out / LAST_CHECKPOINT) as unfinished:
         torch.save({"vidloci": _record(kind, model, config, shards, 1, validation)}, unfinished)
     curves = Curves(replace(config, train=replace(config.train, steps=1)), out, 0)
     try:
         curves.add("validation", figures, 1)
-        curves.publish(partial(export_checkpoint, out / LAST, overwrite=True))
+        curves.publish(partial(export_checkpoint, out / LAST_CHECKPOINT, overwrite=True))
     finally:
         curves.close()
-    return out / LAST
+    return out / LAST_CHECKPOINT
 
 
 def _record(
@@ -214,7 +219,8 @@ def _resumable_step(checkpoint: Path, config: Config, shards: dict[str, Any]) ->
     changed = [
         key
         for key in changed_settings(before.config, asdict(config))
-        if key in ("seed", "reader.model") or (key.startswith("train.") and not key.endswith(_FREE))
+        if key in ("seed", "reader.model")
+        or (key.startswith("train.") and not key.endswith(FREE_TRAIN_SETTINGS))
     ]
     changed += changed_settings(before.shards, shards)
     if changed:
@@ -242,7 +248,7 @@ def _trainer(config: Config, out: Path, step: int, epoch_steps: int) -> Trainer:
         check_val_every_n_epoch=None,
         default_root_dir=out,
         logger=False,
-        callbacks=[_Checkpoints(out / LAST, train.save_every, step)],
+        callbacks=[_Checkpoints(out / LAST_CHECKPOINT, train.save_every, step)],
         plugins=[_AtomicCheckpointIO()],
         enable_checkpointing=False,
         enable_progress_bar=False,

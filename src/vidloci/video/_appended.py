@@ -28,8 +28,8 @@ _BLOCK_BYTES = 1 << 20
 _FALLBACK_FPS = 25  # FFmpeg's own, for raw streams with no timing at all
 _END_US = 1 << 50
 _SOUND_PADDING_S = 0.5  # sound that outlasts the pictures by less is an encoder's padding
-# PyAV 18 refuses metadata that is not UTF-8 unless told not to. PyAV 19 accepts it, and has no such option.
-LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+# Before 19, PyAV refuses metadata that is not UTF-8 unless told not to. PyAV 19 has no such option.
+LENIENT: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _DEMUX_RATHER_THAN_SEEK = 16  # packets
 _REPORT_GAP_S = 0.5
 
 # Colour tags, by their numbers in ITU-T H.273.
+_FRAMES_HAVE_TAGS = hasattr(av.VideoFrame, "color_trc")  # lmms-eval needs PyAV 15, where they have none
 _UNSPECIFIED = 2
 _CONVERTIBLE_MATRICES = {0, 1, 2, 4, 5, 6, 7, 9}
 _PQ = 16
@@ -47,7 +48,7 @@ def read_frames(
                     upcoming = next(frames, None)
                 else:
                     frame = _last_good_frame(path, timeline, number, cost)
-                pixels = _picture(frame, decoder.pixel_aspect, max_side, reformatter)
+                pixels = _picture(frame, decoder.pixel_aspect, decoder.transfer, max_side, reformatter)
                 yield Frame(float(times_s[frame.pts]), pixels)
             frames.close()  # type: ignore[attr-defined]
 
@@ -93,7 +94,8 @@ class _Decoder:
         self._open_files = stack.enter_context(ExitStack())
         self._reopen()
         self.pixel_aspect = 1.0
-        """That of the frames last decoded."""
+        self.transfer = _UNSPECIFIED
+        """These two are those of the frames last decoded."""
         if self._stream.codec_context.name == "h264":
             # Old x264 builds name themselves in the first packet only, and decode green without it.
             packet = self._take()
@@ -123,6 +125,7 @@ class _Decoder:
             context.skip_frame = "DEFAULT" if wanted is None or number in wanted else "NONREF"
             frames = decode(stream, packet)
             damaged = frames is None
+            self.transfer = context.color_trc
             yield from self._sound(frames)
         yield from self._sound(decode(stream, None))
 
@@ -185,16 +188,16 @@ class _Decoder:
 
 
 def _picture(
-    frame: av.VideoFrame, aspect: float, max_side: int | None, reformatter: VideoReformatter
+    frame: av.VideoFrame, aspect: float, transfer: int, max_side: int | None, reformatter: VideoReformatter
 ) -> Pixels:
     """Return the frame as a player shows it on an ordinary screen."""
     shown_width = frame.width * aspect
     scale = min(1.0, max_side / max(shown_width, frame.height)) if max_side else 1.0
     width = max(1, round(shown_width * scale))
     height = max(1, round(frame.height * scale))
-    transfer = frame.color_trc
     # FFmpeg refuses a frame with a rare or reserved tag, though a near colour is all that is needed.
-    frame.color_trc = frame.color_primaries = _UNSPECIFIED
+    if _FRAMES_HAVE_TAGS:
+        frame.color_trc = frame.color_primaries = _UNSPECIFIED
     if frame.colorspace not in _CONVERTIBLE_MATRICES:
         frame.colorspace = _UNSPECIFIED
     is_hdr = transfer in (_PQ, _HLG)

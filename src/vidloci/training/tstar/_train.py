@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from vidloci.core import Config, TrainConfig, VidlociError, changed_settings, log
+from vidloci.core import Config, TrainConfig, VidlociError, changed_settings, log, name_of
 from vidloci.data import Example, check_files_exist
 from vidloci.training._export import gain_in_words, read_checkpoint, settings_to_resume
 from vidloci.training._shards import run_folder, shards_folder
@@ -147,7 +147,7 @@ def train_tstar(
         made_with["taught_by"] = " and ".join(taught_by)
     for name, part in {"reward": reward, "loss": loss, "head": head}.items():
         if part:
-            made_with[f"own {name}"] = getattr(part, "__name__", type(part).__name__)
+            made_with[f"own {name}"] = name_of(part)
     checkpoint = fit(module, data, made_with, "tstar", train.redraw_every)
     if reader.calls:
         log.info("%d new reader calls, of which %d failed", reader.calls, reader.failures)

@@ -7,7 +7,7 @@ import numpy as np
 
 from vidloci.core import ModelCallError, Query, log
 from vidloci.data import Example
-from vidloci.evaluation import bootstrap_interval, hit_at_k, nearest_iou
+from vidloci.evaluation import bootstrap_interval, hit_at_k, interval, nearest_iou
 from vidloci.models import Prompt
 from vidloci.qa import question_text, timeline
 from vidloci.search import Scorer, SearchResult
@@ -95,7 +95,9 @@ def summary(measures: Measures) -> dict[str, float]:
     metrics: dict[str, float] = {}
     for name in dict.fromkeys(name for each in measures.values() for name in each):
         values = np.array([each[name] for each in measures.values() if name in each])
-        low, high = bootstrap_interval(values)
+        low, high = (
+            bootstrap_interval(values) if name == "reward" else interval(name, (values / 100).tolist())
+        )
         metrics |= {name: float(values.mean()), f"{name}_low": low, f"{name}_high": high}
     return metrics | {"questions": len(measures)}
 

@@ -5,7 +5,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from vidloci.core import Config, PalaceConfig, VidlociError, content_stamp, digest, log, track
+from vidloci.core import (
+    Config,
+    PalaceConfig,
+    VidlociError,
+    content_stamp,
+    digest,
+    latest_checkpoint,
+    log,
+    track,
+)
 from vidloci.data import (
     check_files_exist,
     describe_frame_shards,
@@ -16,7 +25,7 @@ from vidloci.data import (
 from vidloci.models import Models, PlaceEncoder
 from vidloci.palace.build import Projection, Sampling, load_projection
 from vidloci.recording import FRAME_SIDE, Recordings
-from vidloci.training._export import latest_checkpoint, read_checkpoint, verdict_in_words
+from vidloci.training._export import read_checkpoint, verdict_in_words
 from vidloci.training._shards import Shard, distinct_parts, run_folder, shards_folder, write_missing
 from vidloci.training._slurm import requeuing
 from vidloci.training.zones._whitening import Walk, fit_in_folds, read_walk
