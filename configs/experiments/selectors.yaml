@@ -6,7 +6,6 @@ questions:
   needles: {file: needles.jsonl, limit: 24}
 columns: [hit@8, hit@1, accuracy, frames, looks, seconds]
 settings:
-  reader: {max_side: 384}
   qa: {method: frames, least_odds: 0}
   tracks: {speech: never, text: never}
 arms:

@@ -46,7 +46,7 @@ def test_windows_is_told_that_its_torch_has_no_cuda(driver, monkeypatch, caplog)
 def test_instruction_sets_are_known_without_proc(monkeypatch):
     truth = set(re.split(r"\s+", Path("/proc/cpuinfo").read_text().replace("avx512_bf16", "avx512bf16")))
     monkeypatch.setattr(_hardware, "Path", lambda *_: Path("nowhere"))
-    wanted = {"avx2", "avx512bw", "avx512bf16", "gfni", "asimd"}
+    wanted = {"avx2", "avx512bf16", "asimd"}
     assert cpu_flags.__wrapped__() & wanted == truth & wanted
 
 

@@ -67,7 +67,14 @@ from vidloci.core._files import (
     write_lines,
     write_text,
 )
-from vidloci.core._hardware import cpu_flags, own_gpu, pick_device, pick_precision, usable_cores
+from vidloci.core._hardware import (
+    cpu_flags,
+    has_fast_int8,
+    own_gpu,
+    pick_device,
+    pick_precision,
+    usable_cores,
+)
 from vidloci.core._hub import push_export
 from vidloci.core._identity import code_identity, name_of
 from vidloci.core._messages import (
@@ -157,13 +164,14 @@ __all__ = [
     "check_destination", "check_question", "check_resolution", "check_size", "check_writable", "clear_cache",
     "clock", "code_identity", "config_from", "console", "content_stamp", "content_words", "counted",
     "cpu_flags", "day_and_time", "delete_entries", "digest", "file_hash", "file_stamp", "first_line",
-    "flatten", "fold", "is_override", "latest_checkpoint", "list_cache", "load_config", "log", "logit",
-    "make_private", "map_ahead", "map_on_cluster", "map_unordered", "name_of", "object_in", "object_phrases",
-    "one_bar", "overridden", "own_gpu", "pairs_in", "parse_json", "parse_literal", "parse_overrides",
-    "parse_settings", "pick_device", "pick_precision", "preview_reader", "printable", "progress_to",
-    "push_export", "rarity", "read_export", "read_json", "read_record", "read_settings", "read_text",
-    "read_versioned_json", "read_yaml", "reader_presets", "recipe_of", "roles_apart", "save_reader",
-    "setting_in", "settings_of", "shipped", "sigmoid", "stem", "terms", "to_yaml", "tokens_of", "track",
-    "training_of", "usable_cores", "user_settings_file", "wandb_options", "warn_once", "with_current_reader",
-    "with_source", "words_of", "write_export", "write_json", "write_lines", "write_text",
+    "flatten", "fold", "has_fast_int8", "is_override", "latest_checkpoint", "list_cache", "load_config",
+    "log", "logit", "make_private", "map_ahead", "map_on_cluster", "map_unordered", "name_of", "object_in",
+    "object_phrases", "one_bar", "overridden", "own_gpu", "pairs_in", "parse_json", "parse_literal",
+    "parse_overrides", "parse_settings", "pick_device", "pick_precision", "preview_reader", "printable",
+    "progress_to", "push_export", "rarity", "read_export", "read_json", "read_record", "read_settings",
+    "read_text", "read_versioned_json", "read_yaml", "reader_presets", "recipe_of", "roles_apart",
+    "save_reader", "setting_in", "settings_of", "shipped", "sigmoid", "stem", "terms", "to_yaml", "tokens_of",
+    "track", "training_of", "usable_cores", "user_settings_file", "wandb_options", "warn_once",
+    "with_current_reader", "with_source", "words_of", "write_export", "write_json", "write_lines",
+    "write_text",
 ]  # fmt: skip

@@ -144,14 +144,16 @@ def is_override(text: str) -> bool:
     return bool(equals) and " " not in key and key.split(".")[0] in {each.name for each in fields(Config)}
 
 
-def wandb_options(config: Config) -> dict[str, Any]:
+def wandb_options(config: Config, folder: Path) -> dict[str, Any]:
     """Return how to start a W&B run that contacts W&B only if the user has logged in."""
     mode = str(config.train.wandb)
     if mode == "auto":
         mode = os.environ.get("WANDB_MODE") or ("online" if _is_logged_in() else "offline")
     project = os.environ.get("WANDB_PROJECT", "vidloci")
     settings = {"quiet": True, "console": "off"}
-    return {"project": project, "group": config.train.wandb_group, "mode": mode, "settings": settings}
+    # W&B's service outlives a run, and would read a relative path from the folder in which it was started.
+    place = {"project": project, "group": config.train.wandb_group, "dir": folder.resolve()}
+    return {**place, "mode": mode, "settings": settings}
 
 
 def _is_logged_in() -> bool:

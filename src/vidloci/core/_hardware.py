@@ -63,6 +63,11 @@ def pick_precision(device: str) -> str:
     return "bfloat16" if "avx512bf16" in cpu_flags() else "float32"
 
 
+def has_fast_int8() -> bool:
+    """Tell whether 8-bit arithmetic beats float32 here. On ARM, OpenVINO only simulates it."""
+    return "avx2" in cpu_flags()
+
+
 @cache
 def cpu_flags() -> frozenset[str]:
     """Return the processor's instruction sets, under NumPy's names in lower case."""

@@ -138,9 +138,9 @@ class Table:
 
         Path(folder).mkdir(parents=True, exist_ok=True)
         header, *body = self._numbers()
-        options = wandb_options(config or Config())
+        options = wandb_options(config or Config(), Path(folder))
         # As a context manager, a disabled run would stay open, and swallow the next training's logs.
-        run = wandb.init(name="comparison", dir=folder, notes="\n".join(self.notes), **options)
+        run = wandb.init(name="comparison", notes="\n".join(self.notes), **options)
         try:
             run.log({"comparison": wandb.Table(columns=header, data=body)})
             if figures:

@@ -15,8 +15,8 @@ from vidloci.core import (
     Pixels,
     Store,
     VidlociError,
-    cpu_flags,
     digest,
+    has_fast_int8,
     pick_device,
     pick_precision,
     track,
@@ -25,9 +25,6 @@ from vidloci.models._encoder_inputs import EncoderInputs, Tower
 from vidloci.models._loading import device_lock, load_network, load_pretrained, model_identity
 from vidloci.models._shipped_texts import shipped_vectors
 
-# With AVX2 alone, 8-bit kernels are no faster than 32-bit ones, and on ARM OpenVINO only simulates them.
-# NumPy does not report AVX-VNNI. GFNI stands for it, since every processor that has it has GFNI too.
-FAST_INT8_FLAGS = {"avx512bw", "gfni"}
 _REMEMBERED_QUERIES = 4096
 _DINO_PATCHES = 12  # along each side
 _TEXT_RECIPE = 3  # raise it when a change here changes the texts' vectors
@@ -107,7 +104,7 @@ class Encoder:
         if backend == "openvino" or (backend == "auto" and device == "cpu"):
             from vidloci.models._encoder_openvino import open_converted
 
-            best = "int8" if cpu_flags() & FAST_INT8_FLAGS else "float32"
+            best = "int8" if has_fast_int8() else "float32"
             if runner := open_converted(model, best if precision == "auto" else precision):
                 return runner
             precision = "auto"

@@ -24,7 +24,7 @@ from vidloci.models._encoder_inputs import EncoderInputs, Tokenize, Tower, load_
 from vidloci.models._loading import photograph
 from vidloci.models._openvino import Compiled, save_exported
 
-_RECIPE = 1  # raise it when a change here, or in the towers, changes the vectors
+_RECIPE = 2  # raise it when a change here, or in the towers, changes the vectors
 _LAYOUT = 3  # raise it when the files of a conversion change
 _INPUTS = "inputs.json"
 _TABLE = "token_embeddings.npy"

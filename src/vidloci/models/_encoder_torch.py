@@ -20,6 +20,7 @@ _BATCH_SIZES = {"cpu": 8, "mps": 32, "cuda": 128}
 _CLIP_EVEN_ODDS_COSINE = 0.27  # CLIP has no bias of its own; this only centres its scores
 _WEIGHT_LIMIT = 63  # 7 bits: without VNNI, sums of full 8-bit products overflow
 _SMOOTHING = 0.3
+_SHIFT = 128 / 127  # makes the inputs unsigned; for signed ones, the kernels give up a bit of each weight
 
 
 class TorchRunner:
@@ -127,6 +128,9 @@ class Int8Linear(torch.nn.Module):
 
     Each token is scaled by its own largest value at run time. A fixed scale would need calibration
     pictures like the user's, and loses ten times as much on the few that we can ship.
+
+    It is written as a 1 x 1 convolution. With AVX2 alone, OpenVINO's 8-bit convolution is twice as fast as
+    float32, and its 8-bit matrix product is no faster.
     """
 
     def __init__(self, linear: torch.nn.Linear, sample_inputs: Tensor) -> None:
@@ -146,15 +150,19 @@ class Int8Linear(torch.nn.Module):
         step = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / _WEIGHT_LIMIT
         self.register_buffer("centre", centre)
         self.register_buffer("gain", 1 / smoothing)
-        self.register_buffer("codes", (weight / step).round().to(torch.int8))
-        self.register_buffer("step", step)
+        codes = (weight / step).round()
+        self.register_buffer("codes", codes.to(torch.int8)[..., None, None])
+        self.register_buffer("step", step[..., None, None])
+        self.register_buffer("unshift", -(codes * step).sum(1) * _SHIFT)
         self.register_buffer("bias", linear(centre))
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = (tokens - self.centre) * self.gain
         peak = (tokens * tokens).amax(-1, keepdim=True).sqrt() + 1e-6
-        rounded = torch.fake_quantize_per_tensor_affine(tokens / peak, 1 / 127, 0, -128, 127)
-        return functional.linear(rounded, self.codes.float() * self.step) * peak + self.bias
+        planes = (tokens / peak + _SHIFT).unsqueeze(1).permute(0, 3, 1, 2)
+        rounded = torch.fake_quantize_per_tensor_affine(planes, 1 / 127, 0, 0, 255)
+        products = functional.conv2d(rounded, self.codes.float() * self.step, self.unshift)
+        return products.permute(0, 2, 3, 1).squeeze(1) * peak + self.bias
 
 
 @torch.no_grad()

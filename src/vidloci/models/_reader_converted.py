@@ -3,18 +3,17 @@
 from functools import partial
 from pathlib import Path
 
-from vidloci.core import ReaderConfig, cpu_flags
+from vidloci.core import ReaderConfig, has_fast_int8
 from vidloci.models._conversion import Conversion, Cosines
-from vidloci.models._encoder import FAST_INT8_FLAGS
 from vidloci.models._reader_openvino import OpenVinoReader
 
-_RECIPE = 3  # raise it when a change to the conversion changes its files
+_RECIPE = 4  # raise it when a change to the conversion changes its files
 _LEAST_COSINE = {"vision": 0.95, "language": 0.98}
 
 
 def open_converted_reader(config: ReaderConfig) -> OpenVinoReader | None:
     """Return the converted reader, or None if it cannot be kept or computes wrongly on this machine."""
-    in_eight_bits = config.precision == "int8" or bool(cpu_flags() & FAST_INT8_FLAGS)
+    in_eight_bits = config.precision == "int8" or has_fast_int8()
     versions = (_RECIPE, min(config.max_side, ReaderConfig.max_side))
     convert = partial(_convert, config, in_eight_bits)
     precision = "int8" if in_eight_bits else "float32"

@@ -90,10 +90,10 @@ def _start_wandb(config: Config, out: Path, step: int) -> wandb.Run:
     file = out / "wandb-id.txt"
     run_id = file.read_text().strip() if step and file.exists() else uuid.uuid4().hex[:12]
     write_text(file, f"{run_id}\n")
-    options = wandb_options(config)
+    options = wandb_options(config, out)
     if options["mode"] != "disabled":
         # On `wandb sync`, an earlier part could replace the whole run that this one will hold.
         for part in out.glob(f"wandb/offline-run-*-{run_id}"):
             os.renames(part, out / "wandb-superseded" / part.name)
     resume: Any = "allow" if options["mode"] == "online" else None
-    return wandb.init(name=out.name, dir=out, id=run_id, resume=resume, config=asdict(config), **options)
+    return wandb.init(name=out.name, id=run_id, resume=resume, config=asdict(config), **options)
