@@ -92,11 +92,16 @@ def time_searching(library: Path, queries: list[str], count: int) -> None:
         http.get("search", params={"q": "warming up"})
         report("First moments", [first_moments(http, server, each) for each in queries[:count]])
 
+        finals = [timed_search(http, f"{each} ")[1] for each in queries[:count]]
+        report("The final ranking", [(whole_s, None) for whole_s in finals])
+
         together = queries[-_CLIENTS:]
         with ThreadPoolExecutor(_CLIENTS) as pool:
             results = list(pool.map(lambda each: timed_search(http, each), together))
         report(f"First moments, {_CLIENTS} clients at once", [(first_s, None) for first_s, _, _ in results])
-        report(f"Closer look, {_CLIENTS} clients at once", [(whole_s, None) for _, whole_s, _ in results])
+        report(
+            f"The final ranking, {_CLIENTS} clients at once", [(whole_s, None) for _, whole_s, _ in results]
+        )
         # A trailing space keeps the server from giving the result that it remembers.
         alone = [timed_search(http, f"{each} ") for each in together]
         same = sum(one[2] == other[2] for one, other in zip(results, alone, strict=True))

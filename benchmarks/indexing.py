@@ -1,6 +1,6 @@
-"""Time the indexing of a video's pictures, beside another checkout's, as whole processes with an empty cache.
+"""Time the indexing of pictures, beside another checkout's, as whole processes with a cold cache.
 
-python benchmarks/indexing.py VIDEO OTHER_CHECKOUT
+python benchmarks/indexing.py VIDEO_OR_FOLDER OTHER_CHECKOUT
 """
 
 import os

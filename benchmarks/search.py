@@ -1,4 +1,4 @@
-"""Every search method's accuracy and cost on one long video, beside the usual recipe, in one run.
+"""Every search method's accuracy and cost on one long video, beside the usual recipe and two limits.
 
 python benchmarks/search.py QUESTIONS.jsonl
 """
@@ -81,6 +81,11 @@ def main() -> None:
     )
     for name in arguments.methods:
         measure(name, arguments.questions, questions, arguments.slow_limit, recipe_s)
+    limits = json.loads(run_python(Path(__file__).with_name("limits.py"), questions[0].request.video).output)
+    peaks = f"{limits['float32'] / 1e9:.0f} in float32 and {limits['int8'] / 1e9:.0f} in 8 bits"
+    print_row(["decoding alone", "", "", "", limits["decoding_s"], "", "", "", ""])
+    print_row(["arithmetic alone", "", "", "", limits["first_s"], limits["later_s"], "", "", ""])
+    print(f"\nThe processor's peak, in billions of operations a second, is {peaks}.")
 
 
 if __name__ == "__main__":

@@ -16,3 +16,4 @@ arms:
   FOCUS: {settings: {search.method: topk, search.selector: focus}}
   T*: {settings: {search.method: tstar}, limit: 6}
   vidloci:
+  vidloci with likely frames only: {settings: {qa.least_odds: 0.4}}

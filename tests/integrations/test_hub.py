@@ -118,3 +118,21 @@ def test_a_pushed_head_is_private_and_is_used_by_its_name(hub, tiny, tmp_path):
     assert loaded("lab/head").returncode == 0
     assert ("not an exported head" in loaded("head/mistyped").stderr, hub.asked) == (True, [])
     assert "lab/other: no such folder, and the Hub did not give it" in loaded("lab/other").stderr
+
+
+def test_a_download_says_its_size_first_and_fills_one_bar(hub):
+    wanted = {"config.json": b"{}", "model.safetensors": bytes(3_000_000)}
+    hub.files = wanted | {"pytorch_model.bin": bytes(2_000_000), "onnx/model.onnx": bytes(1_000_000)}
+    script = """
+import logging, sys
+from vidloci.core import log, progress_to
+from vidloci.models._downloading import download
+log.addHandler(logging.StreamHandler(sys.stdout))
+log.setLevel("INFO")
+with progress_to(lambda description, share: print(share)):
+    print(*sorted(file.name for file in download(["lab/head"])["lab/head"].iterdir()))
+"""
+    said, *shares, files = hub.run("-c", script).stdout.splitlines()
+    assert (said, files.split()) == ("Downloading lab/head (3 MB)", list(wanted))
+    assert (shares[0], shares[-1], sorted(shares, key=float)) == ("0", "1.0", shares)
+    assert hub.run("-c", script).stdout.splitlines() == [files]

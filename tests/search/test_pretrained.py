@@ -3,7 +3,6 @@ import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -87,7 +86,7 @@ def test_a_head_brings_its_encoder_and_siglip_keeps_its_own(video):
 
 
 def test_download_fetches_the_encoder_that_a_head_brings(monkeypatch):
-    monkeypatch.setattr("vidloci.models._models.download", Path)
+    monkeypatch.setattr("vidloci.models._models.download", lambda names: {})
     names = vidloci.download_models(
         vidloci.load_config(f"search.checkpoint={shipped('checkpoints') / 'tstar'}")
     )

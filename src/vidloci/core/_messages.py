@@ -122,23 +122,37 @@ def _progress(disable: bool = False) -> "Progress":
 
 
 def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    """Yield the items under a bar, or with an occasional log line when there is no terminal."""
+    """Yield the items under a bar."""
+    with bar(description, total) as show:
+        for done, item in enumerate(items, start=1):
+            yield item
+            show(done)
+
+
+@contextmanager
+def bar(description: str, total: int) -> Iterator[Callable[[float], None]]:
+    """Give a function that shows how much is done: in a bar, or with no terminal in the log."""
     description = printable(description)
     if show := _shared_bar.get():
         show(description, 0)
-        for done, item in enumerate(items, start=1):
-            yield item
-            show(description, done / total)
-        return
-    if console().is_terminal:
+        yield lambda done: show(description, done / total)
+    elif console().is_terminal:
         with _progress() as progress:
-            yield from progress.track(items, total, description=description)
-        return
+            task = progress.add_task(description, total=total)
+            yield lambda done: progress.update(task, completed=done)
+    else:
+        yield _logging_progress(description, total)
+
+
+def _logging_progress(description: str, total: int) -> Callable[[float], None]:
     started = reported = time.monotonic()
-    for done, item in enumerate(items, start=1):
-        yield item
+
+    def show(done: float) -> None:
+        nonlocal reported
         now = time.monotonic()
-        if now - reported > _LOG_EVERY_S:
+        if done and now - reported > _LOG_EVERY_S:
             left_s = (now - started) / done * (total - done)
-            log.info("%s: %d of %d, about %.0f s left", description, done, total, left_s)
+            log.info("%s: %.0f%%, about %.0f s left", description, 100 * done / total, left_s)
             reported = now
+
+    return show

@@ -17,8 +17,9 @@ from vidloci.core import Cost, Floats, Indices, Store, Track, digest, one_bar
 from vidloci.recording import TRACKS, Recording, Recordings, Words, read_clock, stamp
 from vidloci.video import Listing
 
-_RECIPE = 5  # raise it when an entry's content changes
+_RECIPE = 6  # raise it when an entry's content changes
 _BATCH = 64  # entries read at a time
+_FACTS = ("content", "duration_s", "shot_starts_s", "tags", "unread", "is_tiled", "quantum")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Entry:
     tags: dict[str, str]
     unread: dict[Track, str]
     """The tracks that had not been made, each with the name that its file in the cache will have."""
+    is_tiled: bool
+    """Whether its pictures were embedded in grids, so that a search looks more closely at some."""
     quantum: float
     times_s: Floats
     pictures: Indices
@@ -75,6 +78,7 @@ class Entry:
             shot_starts_s=index.times_s[index.shot_starts].tolist(),
             tags=recording.video.tags,
             unread={name: recording.store_of(name).path.name for name in recording.unread},
+            is_tiled=not index.is_exact,
             quantum=quantum,
             times_s=index.times_s,
             pictures=(index.embeddings / quantum).round().astype(np.int8),
@@ -103,7 +107,7 @@ class Entry:
         return (self.pictures.astype(np.float32) @ vectors.T).max(1) * self.quantum
 
     def pack(self) -> bytes:
-        facts = [self.content, self.duration_s, self.shot_starts_s, self.tags, self.unread, self.quantum]
+        facts = {name: getattr(self, name) for name in _FACTS}
         arrays = {
             f"{name} {key}": each for name in self.words for key, each in vars(self.words[name]).items()
         }
@@ -116,9 +120,7 @@ class Entry:
         arrays: dict[str, Any] = safetensors.numpy.load(packed)
         facts, tracks = json.loads(arrays["facts"].tobytes())
         words = {name: Words(*(arrays[f"{name} {each.name}"] for each in fields(Words))) for name in tracks}
-        content, duration_s, shot_starts_s, tags, unread, quantum = facts
-        times_s, pictures = arrays["times_s"], arrays["pictures"]
-        return cls(content, duration_s, shot_starts_s, tags, unread, quantum, times_s, pictures, words)
+        return cls(**facts, times_s=arrays["times_s"], pictures=arrays["pictures"], words=words)
 
 
 class Catalogue:

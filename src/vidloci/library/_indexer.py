@@ -16,7 +16,7 @@ from vidloci.core import (
     write_json,
 )
 from vidloci.library._collection import Collection, Member, NoSuchRecording
-from vidloci.library._worker import IndexJob, MapJob, Worker, WorkerEnded
+from vidloci.library._worker import IndexJob, Job, LookJob, MapJob, Worker, WorkerEnded
 from vidloci.palace import PalaceStore, palace_id
 from vidloci.recording import TRACKS
 
@@ -32,6 +32,8 @@ class TooManyMaps(VidlociError):
 
 class Indexer:
     """Makes pictures first, so that all can soon be searched. Then come maps, speech, and text on screen.
+
+    With nothing else to do, it takes the close looks at long recordings that searches would wait for.
 
     Args:
         collection: A folder, whose tracks are not made on demand.
@@ -62,6 +64,7 @@ class Indexer:
         self._search_one = warm_up
         self._is_paused = False
         self._questions = 0
+        self._looked_at: set[str] = set()
         self._task: dict[str, Any] | None = None
         self._worker: Worker | None = None
         self._stopped = threading.Event()
@@ -82,7 +85,7 @@ class Indexer:
         if self.load_error or not self.has_loaded.is_set():
             state = "failed" if self.load_error else "loading"
         else:
-            state = "paused" if self._is_paused else "working" if self._task or self.maps else "idle"
+            state = "paused" if self._is_paused else "working" if self._task or self._next() else "idle"
         return {
             "state": state,
             "error": self.load_error,
@@ -114,7 +117,7 @@ class Indexer:
                 raise TooManyMaps(f"{_MOST_MAPS} maps are waiting, which is the limit")
             self._keep_maps(self.maps | {palace: source})
             self.map_errors.pop(palace, None)
-            if self._task and self._task["step"] in TRACKS:
+            if self._task and self._task["step"] in (*TRACKS, "look"):
                 self._end_worker()  # someone is waiting for the map, and nobody for these
             self._changed.notify()
         return palace
@@ -174,6 +177,8 @@ class Indexer:
             self._collection.refresh(with_entries=self.has_loaded.is_set() and not self.load_error)
             rest_s = max(_LOOK_EVERY_S, _REST_PER_LOOK * (time.monotonic() - started))
             with self._changed:
+                if self._task and self._task["step"] == "look" and self._next_needed():
+                    self._end_worker()
                 self._changed.notify()
             is_warm = is_warm or self._warm_up()
 
@@ -210,15 +215,24 @@ class Indexer:
                 )
                 worker.hold(self._questions > 0)
             if isinstance(subject, Member):
-                self._index(worker, subject)
+                (self._look if subject.state == "indexed" else self._index)(worker, subject)
             elif subject:
                 self._map(worker, subject)
             self._task = None
 
     def _next(self) -> Member | str | None:
-        """Return a recording to index, or the id of a palace to map."""
+        """Return a recording to index or to look at closely, or the id of a palace to map."""
         if self._is_paused or self.load_error or not self.has_loaded.is_set():
             return None
+        indexed = (member for member in self._collection.members.values() if member.state == "indexed")
+        tiled = [
+            each
+            for each in indexed
+            if each.entry and each.entry.is_tiled and each.version not in self._looked_at
+        ]
+        return self._next_needed() or (_newest(tiled) if tiled else None)
+
+    def _next_needed(self) -> Member | str | None:
         members = self._collection.members.values()
         wanting = [member for member in members if member.is_settled and not member.error]
         if unseen := [member for member in wanting if member.entry is None]:
@@ -235,6 +249,12 @@ class Indexer:
         self._task = {"step": tracks[0] if tracks else "picture", "video": member.name, "share": 0.0}
         entry, error = self._run(worker, IndexJob(member.path, tracks))
         self._collection.keep(member, entry, error)
+
+    def _look(self, worker: Worker, member: Member) -> None:
+        self._task = {"step": "look", "video": member.name, "share": 0.0}
+        # If it fails, a search that needs the same frames meets the same failure, and tells of it.
+        if any(self._run(worker, LookJob(member.path))):
+            self._looked_at.add(member.version)
 
     def _map(self, worker: Worker, palace: str) -> None:
         source = self.maps.get(palace)
@@ -257,7 +277,7 @@ class Indexer:
             if error:
                 self.map_errors[palace] = self._collection.shorten(error)
 
-    def _run(self, worker: Worker, job: IndexJob | MapJob) -> tuple[Any, str | None]:
+    def _run(self, worker: Worker, job: Job) -> tuple[Any, str | None]:
         """Return the job's result or why it failed, or neither if it was stopped on purpose."""
 
         def show(description: str, share: float) -> None:

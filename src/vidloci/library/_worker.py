@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from vidloci.core import Config, RebuiltForReader, Track, VidlociError, first_line, progress_to
+from vidloci.core import Config, Cost, Crop, RebuiltForReader, Track, VidlociError, first_line, progress_to
 from vidloci.library._catalogue import Entry
 from vidloci.library._mapping import map_missing
 from vidloci.models import Models
@@ -41,6 +41,19 @@ class IndexJob:
 
 
 @dataclass(frozen=True)
+class LookJob:
+    """Take in advance every close look that a search of the video might take."""
+
+    video: Path
+
+    def run(self, recordings: Recordings) -> bool:
+        recording = recordings.open(self.video)
+        times_s = recording.index(Cost()).zoom_times_s(recording.video)
+        recording.embed([Crop(time_s) for time_s in times_s.tolist()], Cost())
+        return True
+
+
+@dataclass(frozen=True)
 class MapJob:
     place: Path
     """Where the collection's palace is kept."""
@@ -55,6 +68,9 @@ class MapJob:
             recordings, {name: self.videos[name] for name in self.wanted}, store.load()
         ):
             store.add(mapped)
+
+
+Job = IndexJob | LookJob | MapJob
 
 
 class WorkerEnded(VidlociError):
@@ -80,7 +96,7 @@ class Worker:
         self._may_work = threading.Event()
         self._may_work.set()
 
-    def run(self, job: IndexJob | MapJob, show: Callable[[str, float], None]) -> Any:
+    def run(self, job: Job, show: Callable[[str, float], None]) -> Any:
         """Return what the job gives. Its progress goes to `show`."""
         try:
             outcome = self._exchange(job)
@@ -107,7 +123,7 @@ class Worker:
         self._process.join()
         self._may_work.set()
 
-    def _exchange(self, message: IndexJob | MapJob | None) -> Any:
+    def _exchange(self, message: Job | None) -> Any:
         self._may_work.wait()
         self._connection.send(message)
         return self._connection.recv()
@@ -146,7 +162,7 @@ def _open_recordings(config: Config, earlier: Recordings | None) -> Recordings:
     return Recordings(config, Models(config, earlier.models if earlier else None))
 
 
-def _outcome(job: IndexJob | MapJob, recordings: RebuiltForReader[Recordings]) -> Any:
+def _outcome(job: Job, recordings: RebuiltForReader[Recordings]) -> Any:
     try:
         return recordings.run(job.run)
     except VidlociError as error:

@@ -44,12 +44,20 @@ class Conversion:
     convert: Callable[[Path], Cosines]
     """Fills the folder, and checks what it wrote. It runs in a child process, so torch stays out."""
 
-    def folder(self) -> Path | None:
-        """Return the converted model, or None if it cannot be kept or computes wrongly on this machine."""
+    @property
+    def is_made(self) -> bool:
+        return (self._place / _VERDICT).exists()
+
+    @property
+    def _place(self) -> Path:
         machine = (openvino.__version__, platform.machine(), sorted(cpu_flags()))
         key = digest(model_identity(self.model), *self.versions, machine)
         name = re.sub(r"[^A-Za-z0-9]+", "-", Path(self.model).name)
-        folder = cache_folder("models") / f"{name}-{self.precision}-{key[:12]}"
+        return cache_folder("models") / f"{name}-{self.precision}-{key[:12]}"
+
+    def folder(self) -> Path | None:
+        """Return the converted model, or None if it cannot be kept or computes wrongly on this machine."""
+        folder = self._place
         try:
             cosines = _recorded_cosines(folder) or in_child_process(partial(self._convert_once, folder))
         except (OSError, RuntimeError, sqlite3.Error) as error:  # each has its own way to report a full disk

@@ -122,7 +122,7 @@ def _convert(model: str, precision: str, folder: Path) -> Cosines:
     from vidloci.models._encoder_torch import TorchRunner, WithoutTable, quantize
 
     reference = TorchRunner(model, "cpu", "float32")
-    log.info("Converting %s for this processor, once; it takes a minute or two", model)
+    log.info("Converting %s for this processor, once; it takes about a minute", model)
     towers = reference.towers
     checks = _samples(reference, _CHECK_PHOTOGRAPHS, _CHECK_TEXTS)
     expected = {tower: np.stack(list(reference.run(tower, checks[tower]))) for tower in towers}

@@ -8,9 +8,9 @@ from typing import Any
 
 from PIL import Image
 
-from vidloci.core import VidlociError, console, content_stamp, digest, first_line, log, own_gpu, pick_device
+from vidloci.core import VidlociError, content_stamp, digest, first_line, own_gpu, pick_device
+from vidloci.models._downloading import cached_folder, download
 
-_OTHER_FRAMEWORKS = ["onnx/*", "openvino/*", "original/*", "*.onnx", "*.h5", "*.msgpack", "*.ot", "*.gguf"]
 _LOADING = threading.Lock()  # transformers changes torch's global defaults while it builds a network
 _DEVICE_LOCKS = {"mps": threading.RLock()}  # Metal aborts the process if two threads use it at once
 
@@ -36,7 +36,6 @@ def load_network(kind: Any, name: str, device: str, precision: str = "float32") 
 
 def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
     """Call a `from_pretrained`-like function on a hub name or a folder."""
-    from huggingface_hub import try_to_load_from_cache
     from transformers.utils import logging
 
     logging.set_verbosity_error()
@@ -44,39 +43,14 @@ def load_pretrained(load: Callable[..., Any], name: str, **options: Any) -> Any:
     folder = Path(name)
     if not folder.exists():
         # Given a name, transformers asks the hub about adapters in spite of local_files_only.
-        with suppress(OSError, ValueError):
-            if isinstance(described := try_to_load_from_cache(name, "config.json"), str):
-                return load(str(Path(described).parent), local_files_only=True, **options)
-        folder = download(name)
+        if cached := cached_folder(name):
+            with suppress(OSError, ValueError):
+                return load(str(cached), local_files_only=True, **options)
+        folder = download([name])[name]
     try:
         return load(str(folder), local_files_only=True, **options)
     except (OSError, ValueError) as error:
         raise VidlociError(f"cannot load the model '{name}': {first_line(error)}") from error
-
-
-def download(name: str) -> Path:
-    """Download all of a hub model but its weights for other frameworks.
-
-    What is already here is not fetched again.
-    """
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars, enable_progress_bars
-
-    log.info("Downloading %s", name)
-    (enable_progress_bars if console().is_terminal else disable_progress_bars)()
-    try:
-        folder = Path(snapshot_download(name, ignore_patterns=[*_OTHER_FRAMEWORKS, "*.bin"]))
-        if not any(folder.glob("*.safetensors")):
-            snapshot_download(name, ignore_patterns=_OTHER_FRAMEWORKS)
-        if not any(file.suffix in (".safetensors", ".bin") for file in folder.iterdir()):
-            raise OSError("its weights did not arrive")
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
-        cause = first_line(error).split(". ")[0][:160]
-        raise VidlociError(
-            f"cannot download the model '{name}' ({cause}); check its name and the network. "
-            "For a machine with none, run `vidloci download` elsewhere and copy HF_HOME"
-        ) from error
-    return folder
 
 
 def model_identity(name: str) -> str:

@@ -4,10 +4,13 @@ import gc
 import os
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+
+import psutil
 
 from vidloci.core import (
     Config,
@@ -19,8 +22,8 @@ from vidloci.core import (
     with_current_reader,
 )
 from vidloci.models._detector import Detector, ObjectFinder, Tracker
+from vidloci.models._downloading import download, download_missing
 from vidloci.models._encoder import Encoder, PlaceEncoder
-from vidloci.models._loading import download
 from vidloci.models._passage_models import CrossEncoder, Extractor
 from vidloci.models._reader import Reader
 from vidloci.models._sentence_encoder import SentenceEncoder
@@ -28,6 +31,8 @@ from vidloci.models._speech import Transcriber
 from vidloci.models._text_reader import TextReader
 
 Model = TypeVar("Model")
+
+_TWO_CONVERSIONS_BYTES = 8e9
 
 # A forked worker that collected one of its parent's models would wait for ever on threads that it lacks.
 if hasattr(os, "register_at_fork"):
@@ -92,6 +97,25 @@ class Models:
             self._readers, repr(config), lambda: open_reader(config, self.config.device, check_wanted)
         )
 
+    def prepare(self, reader: ReaderConfig, *others: str) -> None:
+        """On a first run, download a reader, the encoder and the others together, and start converting it.
+
+        A conversion keeps only one core busy, so the encoder's conversion and other work run beside it.
+        """
+        if reader.backend != "local" or repr(reader) in self._readers:
+            return
+        needs_conversion = _runs_in_openvino(reader, self.config.device)
+        if needs_conversion:
+            from vidloci.models._reader_converted import conversion_of
+
+            if conversion_of(reader).is_made:
+                return
+        names = [self.config.encoder.model, reader.model, *others]
+        download_missing(name for name in names if not name.endswith(".pt"))
+        if needs_conversion and psutil.virtual_memory().available > _TWO_CONVERSIONS_BYTES:
+            # If it fails, whoever needs the reader meets the same failure and reports it.
+            ThreadPoolExecutor(1).submit(self.open, reader)
+
     def _once(self, open_model: Callable[..., Model], *settings: Any) -> Model:
         key = (open_model, repr(settings))
         return self._kept(self._opened, key, lambda: open_model(*settings, self.config.device))
@@ -142,7 +166,7 @@ def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], No
         from vidloci.models._reader_openai import OpenAiReader
 
         return OpenAiReader(config, check_wanted)
-    if config.precision == "int8" or (_gains_from_openvino(config) and pick_device(device) == "cpu"):
+    if _runs_in_openvino(config, device):
         from vidloci.models._reader_converted import open_converted_reader
 
         if reader := open_converted_reader(config):
@@ -153,13 +177,14 @@ def open_reader(config: ReaderConfig, device: str, check_wanted: Callable[[], No
     return open_local_reader(config, device)
 
 
-def _gains_from_openvino(config: ReaderConfig) -> bool:
-    """Tell whether this is the default reader at its own size.
+def _runs_in_openvino(config: ReaderConfig, device: str) -> bool:
+    """Tell whether 8 bits are asked for, or this is the default reader at its own size on a CPU.
 
     Smaller pictures, as for captions, are read in batches by torch.
     """
     is_default = config.model == ReaderConfig.model and config.precision == "auto"
-    return is_default and config.max_side >= ReaderConfig.max_side
+    is_whole = config.max_side >= ReaderConfig.max_side
+    return config.precision == "int8" or (is_default and is_whole and pick_device(device) == "cpu")
 
 
 def fetch_models(config: Config) -> dict[str, Path]:
@@ -178,4 +203,6 @@ def fetch_models(config: Config) -> dict[str, Path]:
     names += [role.model for role in roles if role.backend == "local"]
     if missing := [name for name in names if name.endswith(".pt") and not Path(name).exists()]:
         raise VidlociError(f"{missing[0]}: no such file; download the weights from ultralytics first")
-    return {name: Path(name) if Path(name).exists() else download(name) for name in dict.fromkeys(names)}
+    return {name: Path(name) for name in names} | download(
+        [name for name in names if not Path(name).exists()]
+    )

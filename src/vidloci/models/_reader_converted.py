@@ -13,12 +13,16 @@ _LEAST_COSINE = {"vision": 0.95, "language": 0.98}
 
 def open_converted_reader(config: ReaderConfig) -> OpenVinoReader | None:
     """Return the converted reader, or None if it cannot be kept or computes wrongly on this machine."""
+    folder = conversion_of(config).folder()
+    return OpenVinoReader(config, folder) if folder else None
+
+
+def conversion_of(config: ReaderConfig) -> Conversion:
     in_eight_bits = config.precision == "int8" or has_fast_int8()
     versions = (_RECIPE, min(config.max_side, ReaderConfig.max_side))
     convert = partial(_convert, config, in_eight_bits)
     precision = "int8" if in_eight_bits else "float32"
-    folder = Conversion("reader", config.model, precision, versions, _LEAST_COSINE, convert).folder()
-    return OpenVinoReader(config, folder) if folder else None
+    return Conversion("reader", config.model, precision, versions, _LEAST_COSINE, convert)
 
 
 def _convert(config: ReaderConfig, in_eight_bits: bool, folder: Path) -> Cosines:

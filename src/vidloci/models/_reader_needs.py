@@ -6,7 +6,8 @@ from pathlib import Path
 
 import psutil
 
-from vidloci.core import ReaderConfig, VidlociError, first_line, pick_device, pick_precision, usable_cores
+from vidloci.core import ReaderConfig, VidlociError, pick_device, pick_precision, usable_cores
+from vidloci.models._downloading import cached_folder, files_of
 
 _GB = 1e9
 _WORKING_GB = 3.0  # for the conversation, and the other models
@@ -43,22 +44,10 @@ def needs_of(config: ReaderConfig, device_setting: str) -> Needs:
 @cache
 def _sizes_gb(name: str) -> tuple[float, float]:
     """Give the size of the weights, and of what is still to be downloaded."""
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-    from huggingface_hub.utils import disable_progress_bars
-
-    cached = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json")
-    folder = Path(cached).parent if isinstance(cached, str) else Path(name)
-    if here := list(folder.glob("*.safetensors")):
+    folder = Path(name) if Path(name).is_dir() else cached_folder(name)
+    if folder and (here := list(folder.glob("*.safetensors"))):
         return sum(file.stat().st_size for file in here) / _GB, 0
-    disable_progress_bars()
-    try:
-        files = snapshot_download(name, allow_patterns="*.safetensors", dry_run=True)
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
-        cause = first_line(error).split(". ")[0][:160]
-        raise VidlociError(
-            f"cannot look up the model '{name}' ({cause}); check its name and the network"
-        ) from error
-    sizes = [(file.file_size / _GB, file.will_download) for file in files]
+    sizes = [(file.file_size / _GB, file.will_download) for file in files_of(name)]
     return sum(size for size, _ in sizes), sum(size for size, is_missing in sizes if is_missing)
 
 

@@ -15,6 +15,7 @@ from vidloci.qa._graph import FromBoth, FromPalace
 from vidloci.qa._last_sighting import last_sighting
 from vidloci.qa._listening import listener
 from vidloci.qa._method import Method, Precomputed, decided
+from vidloci.qa._one_frame import is_plain
 from vidloci.qa._sentences import best_matches, in_order
 from vidloci.recording import Recording
 from vidloci.search import Searcher, SearchResult, prepare, search_collection
@@ -115,6 +116,8 @@ class Answerer:
             collection.make_tracks(
                 video, plan.tracks_needed(recording.video.duration_s, self._config.tracks), cost
             )
+        if name == "frames" and self._searcher.preset.uses_index and (plan.options or is_plain(plan)):
+            method.models.prepare(self._config.reader)
         answer = method.answer(plan, recording, given, cost)
         return replace(answer, method=answer.method or name)
 

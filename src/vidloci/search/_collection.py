@@ -147,16 +147,24 @@ class _FolderSearch:
         return _merged(zoomed, self._k)
 
     def _zoomed(self, ranked: Results) -> Results:
-        """Look closely at the best videos. A photograph's own frame ends the search."""
-        preset = self._searcher.preset
-        zoomed: Results = {}
-        for video in (
-            _best_first(ranked)[: self._k] if preset.uses_index and self._searcher.looks_closer else []
-        ):
-            zoomed |= self._tally(self._search_each([video], self._sought, rough=False))
-            if self._sought.photo and video in zoomed and zoomed[video].frames[0].score >= SAME_VIEW:
-                return ranked | zoomed
-        return zoomed or ranked
+        """Look closely at the videos that lead, until all that lead have had their look.
+
+        A photograph's own frame ends the search. Only keypoints tell that frame from those like it, so the
+        best K videos count as leading, and not only those with one of the best K frames.
+        """
+        results = dict(ranked)
+        photo = self._sought.photo
+        waiting = {
+            video
+            for video in ranked
+            if self._searcher.looks_closer(self._sought, self._collection.recording(video))
+        }
+        while video := next(filter(waiting.__contains__, _leading(results, self._k, bool(photo))), None):
+            waiting.remove(video)
+            results |= self._tally(self._search_each([video], self._sought, rough=False))
+            if photo and results[video].frames[0].score >= SAME_VIEW:
+                break
+        return results
 
     def _nth(self, ranked: Results) -> SearchResult:
         """Count appearances through the recordings in clock order, and search the one that has the nth."""
@@ -217,6 +225,13 @@ class _FolderSearch:
 
 def _best_first(results: Results) -> list[Path]:
     return sorted(results, key=lambda video: -results[video].frames[0].score)
+
+
+def _leading(results: Results, k: int, counts_videos: bool) -> list[Path]:
+    """List, best first, the videos that have one of the best `k` frames, or else the best `k` videos."""
+    scores = sorted(frame.score for found in results.values() for frame in found.frames)[-k:]
+    best = _best_first(results)[:k]
+    return [video for video in best if counts_videos or results[video].frames[0].score >= scores[0]]
 
 
 def _merged(results: Results, k: int) -> SearchResult:

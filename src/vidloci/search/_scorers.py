@@ -42,6 +42,8 @@ class Scorer:
 
     version: str | None = None
     """What the scorer's name leaves out, such as a head's weights. A run resumes only with the same."""
+    scores_embeddings = False
+    """Whether it sees nothing of a frame but what the index holds: the encoder's embedding."""
 
     def __init__(self, config: Config, models: Models) -> None:
         self._config = config
@@ -80,6 +82,8 @@ class Scorer:
 
 
 class SimilarityScorer(Scorer):
+    scores_embeddings = True
+
     def score(self, query: Query, cells: Cells) -> Floats:
         return sigmoid(self._similarity(query, cells.embeddings))
 
@@ -98,6 +102,8 @@ class _HeadScorer(Scorer):
 
 
 class MomentScorer(_HeadScorer):
+    scores_embeddings = True
+
     def __init__(
         self, config: Config, models: Models, head: Head, network: Network, timelines: Timelines
     ) -> None:

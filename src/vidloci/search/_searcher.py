@@ -63,10 +63,18 @@ class Searcher:
             return package_version("selector", name)
         return self._selector and code_identity(self._selector)
 
-    @property
-    def looks_closer(self) -> bool:
-        """Tell whether a whole search does more than a rough one."""
-        return bool(self.preset.rounds or self._selector)
+    def looks_closer(self, grounding: Grounding, recording: Recording) -> bool:
+        """Tell whether, in a folder, a whole search of the recording is worth more than its rough one.
+
+        If the encoder has seen its frames whole and a few seconds apart, those between them hardly change
+        the ranking. So they are looked at only if a setting asks for more.
+        """
+        if not self.preset.uses_index:
+            return False
+        search = self.config.search
+        asks_for_more = grounding.photo or search.rounds or search.effort > 1
+        has_seen_it = self.scorer.scores_embeddings and recording.index(Cost()).is_exact
+        return bool(self._selector or (self.preset.rounds and (asks_for_more or not has_seen_it)))
 
     def load(self) -> None:
         """Load what the method uses, so that a bad setting is found before a long run."""

@@ -10,6 +10,7 @@ const STEPS = {
   speech: "Listening to",
   text: "Reading the screen of",
   map: "Mapping",
+  look: "Looking closely at",
 };
 
 function describe({ state: now, task, error, recordings, searchable, finished }) {
@@ -25,15 +26,16 @@ function describe({ state: now, task, error, recordings, searchable, finished })
     failed: ["The models could not be loaded", error && sentence(error)],
     paused: ["Indexing is paused", `${counts}. Nothing that was done is lost.`, share / recordings],
     working:
-      task?.step === "map"
-        ? [step, `${task.description ?? "Starting"}. You can search meanwhile.`, task.share]
-        : [
-            searchable < recordings
-              ? `Indexing: ${counts}`
-              : "All can be searched. Adding speech and text on screen",
-            step,
-            (share + (task?.share ?? 0) / 2) / recordings,
-          ],
+      {
+        map: [step, `${task?.description ?? "Starting"}. You can search meanwhile.`, task?.share],
+        look: ["All is indexed. Making later searches quicker", step, task?.share],
+      }[task?.step] ?? [
+        searchable < recordings
+          ? `Indexing: ${counts}`
+          : "All can be searched. Adding speech and text on screen",
+        step,
+        (share + (task?.share ?? 0) / 2) / recordings,
+      ],
   }[now];
 }
 
