@@ -16,4 +16,5 @@ arms:
   FOCUS: {settings: {search.method: topk, search.selector: focus}}
   T*: {settings: {search.method: tstar}, limit: 6}
   vidloci:
+  vidloci with top K: {settings: {search.selector: topk}}
   vidloci with likely frames only: {settings: {qa.least_odds: 0.4}}

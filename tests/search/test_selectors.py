@@ -112,6 +112,11 @@ def test_another_model_gets_the_frames_in_time_order(tiny, video):
     assert 70 <= frames[0].time_s < frames[1].time_s < 80
 
 
+def test_another_model_gets_no_frames_of_unlikely_moments(tiny, video):
+    frames = vidloci.select_frames(video, "red", 4, vidloci.load_config(*tiny))
+    assert [colour_of(frame.pixels) for frame in frames] == ["red"] * 4
+
+
 def test_the_figure_has_the_rounds_the_objects_and_the_span_as_text(engine, video, tmp_path):
     detector = (
         f"detector.model={random_owl(tmp_path / 'owl')}",

@@ -92,6 +92,9 @@ def select_frames(
         (True, 'uint8')
     """
     chosen = overridden(config or Config(), f"search.k={k}")
+    if chosen.search.method == "auto" and not chosen.search.selector:
+        # A search spreads its frames over distinct moments, and a model is misled by the unlikely ones.
+        chosen = overridden(chosen, "search.selector=topk")
     source = Video(video, chosen.video.backend, chosen.video.stream)
     found = _engine(to_yaml(chosen)).search(video, question)
     return source.frames_at(sorted(frame.time_s for frame in found.frames), max_side)

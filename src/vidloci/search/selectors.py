@@ -9,6 +9,13 @@ from vidloci.core import Floats, Indices
 from vidloci.search._selecting import VideoScores
 
 
+class TopK:
+    """The best K frames by their scores alone, even if all of them show one moment."""
+
+    def __call__(self, video: VideoScores, k: int) -> Floats:
+        return video.times_s[_best_first(np.arange(len(video.logits)), video.logits)[:k]]
+
+
 @dataclass(frozen=True)
 class AKS:
     """Adaptive Keyframe Sampling (Tang et al., 2025).
@@ -105,4 +112,4 @@ def _best_first(places: Indices, values: Floats) -> Indices:
     return places[np.argsort(-values[places], kind="stable")]
 
 
-SELECTORS = {"aks": AKS, "bolt": BOLT, "focus": FOCUS}
+SELECTORS = {"topk": TopK, "aks": AKS, "bolt": BOLT, "focus": FOCUS}
