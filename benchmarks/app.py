@@ -22,7 +22,7 @@ from typing import Any
 
 import httpx
 import psutil
-from measuring import print_row
+from measuring import cold_cache, print_row
 from playwright.sync_api import sync_playwright
 
 _CLIENTS = 10
@@ -58,7 +58,7 @@ def main() -> None:
             time_playing(library, arguments.play)
         else:
             time_searching(
-                library, read_queries(arguments.queries, 2 * arguments.count + _CLIENTS), arguments.count
+                library, read_queries(arguments.queries, 3 * arguments.count + _CLIENTS), arguments.count
             )
 
 
@@ -86,13 +86,15 @@ def serving(library: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
 
 
 def time_searching(library: Path, queries: list[str], count: int) -> None:
-    with serving(library) as (http, server):
+    with cold_cache(), serving(library) as (http, server):
+        started = time.perf_counter()
         wait_for(http, lambda now: now["searchable"] == now["recordings"])
+        report("Until all can be searched", [(time.perf_counter() - started, None)])
         http.put("indexing", json={"paused": True})
         http.get("search", params={"q": "warming up"})
         report("First moments", [first_moments(http, server, each) for each in queries[:count]])
 
-        finals = [timed_search(http, f"{each} ")[1] for each in queries[:count]]
+        finals = [timed_search(http, each)[1] for each in queries[2 * count : 3 * count]]
         report("The final ranking", [(whole_s, None) for whole_s in finals])
 
         together = queries[-_CLIENTS:]

@@ -52,6 +52,11 @@ def cold_cache() -> Iterator[Path]:
             os.environ.update(before)
 
 
+def copy_with_padding(video: Path, copy: Path, number: int) -> None:
+    """A plain copy would be searched only once."""
+    copy.write_bytes(video.read_bytes() + b"\0\0\0\x0cfree" + number.to_bytes(4))
+
+
 def warm_up() -> None:
     """Do the once-per-machine work, so that no measurement includes it."""
     run_python("-c", _WARM_UP)

@@ -1,6 +1,7 @@
-"""Cost on a video ten times as long, and on 4K HEVC, as ratios to the video itself.
+"""Cost on a video ten times as long, on 4K HEVC, and on ten times as many files, as ratios.
 
 python benchmarks/scale.py search|map VIDEO
+python benchmarks/scale.py files CLIP
 """
 
 import sys
@@ -9,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import av
-from measuring import cold_cache, print_row, run_vidloci, warm_up
+from measuring import cold_cache, copy_with_padding, print_row, run_vidloci, warm_up
 
 EXCERPT_S = 10
 
@@ -26,6 +27,13 @@ def repeat(source: Path, target: Path, times: int) -> Path:
                     packet.stream = stream
                     output.mux(packet)
     return target
+
+
+def copies(source: Path, folder: Path, count: int) -> Path:
+    folder.mkdir()
+    for number in range(count):
+        copy_with_padding(source, folder / f"{number}.mp4", number)
+    return folder
 
 
 def excerpt(source: Path, target: Path, codec: str, width: int) -> Path:
@@ -58,6 +66,11 @@ def main(command: str, video: Path) -> None:
     print_row(["Video", "Seconds", "Peak MB"], header=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        if command == "files":
+            compare(
+                "search", {f"{count} files": copies(video, folder / str(count), count) for count in (20, 200)}
+            )
+            return
         compare(command, {"as it is": video, "ten times over": repeat(video, folder / "long.mp4", 10)})
         if command == "search":
             kinds = {"360p H.264": ("libx264", 640), "4K HEVC": ("libx265", 3840)}

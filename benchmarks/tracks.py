@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from measuring import cold_cache, print_row
+from measuring import cold_cache, copy_with_padding, print_row
 from PIL import Image
 
 import vidloci
@@ -133,11 +133,6 @@ def later_search_s(engine: vidloci.Engine, folder: Path, warm_ups: int) -> float
         engine.search(folder, f"{query}, seen from afar")
         seconds.append(time.process_time() - started)
     return statistics.median(seconds)
-
-
-def copy_with_padding(video: Path, copy: Path, number: int) -> None:
-    """A plain copy would be searched only once."""
-    copy.write_bytes(video.read_bytes() + b"\0\0\0\x0cfree" + number.to_bytes(4))
 
 
 def files() -> None:

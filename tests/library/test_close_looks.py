@@ -27,9 +27,9 @@ def test_only_the_videos_that_lead_are_looked_at_closely(engine, folder):
     assert looks_for_red(engine(TILED, "search.k=2"), folder) == 18
 
 
-def test_frames_between_those_seen_whole_are_looked_at_only_if_asked_for(engine, folder):
-    assert looks_for_red(engine(), folder) == 0
-    assert looks_for_red(engine("search.rounds=2"), folder) > 0
+def test_short_videos_get_a_few_looks_unless_more_are_asked_for(engine, folder):
+    assert 0 < looks_for_red(engine(), folder) <= 8
+    assert looks_for_red(engine("search.rounds=2"), folder) > 8
 
 
 def test_an_idle_app_takes_the_close_looks_in_advance(engine, tiny, folder, tmp_path):

@@ -6,7 +6,6 @@ The limits were chosen on the things of the kitchens P02 and P04.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import logsumexp
 
 from vidloci.core import bare
 from vidloci.models import Encoder
@@ -69,6 +68,6 @@ def _last_match(palace: Palace, name: str, encoder: Encoder) -> _Match | None:
     logits = lexicon.logits(np.stack([decoded(each.embedding) for each in episodes]))
     own, rivals = logits[:, 0], logits[:, lexicon.kinship()[0] < _SAME_THING]
     ranks = 1 + (rivals >= own[:, None]).sum(1)
-    scores = own - logsumexp(rivals, axis=1)
+    scores = own - np.logaddexp.reduce(rivals, axis=1)
     last = np.flatnonzero(scores >= scores.max() - _NEARLY_AS_GOOD)[-1]
     return _Match(episodes[last], bool(ranks[last] == 1)) if ranks.min() <= _MOST_RANK else None

@@ -14,7 +14,7 @@ from vidloci.planning import Plan
 from vidloci.search._photo import SAME_VIEW
 from vidloci.search._priors import MOST_MARGIN, RULED_OUT, appearances, steer
 from vidloci.search._result import SearchResult
-from vidloci.search._searcher import Searcher
+from vidloci.search._searcher import Depth, Searcher
 from vidloci.search._words import WORTH_QUOTING, unread_notes
 
 OnMoments = Callable[[SearchResult], None]
@@ -23,6 +23,7 @@ Results = dict[Path, SearchResult]
 
 _BY_PICTURES = 12  # The pictures put forward at least this many of a folder's videos.
 _BY_WORDS = 6
+_BRIEF_LOOKS = 2  # videos. In six kitchens, a third gained nothing.
 # Past this many frames, counting more doubted too much that was there. It was chosen on 48 clips.
 _MOST_COUNTED_FRAMES = 160
 
@@ -129,7 +130,7 @@ class _FolderSearch:
         return sorted(chosen)
 
     def _search(self, videos: Sequence[Path]) -> SearchResult:
-        ranked = self._tally(some_succeeded(self._search_each(videos, self._sought, rough=True)))
+        ranked = self._tally(some_succeeded(self._search_each(videos, self._sought, "rough")))
         # Copies with subtitles of their own have all been searched, and the best match stands for them.
         distinct = self._collection.distinct(
             ranked,
@@ -154,14 +155,13 @@ class _FolderSearch:
         """
         results = dict(ranked)
         photo = self._sought.photo
-        waiting = {
-            video
-            for video in ranked
-            if self._searcher.looks_closer(self._sought, self._collection.recording(video))
-        }
+        waiting = set(ranked)
+        foremost = _best_first(ranked)[:_BRIEF_LOOKS]
         while video := next(filter(waiting.__contains__, _leading(results, self._k, bool(photo))), None):
             waiting.remove(video)
-            results |= self._tally(self._search_each([video], self._sought, rough=False))
+            depth = self._searcher.depth_in_folder(self._sought, self._collection.recording(video))
+            if depth == "whole" or (depth == "brief" and video in foremost):
+                results |= self._tally(self._search_each([video], self._sought, depth))
             if photo and results[video].frames[0].score >= SAME_VIEW:
                 break
         return results
@@ -193,17 +193,17 @@ class _FolderSearch:
         return _followed_by(found, [ranked[other] for other in showing if other != video], self._k)
 
     def _search_one(self, video: Path, grounding: Grounding) -> SearchResult:
-        found = self._tally(self._search_each([video], grounding, rough=False))
+        found = self._tally(self._search_each([video], grounding, "whole"))
         if video not in found:
             raise VidlociError(self._unreadable[video])
         return found[video]
 
-    def _search_each(self, videos: Sequence[Path], grounding: Grounding, rough: bool) -> Batch[SearchResult]:
+    def _search_each(self, videos: Sequence[Path], grounding: Grounding, depth: Depth) -> Batch[SearchResult]:
         plan = replace(self._plan, grounding=grounding, forced_tracks=())
 
         def search(video: Path) -> SearchResult:
             grounded = prepare(self._searcher, plan, self._collection, video, self._cost)
-            found = self._searcher.search(grounded, self._collection.recording(video), rough=rough)
+            found = self._searcher.search(grounded, self._collection.recording(video), depth=depth)
             return self._among_the_others(found, video)
 
         return for_each_video(search, videos)

@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache, partial
+from typing import Any, Literal
 
 from vidloci.core import Config, Cost, Floats, Grounding, Note, Span, VidlociError, code_identity, log
 from vidloci.models import Models
@@ -22,6 +23,13 @@ from vidloci.search._words import Matches, WordQuery, unread_notes
 from vidloci.search.selectors import SELECTORS
 from vidloci.search.tstar import ground, tstar_search
 
+Depth = Literal["rough", "brief", "whole"]
+
+_DEPTHS: dict[Depth, dict[str, Any]] = {
+    "rough": {"rounds": 0},
+    "brief": {"rounds": 1, "grid": 2},
+    "whole": {},
+}
 _STRATEGIES = {
     "indexed": indexed_search,
     "tstar": tstar_search,
@@ -63,18 +71,18 @@ class Searcher:
             return package_version("selector", name)
         return self._selector and code_identity(self._selector)
 
-    def looks_closer(self, grounding: Grounding, recording: Recording) -> bool:
-        """Tell whether, in a folder, a whole search of the recording is worth more than its rough one.
+    def depth_in_folder(self, grounding: Grounding, recording: Recording) -> Depth:
+        """Say how closely to look at a recording that leads a folder's ranking.
 
-        If the encoder has seen its frames whole and a few seconds apart, those between them hardly change
-        the ranking. So they are looked at only if a setting asks for more.
+        If the encoder has seen its frames whole, those between them change the ranking little. So only a few
+        are looked at, unless a setting asks for more.
         """
-        if not self.preset.uses_index:
-            return False
+        if not (self.preset.uses_index and (self.preset.rounds or self._selector)):
+            return "rough"
         search = self.config.search
-        asks_for_more = grounding.photo or search.rounds or search.effort > 1
+        asks_for_more = grounding.photo or self._selector or search.rounds or search.grid or search.effort > 1
         has_seen_it = self.scorer.scores_embeddings and recording.index(Cost()).is_exact
-        return bool(self._selector or (self.preset.rounds and (asks_for_more or not has_seen_it)))
+        return "brief" if has_seen_it and not asks_for_more else "whole"
 
     def load(self) -> None:
         """Load what the method uses, so that a bad setting is found before a long run."""
@@ -118,13 +126,13 @@ class Searcher:
         recording: Recording,
         prior: Prior | None = None,
         scorer: Scorer | None = None,
-        rough: bool = False,
+        depth: Depth = "whole",
     ) -> SearchResult:
-        """Search one recording. A `rough` search has no rounds, where the method can do without them."""
+        """Search one recording. A method with no index cannot do without its rounds, whatever the depth."""
         started = time.perf_counter()
         _ = recording.subtitles  # a bad file is reported before the long work
         method = f"search.method={self.config.search.method}"
-        preset = replace(self.preset, rounds=0) if rough and self.preset.uses_index else self.preset
+        preset = replace(self.preset, **_DEPTHS[depth]) if self.preset.uses_index else self.preset
         scorer = scorer or self.scorer
         if (grounding.photo or grounding.within) and preset.strategy in _FROM_FLAT:
             raise VidlociError(f"{method} takes no photograph or clock time")
@@ -141,7 +149,7 @@ class Searcher:
             self.config,
             matches,
             grounding.within,
-            None if rough and preset.uses_index else self._selector,
+            None if depth == "rough" and preset.uses_index else self._selector,
         )
         strategy = preset.strategy
         if grounding.relation == "whole":
