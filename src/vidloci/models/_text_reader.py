@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -26,7 +27,7 @@ class TextBox:
     corners: Floats
     """The x and y of each corner in pixels, clockwise from the top left."""
 
-    @property
+    @cached_property
     def size(self) -> tuple[float, float]:
         """Return the line's own length and height."""
         length, height = np.linalg.norm(self.corners[[1, 3]] - self.corners[0], axis=1)
@@ -37,7 +38,7 @@ class TextBox:
         length, height = self.size
         return length > _LONG * height
 
-    @property
+    @cached_property
     def area(self) -> tuple[slice, slice]:
         """Return the rows and the columns that it reaches."""
         left, top = self.corners.min(0).round().astype(int)
