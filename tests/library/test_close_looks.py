@@ -27,7 +27,9 @@ def test_only_the_videos_that_lead_are_looked_at_closely(engine, folder):
     assert looks_for_red(engine(TILED, "search.k=2"), folder) == 18
 
 
-def test_short_videos_get_a_few_looks_unless_more_are_asked_for(engine, folder):
+def test_short_videos_get_a_few_looks_in_a_close_race_and_more_if_asked_for(engine, folder):
+    assert looks_for_red(engine(), folder) == 0
+    coloured(folder / "also red.mp4", 60, [("red", 10, 45)])
     assert 0 < looks_for_red(engine(), folder) <= 8
     assert looks_for_red(engine("search.rounds=2"), folder) > 8
 

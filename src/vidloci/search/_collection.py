@@ -23,7 +23,7 @@ Results = dict[Path, SearchResult]
 
 _BY_PICTURES = 12  # The pictures put forward at least this many of a folder's videos.
 _BY_WORDS = 6
-_BRIEF_LOOKS = 2  # videos. In six kitchens, a third gained nothing.
+_CLOSE_RACE = 0.25  # in log-odds. In six kitchens, brief looks gained nothing beyond it, nor in a third video
 # Past this many frames, counting more doubted too much that was there. It was chosen on 48 clips.
 _MOST_COUNTED_FRAMES = 160
 
@@ -156,11 +156,11 @@ class _FolderSearch:
         results = dict(ranked)
         photo = self._sought.photo
         waiting = set(ranked)
-        foremost = _best_first(ranked)[:_BRIEF_LOOKS]
+        contested = _in_a_close_race(ranked)
         while video := next(filter(waiting.__contains__, _leading(results, self._k, bool(photo))), None):
             waiting.remove(video)
             depth = self._searcher.depth_in_folder(self._sought, self._collection.recording(video))
-            if depth == "whole" or (depth == "brief" and video in foremost):
+            if depth == "whole" or (depth == "brief" and video in contested):
                 results |= self._tally(self._search_each([video], self._sought, depth))
             if photo and results[video].frames[0].score >= SAME_VIEW:
                 break
@@ -232,6 +232,13 @@ def _leading(results: Results, k: int, counts_videos: bool) -> list[Path]:
     scores = sorted(frame.score for found in results.values() for frame in found.frames)[-k:]
     best = _best_first(results)[:k]
     return [video for video in best if counts_videos or results[video].frames[0].score >= scores[0]]
+
+
+def _in_a_close_race(results: Results) -> list[Path]:
+    """Give the best two videos, unless the first is clearly ahead."""
+    pair = _best_first(results)[:2]
+    logits = logit(np.array([results[video].frames[0].score for video in pair]))
+    return pair if len(pair) == 2 and np.ptp(logits) < _CLOSE_RACE else []
 
 
 def _merged(results: Results, k: int) -> SearchResult:
