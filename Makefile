@@ -9,7 +9,7 @@ demo: install
 	$(BIN)/vidloci demo
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --durations 10
 
 # An older Python gets older releases of NumPy and pysubs2, and lmms-eval brings the oldest PyAV and wandb.
 test-oldest: .venv-oldest/installed

@@ -165,6 +165,7 @@ class Small:
 def small_reader(monkeypatch):
     search = Searcher.search
     monkeypatch.setattr(Models, "reader", reader := Small())
+    monkeypatch.setattr(Models, "prepare", lambda *_: None)
     monkeypatch.setattr(
         Searcher, "search", lambda *a, **k: replace(search(*a, **k), confidence=reader.presence)
     )

@@ -93,7 +93,7 @@ def test_a_rule_is_found_by_its_entry_point(engine, video, tmp_path, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     (frame,) = engine("search.selector=at", "search.selector_options.time_s=50").search(video, "red").frames
     assert frame.time_s == pytest.approx(50, abs=0.7)
-    with pytest.raises(vidloci.VidlociError, match="choose from aks, bolt, focus, at"):
+    with pytest.raises(vidloci.VidlociError, match="choose from aks, bolt, focus, topk, at"):
         engine("search.selector=os:system")
 
 

@@ -364,12 +364,18 @@ def test_the_story_is_in_order_and_one_action_can_be_changed(app, tab, palace):
     page = tab("/palace")
     expect(page.locator(".visit b")).to_have_text(["sink", "stove", "desk"])
     assert [colour_in(each) for each in page.locator(".visit img").all()] == ["red", "green", "blue"]
+    held = []  # The first edit is still on its way when the second begins.
+    page.route(
+        "**/api/v1/palace?*",
+        lambda route: route.continue_() if held or route.request.method != "PATCH" else held.append(route),
+    )
     page.get_by_role("button", name="Change rinsing: cup at 0:02").click()
     page.get_by_label("What was done").fill("drying")
     page.get_by_label("With what").fill(TRAP)
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Change taking: key").click()
     page.get_by_role("button", name="It did not happen").click()
+    held[0].continue_()
     expect(page.locator(".visit .done")).to_have_text([f"0:02 drying: {TRAP}", "0:25 heating: frying pan"])
 
 

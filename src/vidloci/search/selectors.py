@@ -112,4 +112,4 @@ def _best_first(places: Indices, values: Floats) -> Indices:
     return places[np.argsort(-values[places], kind="stable")]
 
 
-SELECTORS = {"topk": TopK, "aks": AKS, "bolt": BOLT, "focus": FOCUS}
+SELECTORS = {"aks": AKS, "bolt": BOLT, "focus": FOCUS, "topk": TopK}

@@ -26,7 +26,7 @@ from vidloci.palace.build._place_names import (
     with_namesakes_joined,
 )
 from vidloci.palace.build._sampling import Sampling, thing_words, visits_in
-from vidloci.palace.build._small_captions import SmallCaptioner, small_captioner
+from vidloci.palace.build._small_captions import SmallCaptioner
 from vidloci.palace.build.layer1_interactions import InteractionLayer
 from vidloci.palace.build.layer2_zones import find_zones, load_projection, same_place_of
 from vidloci.palace.build.layer3_rooms import Layout, gaze_points, group_rooms
@@ -93,15 +93,15 @@ def _map(recording: Recording, config: Config, models: Models) -> Mapped:
     poses = sampling.poses(config.poses)
     layer = InteractionLayer(sampling, models, config.palace)
     recipe = recipe_for(recording, config, models)
+    witness = SmallCaptioner(sampling, config)
     if config.palace.caption_every_s and not describes(config):
-        models.prepare(small_captioner(config), config.palace.place_model, config.palace.detector)
+        models.prepare(witness.role, config.palace.place_model, config.palace.detector)
 
     # Layer 2: the activity zones.
     zones, places = find_zones(sampling, poses, config.palace, models.place_encoder)
 
     # Layer 1: the episodes of each, and what was handled in them.
     episodes = cut_episodes(sampling, zones, config.palace.tuning.episode_s, layer.looks.is_worn)
-    witness = SmallCaptioner(sampling, config)
     told: dict[Stretch, Description] = {}
     if describes(config):
         told = describe(sampling, episodes, layer.looks.is_worn, config, models)

@@ -50,7 +50,7 @@ class SmallCaptioner:
 
     def __init__(self, sampling: Sampling, config: Config) -> None:
         self._sampling = sampling
-        self._role = small_captioner(config)
+        self.role = small_captioner(config)
         self._every_s = config.palace.caption_every_s
         self._step_s = config.palace.step_s
         self.frames: set[int] = set()
@@ -73,7 +73,7 @@ class SmallCaptioner:
         self.frames.update(frames)
         sampling = self._sampling
         crops = [Crop(float(sampling.times_s[frame])) for frame in frames]
-        said = sampling.recording.captions(crops, prompt, sampling.cost, self._role)
+        said = sampling.recording.captions(crops, prompt, sampling.cost, self.role)
         return [_GUESSING.split((each or "").lower())[0] for each in said]
 
 

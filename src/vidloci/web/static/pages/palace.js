@@ -302,10 +302,10 @@ class PalacePage {
   }
 
   #askForCorrection(kind, node) {
-    const { revision } = this.#view;
+    const edit = this.#editFromHere();
     const apply = (action, to, done) => {
       opened.close();
-      return attempt(() => this.#edit({ revision, action, kind, key: node.key, to }, done));
+      return edit({ action, kind, key: node.key, to }, done);
     };
     const form = (act, ...content) => {
       const onsubmit = (event) => {
@@ -339,8 +339,17 @@ class PalacePage {
   }
 
   #askForAction(action) {
-    const { revision } = this.#view;
-    askForAction(action, (change, done) => attempt(() => this.#edit({ revision, ...change }, done)));
+    askForAction(action, this.#editFromHere());
+  }
+
+  /** A dialog's edit is refused if the palace changes meanwhile, but not for this page's own edits under way. */
+  #editFromHere() {
+    const shown = this.#view.revision;
+    const revision = this.#edits.then(
+      () => this.#view?.revision,
+      () => shown,
+    );
+    return (change, done) => attempt(async () => this.#edit({ revision: await revision, ...change }, done));
   }
 
   #askToDelete() {
