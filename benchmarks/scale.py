@@ -39,7 +39,7 @@ def copies(source: Path, folder: Path, count: int) -> Path:
 def excerpt(source: Path, target: Path, codec: str, width: int) -> Path:
     """With a keyframe every second, as cameras record."""
     with av.open(source) as video, av.open(target, "w") as output:
-        fps = round(video.streams.video[0].guessed_rate)
+        fps = round(float(video.streams.video[0].guessed_rate))
         options = {"preset": "ultrafast", "g": str(fps), "x265-params": "log-level=none:open-gop=0"}
         stream = output.add_stream(codec, fps, options)
         stream.width, stream.height, stream.pix_fmt = width, width * 9 // 16, "yuv420p"
