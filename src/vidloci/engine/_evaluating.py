@@ -45,8 +45,8 @@ class _PipelineSystem:
     def facts(self) -> dict[str, Any]:
         searcher = self.pipeline.searcher
         facts = {"search_only": self.search_only, "scorer": searcher.scorer.version}
-        if searcher.selector_version:
-            facts["selector"] = searcher.selector_version
+        if version := searcher.selector_version:
+            facts["selector"] = version
         if (
             self.pipeline.config.eval.palaces
         ):  # A run does not resume with palaces that have since been corrected.

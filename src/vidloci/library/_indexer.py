@@ -224,13 +224,13 @@ class Indexer:
         """Return a recording to index or to look at closely, or the id of a palace to map."""
         if self._is_paused or self.load_error or not self.has_loaded.is_set():
             return None
+        return self._next_needed() or self._next_to_look_at()
+
+    def _next_to_look_at(self) -> Member | None:
         indexed = (member for member in self._collection.members.values() if member.state == "indexed")
-        tiled = [
-            each
-            for each in indexed
-            if each.entry and each.entry.is_tiled and each.version not in self._looked_at
-        ]
-        return self._next_needed() or (_newest(tiled) if tiled else None)
+        tiled = (member for member in indexed if member.entry and member.entry.is_tiled)
+        waiting = [member for member in tiled if member.version not in self._looked_at]
+        return _newest(waiting) if waiting else None
 
     def _next_needed(self) -> Member | str | None:
         members = self._collection.members.values()
@@ -253,7 +253,8 @@ class Indexer:
     def _look(self, worker: Worker, member: Member) -> None:
         self._task = {"step": "look", "video": member.name, "share": 0.0}
         # If it fails, a search that needs the same frames meets the same failure, and tells of it.
-        if any(self._run(worker, LookJob(member.path))):
+        _, error = self._run(worker, LookJob(member.path))
+        if error or worker is self._worker:  # or else it was stopped, and will go on
             self._looked_at.add(member.version)
 
     def _map(self, worker: Worker, palace: str) -> None:

@@ -46,11 +46,10 @@ class LookJob:
 
     video: Path
 
-    def run(self, recordings: Recordings) -> bool:
+    def run(self, recordings: Recordings) -> None:
         recording = recordings.open(self.video)
         times_s = recording.index(Cost()).zoom_times_s(recording.video)
         recording.embed([Crop(time_s) for time_s in times_s.tolist()], Cost())
-        return True
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ _TEXT_RECIPE = 2  # raise it when the same model would give other lines
 _BATCH = 8  # outputs saved at a time
 _OPEN_VIDEOS = 24  # as many as a search of a folder opens
 _MOSTLY_TALK = 0.4  # of the time
-_CONTEXT_S = {"speech": 7.0, "text": 0.0}  # on each side of a cue
+CONTEXT_S: dict[Track, float] = {"speech": 7.0, "text": 0.0}  # on each side of a cue
 
 
 class _Tracks:
@@ -200,7 +200,7 @@ class Recording:
         text = " ".join(cue.text for cue in cues)
         is_multilingual |= not self.track((*key, "english"), lambda: is_english(text, name == "speech"))
         embed = partial(self._meanings, name, is_multilingual) if self._config.tracks.meaning_model else None
-        make = partial(Words.of, cues, _CONTEXT_S[name], embed, is_multilingual)
+        make = partial(Words.of, cues, CONTEXT_S[name], embed, is_multilingual)
         return self.track((*key, is_multilingual), make)
 
     def store_of(self, name: Track) -> Store:

@@ -25,7 +25,7 @@ from vidloci.core import (
 from vidloci.data import Example, check_files_exist, read_questions
 from vidloci.engine import Engine
 from vidloci.planning import query_for
-from vidloci.recording import FEATURES, TRACKS, Recordings, Words
+from vidloci.recording import CONTEXT_S, FEATURES, TRACKS, Recordings, Words
 from vidloci.search import WORDS_VERSION, WordQuery, background_queries
 from vidloci.video import Video
 
@@ -108,7 +108,7 @@ def _in_other_languages(recordings: Recordings, times_s: Floats) -> Iterator[_Qu
     pictures = np.where(times_s < _SHORT_TALK_S, 0.0, -30.0)
     for talk in (each for each in talks if each["split"] == "fit"):
         cues = [Subtitle(12 * n + 1, 12 * n + 5, text) for n, text in enumerate(talk["sentences"])]
-        for name, context_s in [("speech", 7.0), ("text", 0.0)]:
+        for name, context_s in CONTEXT_S.items():
             words = Words.of(cues, context_s, embed, is_multilingual=True)
             for category in ("said", "meant", "absent"):
                 for question, place in talk[category].items():
